@@ -26,7 +26,7 @@ WITH_REAL_TESTS = $(sort $(dir $(shell grep -rlE '^func Test(Broker|Real)' --inc
 REAL_PKGS = $(if $(filter ./...,$(PKGS)),$(WITH_REAL_TESTS),$(PKGS))
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist docs surface test race test-real test-paced lint lint-js tidy-check kafka bench check-bench check-dist
+.PHONY: help build dist docs test race test-real test-paced lint lint-js tidy-check kafka bench check-bench check-dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -39,9 +39,6 @@ dist: ## Build the archives of PLATFORMS and their checksums, in dist/
 
 docs: ## Write the generated reference of the commands
 	go test ./internal/cli -run TestReference -update
-
-surface: ## Record the public surface, after adding to it
-	go test ./test/surface -update
 
 test: ## Run the tests that need only Go
 	go test -run '$(value RUN)' $(PKGS)
