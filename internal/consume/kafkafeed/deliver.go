@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headway/headway/internal/consume"
+	"github.com/headway/headway/internal/deadletter"
 )
 
 const (
@@ -70,6 +71,12 @@ func (f *fetcher) decode(r *reader, room int64) (cost int64, err error) {
 		record, err := r.next()
 		if record == nil {
 			return cost, err
+		}
+		read := deadletter.Delivery{
+			Topic: record.Topic, Partition: record.Partition, Key: record.Key, Value: record.Value, Headers: record.Headers,
+		}
+		if read.ReplayedForAnother(f.Group) {
+			continue
 		}
 		item := consume.NewItem(*record)
 		f.items = append(f.items, item)
