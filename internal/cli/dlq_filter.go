@@ -25,7 +25,7 @@ func (f *letterFilter) addFilterFlags(flags *pflag.FlagSet) {
 	flags.Func("error", "only errors with this `text`, in any case", textInto(&f.filter.Error))
 	flags.Func("source-topic", "only records that came from this `topic`", topicInto(&f.filter.SourceTopic))
 	flags.Func("group", "only records that this `group` gave up on", textInto(&f.filter.Group))
-	flags.Func("since", "only letters written from this `time`: an\nage such as 2h, or 2027-01-05T10:00:00Z", f.timeInto(&f.filter.Since))
+	flags.Func("since", "only letters written from this `time`: an\nage such as 2h, '03:10 local', 03:10Z\nor 2027-01-05T10:00:00Z", f.timeInto(&f.filter.Since))
 	flags.Func("until", "only letters written before this `time`", f.timeInto(&f.filter.Until))
 	flags.Var(optional(&f.filter.Partition, parsePartition), "partition", "only this partition `number` of TOPIC")
 	flags.Var(optional(&f.filter.Offsets, parseOffsets), "offset", "only this `range` of TOPIC: 7, 7-20 or 7-")
@@ -62,20 +62,10 @@ func textInto(target *string) func(string) error {
 
 func (f *letterFilter) timeInto(target *time.Time) func(string) error {
 	return func(typed string) error {
-		typed = strings.TrimSpace(typed)
-		stamp := strings.Replace(strings.TrimSuffix(strings.ToUpper(typed), " UTC"), " ", "T", 1)
-		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-			if at, err := time.Parse(layout, stamp); err == nil {
-				*target = at
-				return nil
-			}
-		}
-		age, err := human.ParseDuration(strings.TrimSuffix(typed, " ago"))
-		if err != nil {
-			return errors.New("write an age such as 90m or 2d, or a time such as 2027-01-05T10:00:00Z (UTC unless it says otherwise)")
-		}
-		*target, f.relative = time.Now().Add(-age).Truncate(time.Millisecond), true
-		return nil
+		at, isAge, err := human.ParseTime(typed, time.Now())
+		*target = at
+		f.relative = f.relative || isAge
+		return err
 	}
 }
 
