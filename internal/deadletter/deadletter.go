@@ -4,7 +4,6 @@ package deadletter
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -48,19 +47,40 @@ type Origin struct {
 // caller. Its own timestamp is left to the producer: given the original's,
 // retention might delete it at once.
 func Wrap(topic string, key, value []byte, headers []kgo.RecordHeader, o Origin) *kgo.Record {
-	millis := int64(unknown)
-	if !o.Timestamp.IsZero() {
-		millis = o.Timestamp.UnixMilli()
-	}
-	return &kgo.Record{Topic: topic, Key: key, Value: value, Headers: slices.Concat(headers, []kgo.RecordHeader{
+	added := []kgo.RecordHeader{
 		{Key: topicHeader, Value: []byte(o.Topic)},
-		{Key: partitionHeader, Value: strconv.AppendInt(nil, int64(o.Partition), 10)},
-		{Key: offsetHeader, Value: strconv.AppendInt(nil, o.Offset, 10)},
+		{Key: partitionHeader, Value: decimal(int64(o.Partition))},
+		{Key: offsetHeader, Value: decimal(o.Offset)},
 		{Key: groupHeader, Value: []byte(o.Group)},
-		{Key: attemptsHeader, Value: strconv.AppendInt(nil, int64(o.Attempts), 10)},
+		{Key: attemptsHeader, Value: decimal(int64(o.Attempts))},
 		{Key: messageHeader, Value: []byte(bounded(o.Message))},
-		{Key: timestampHeader, Value: strconv.AppendInt(nil, millis, 10)},
-	})}
+		{Key: timestampHeader, Value: decimal(toMillis(o.Timestamp))},
+	}
+	return &kgo.Record{Topic: topic, Key: key, Value: value, Headers: append(withoutRepeats(headers, added), added...)}
+}
+
+// withoutRepeats copies headers, keeping only the first under each of the keys of
+// added. A letter that another tool sends back would otherwise grow on every trip.
+func withoutRepeats(headers, added []kgo.RecordHeader) []kgo.RecordHeader {
+	kept := make([]kgo.RecordHeader, 0, len(headers)+len(added))
+	seen := make([]bool, len(added))
+	for _, header := range headers {
+		if i := slices.IndexFunc(added, func(h kgo.RecordHeader) bool { return h.Key == header.Key }); i >= 0 {
+			if seen[i] {
+				continue
+			}
+			seen[i] = true
+		}
+		kept = append(kept, header)
+	}
+	return kept
+}
+
+func toMillis(t time.Time) int64 {
+	if t.IsZero() {
+		return unknown
+	}
+	return t.UnixMilli()
 }
 
 // bounded returns a message as UTF-8 of at most maxMessageBytes.

@@ -63,6 +63,17 @@ func TestTheStoredFormat(t *testing.T) {
 	}
 }
 
+func TestALetterThatIsSentBackKeepsItsFirstFailureAndItsLast(t *testing.T) {
+	sent, last := stored, origin
+	for range 50 {
+		last.Offset++
+		sent = Wrap("orders.dlq", nil, nil, sent, last).Headers
+	}
+	if got, err := Unwrap(sent); err != nil || !reflect.DeepEqual(got, Letter{last, Headway, stored}) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestUnwrap(t *testing.T) {
 	fromSpring := Origin{Topic: "orders", Partition: 258, Offset: 1<<32 + 3, Group: "billing", Message: "Listener failed", Timestamp: time.Unix(1, 0).UTC()}
 	fromConnect := Origin{Topic: "clicks", Partition: 1, Offset: 7, Message: "Unknown magic byte!"}
@@ -123,8 +134,15 @@ func FuzzUnwrap(f *testing.F) {
 		if ValidTopic(letter.Topic) != (err == nil) || letter.Partition < -1 || letter.Offset < -1 || letter.Timestamp.Year() > 9999 {
 			t.Errorf("got %+v, %v", letter, err)
 		}
+		var kept []kgo.RecordHeader // All but the repeats of our own.
+		for _, header := range given {
+			same := func(h kgo.RecordHeader) bool { return h.Key == header.Key }
+			if !slices.ContainsFunc(stored[1:], same) || !slices.ContainsFunc(kept, same) {
+				kept = append(kept, header)
+			}
+		}
 		letter, err = Unwrap(Wrap("dlq", nil, nil, given, origin).Headers)
-		if err != nil || !reflect.DeepEqual(letter, Letter{origin, Headway, given}) {
+		if err != nil || !reflect.DeepEqual(letter, Letter{origin, Headway, kept}) {
 			t.Errorf("wrapped and unwrapped: %+v, %v", letter, err)
 		}
 	})
