@@ -29,15 +29,12 @@ came from and when. Errors that differ only in numbers and IDs count as one.`,
 }
 
 func (l *letters) list(ctx context.Context, topic *dlq.Topic) error {
-	var summary dlq.Summary
-	if err := topic.Scan(ctx, l.filter, func(e dlq.Entry) error {
-		summary.Add(e)
-		return nil
-	}); err != nil {
+	summary, err := topic.Summarize(ctx, l.filter)
+	if err != nil {
 		return err
 	}
 	if l.json {
-		return l.printJSON(newSummaryJSON(l.topic, &summary), false)
+		return l.printJSON(newSummaryJSON(l.topic, summary), false)
 	}
 
 	page := l.screen(l.Stdout).Page()
@@ -46,7 +43,7 @@ func (l *letters) list(ctx context.Context, topic *dlq.Topic) error {
 		return l.print(page.String())
 	}
 	page.Say(human.Plural(summary.Total, "dead letter") + " in " + l.topic + ":")
-	layOutKinds(page, &summary)
+	layOutKinds(page, summary)
 	page.Break()
 	page.Say("To see them, or to preview writing them back (--error TEXT picks one kind):")
 	page.Command(l.suggest("show"))
@@ -67,7 +64,7 @@ func layOutKinds(page *terminal.Page, summary *dlq.Summary) {
 		page.Break()
 		page.Say(human.Count(kind.Count) + "  " + title)
 		unlisted := kind.Count
-		for _, source := range kind.Sources {
+		for _, source := range kind.Sources[:min(len(kind.Sources), kindsShown)] {
 			page.Say("    " + human.Count(source.Count) + " from " + source.Topic + inGroup(source.Group))
 			unlisted -= source.Count
 		}

@@ -68,7 +68,7 @@ func (r *dlqReplayCommand) run(ctx context.Context, topic *dlq.Topic) error {
 	}
 	if r.json {
 		return cmp.Or(err, r.printJSON(replayJSON{
-			summaryJSON: newSummaryJSON(r.topic, &outcome.Replayed), Executed: r.plan.Execute, Finished: err == nil, Resumed: outcome.Resumed,
+			summaryJSON: newSummaryJSON(r.topic, outcome.Replayed), Executed: r.plan.Execute, Finished: err == nil, Resumed: outcome.Resumed,
 			ProgressGroup: outcome.Group, To: outcome.Topics, Left: outcome.Left, LeftEarlier: outcome.LeftEarlier, LeftExamples: r.left,
 		}, false))
 	}
@@ -96,7 +96,7 @@ func (r *dlqReplayCommand) layOutOutcome(page *terminal.Page, o *dlq.Outcome) {
 		page.Say(verb + human.Plural(o.Replayed.Total, "record") + " from " + r.topic + ": " + strings.Join(places, ", ") + ".")
 	}
 	if !r.plan.Execute {
-		layOutKinds(page, &o.Replayed)
+		layOutKinds(page, o.Replayed)
 	}
 	if o.Resumed {
 		page.Break()

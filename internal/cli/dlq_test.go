@@ -116,7 +116,7 @@ func TestBrokerDLQListGroupsAndFilters(t *testing.T) {
 		"4 Timeout 3 from", "1 from clicks written "+stamp(old.Timestamp), "1 (no readable origin)")
 	for filter, want := range map[string]int64{
 		"--error=TIMEOUT": 4, "--error=customer * at": 12, "--error=customer 11": 1, "--source-topic=clicks": 1, "--group=billing": 15,
-		"--since=2h": 16, "--until=2 hours ago": 1, "--until=2001-01-01 10:00": 0, "--partition=1": 2, "--offset=1": 2, "--offset=3-5": 3, "--offset=13-": 2, "--offset=99": 0,
+		"--since=2h": 16, "--until=2 hours ago": 1, "--until=2001-01-01 10:00 local": 0, "--partition=1": 2, "--offset=1": 2, "--offset=3-5": 3, "--offset=13-": 2, "--offset=99": 0,
 	} {
 		if got := decodeAs[summaryJSON](t, p.run(exitDone, "list", "--json", filter).stdout).Records; got != want {
 			t.Errorf("%s matches %d, want %d", filter, got, want)
@@ -125,6 +125,39 @@ func TestBrokerDLQListGroupsAndFilters(t *testing.T) {
 	env := map[string]string{"HEADWAY_TOPIC": p.dlq, "HEADWAY_BOOTSTRAP_SERVER": p.Bootstrap(), "HEADWAY_ERROR": "timeout"}
 	mentions(t, invocation{env: env}.run(t, "dlq", "list").exits(t, exitDone).stdout, "4 dead letters")
 	mentions(t, p.run(exitUsage, "list", "--partition=2").stderr, "has 2 partitions")
+}
+
+// word spells a number in letters, so that it is not folded.
+func word(n int) string {
+	return strings.Map(func(digit rune) rune { return digit - '0' + 'g' }, fmt.Sprint(n))
+}
+
+func TestBrokerDLQShowsTheCommonestErrorHoweverLateItComes(t *testing.T) {
+	p := sharedPostOffice(t)
+	var records []*kgo.Record
+	for i := range 5000 {
+		origin := deadletter.Origin{Topic: p.orders, Group: "billing", Message: "rare " + word(i)}
+		if i >= 3000 && i%4 == 0 {
+			origin.Message = "common"
+		}
+		if i >= 3000 && i < 3200 {
+			origin.Group = word(i)
+		}
+		records = append(records, deadletter.Wrap(p.dlq, nil, nil, nil, origin))
+	}
+	p.ProduceRecords(t, records...)
+
+	for _, command := range []string{"list"} {
+		mentions(t, p.run(exitDone, command).stdout, "500 common 450 from "+p.orders+", group billing")
+		summary := decodeAs[summaryJSON](t, p.run(exitDone, command, "--json").stdout)
+		counted := summary.Ungrouped
+		for _, kind := range summary.Errors {
+			counted += kind.Records
+		}
+		if first := summary.Errors[0]; first.Records != 500 || first.Example.Offset != 3000 || counted != 5000 || len(summary.Errors) > 2000 {
+			t.Errorf("%s counts %d in %d kinds, of which the first is %+v", command, counted, len(summary.Errors), first)
+		}
+	}
 }
 
 func TestBrokerDLQKeepsBytesExactAndTextInert(t *testing.T) {

@@ -48,7 +48,7 @@ type Outcome struct {
 	Resumed bool
 	// Replayed sums up the entries that were written, and Topics counts them by
 	// where they went.
-	Replayed Summary
+	Replayed *Summary
 	Topics   map[string]int64
 	// Left and LeftEarlier count the entries that this run and earlier ones could
 	// not replay.
@@ -71,7 +71,7 @@ type replay struct {
 // way may be repeated in part, but never skips. The Outcome holds with an error too.
 func (t *Topic) Replay(ctx context.Context, plan Replay) (*Outcome, error) {
 	r := &replay{Replay: plan, topic: t, checked: map[string]bool{}, limiter: rate.NewLimiter(rate.Inf, maxStepRecords)}
-	r.Outcome = Outcome{Group: groupFor(t.name, t.id, plan.Filter, plan.To), Topics: map[string]int64{}}
+	r.Outcome = Outcome{Group: groupFor(t.name, t.id, plan.Filter, plan.To), Replayed: newSummary(), Topics: map[string]int64{}}
 	if plan.Rate > 0 && plan.Execute {
 		r.limiter = rate.NewLimiter(rate.Limit(plan.Rate), int(min(max(plan.Rate/stepsPerSecond, 1), maxStepRecords)))
 	}
@@ -162,7 +162,7 @@ func (r *replay) step(ctx context.Context, mark *bookmark, entries []Entry, next
 			mark.left++
 			r.OnLeft(e, results[i])
 		} else {
-			r.Replayed.Add(e)
+			r.Replayed.add(e)
 			r.Topics[outgoing[i].Topic]++
 		}
 	}

@@ -2,6 +2,7 @@ package dlq
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"regexp"
 	"slices"
@@ -9,7 +10,8 @@ import (
 	"time"
 )
 
-// These bound a Summary, however many different errors a topic holds.
+// These bound a Summary, however many different errors a topic holds. A second
+// reading may add up to maxKinds more kinds, and as many sources.
 const (
 	maxKinds       = 1000
 	maxSources     = 20
@@ -56,12 +58,16 @@ type Example struct {
 	Message   string
 }
 
-// A Summary groups entries by their error. The zero Summary is empty.
+// A Summary groups entries by their error. Its counts are exact. Once it is full,
+// it admits only the kinds and sources that an earlier reading found to be common.
 type Summary struct {
 	Total int64
-	// Ungrouped counts the entries whose kind came after the limit was reached.
+	// Ungrouped counts the entries whose kind found no room.
 	Ungrouped int64
 	kinds     map[kindKey]*Kind
+	// crowded is whether any kind or source found no room.
+	crowded        bool
+	common, wanted commonest
 }
 
 type kindKey struct {
@@ -69,21 +75,61 @@ type kindKey struct {
 	unreadable bool
 }
 
-// Add counts an entry.
-func (s *Summary) Add(e Entry) {
+type sourceKey struct {
+	kind         kindKey
+	topic, group string
+}
+
+type commonest struct {
+	kinds   frequent[kindKey]
+	sources frequent[sourceKey]
+}
+
+func newSummary() *Summary {
+	return &Summary{kinds: map[kindKey]*Kind{}, common: commonest{frequent[kindKey]{}, frequent[sourceKey]{}}}
+}
+
+// again returns an empty Summary for a second reading of the same entries.
+func (s *Summary) again() *Summary {
+	next := newSummary()
+	next.wanted = s.common
+	return next
+}
+
+// Summarize sums up the entries that match. It reads them twice if they are of
+// more kinds than it has room for.
+func (t *Topic) Summarize(ctx context.Context, filter Filter) (*Summary, error) {
+	summary := newSummary()
+	add := func(e Entry) error {
+		summary.add(e)
+		return nil
+	}
+	if err := t.Scan(ctx, filter, add); err != nil || !summary.crowded {
+		return summary, err
+	}
+	summary = summary.again()
+	t.Expired = 0 // The second reading meets the same gaps.
+	return summary, t.Scan(ctx, filter, add)
+}
+
+func (s *Summary) add(e Entry) {
+	key := kindKey{fold(e.Letter.Message), e.Unreadable != nil}
+	source := sourceKey{key, e.Letter.Topic, e.Letter.Group}
 	s.Total++
-	key, written := kindKey{fold(e.Letter.Message), e.Unreadable != nil}, e.Record.Timestamp
+	s.common.kinds.add(key)
+	s.common.sources.add(source)
+
+	written := e.Record.Timestamp
 	kind := s.kinds[key]
 	if kind == nil {
-		if len(s.kinds) == maxKinds {
+		if len(s.kinds) >= maxKinds && s.wanted.kinds[key] == 0 {
 			s.Ungrouped++
+			s.crowded = true
 			return
 		}
-		if s.kinds == nil {
-			s.kinds = map[kindKey]*Kind{}
-		}
 		message := strings.Clone(e.Letter.Message[:min(len(e.Letter.Message), maxFoldedBytes)])
-		kind = &Kind{Error: key.folded, Unreadable: key.unreadable, First: written, Last: written, Example: Example{e.Record.Partition, e.Record.Offset, message}}
+		example := Example{e.Record.Partition, e.Record.Offset, message}
+		kind = &Kind{Error: key.folded, Unreadable: key.unreadable, First: written, Last: written, Example: example}
 		s.kinds[key] = kind
 	}
 	kind.Count++
@@ -93,10 +139,20 @@ func (s *Summary) Add(e Entry) {
 	if written.After(kind.Last) {
 		kind.Last = written
 	}
-	if i := slices.IndexFunc(kind.Sources, func(s Source) bool { return s.Topic == e.Letter.Topic && s.Group == e.Letter.Group }); i >= 0 {
+	if !kind.Unreadable {
+		s.addSource(kind, source)
+	}
+}
+
+func (s *Summary) addSource(kind *Kind, key sourceKey) {
+	i := slices.IndexFunc(kind.Sources, func(s Source) bool { return s.Topic == key.topic && s.Group == key.group })
+	switch {
+	case i >= 0:
 		kind.Sources[i].Count++
-	} else if !kind.Unreadable && len(kind.Sources) < maxSources {
-		kind.Sources = append(kind.Sources, Source{e.Letter.Topic, e.Letter.Group, 1})
+	case len(kind.Sources) < maxSources || s.wanted.sources[key] > 0:
+		kind.Sources = append(kind.Sources, Source{key.topic, key.group, 1})
+	default:
+		s.crowded = true
 	}
 }
 

@@ -25,9 +25,9 @@ func TestFold(t *testing.T) {
 }
 
 func TestASummaryIsBoundedAndCountsEverything(t *testing.T) {
-	var s Summary
+	s := newSummary()
 	add := func(topic, message string) {
-		s.Add(Entry{Record: new(kgo.Record), Letter: deadletter.Letter{Origin: deadletter.Origin{Topic: topic, Message: message}}})
+		s.add(Entry{Record: new(kgo.Record), Letter: deadletter.Letter{Origin: deadletter.Origin{Topic: topic, Message: message}}})
 	}
 	for i := range 2000 {
 		add(strings.Repeat("t", i+1), "common")
