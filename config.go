@@ -39,9 +39,10 @@ type Config struct {
 
 	// Ordering says which records must not run at once. It is ByKey by default.
 	Ordering Ordering
-	// Key replaces the record's own key under ByKey; an empty result orders
-	// nothing. Order holds only within a partition, so records with the same result
-	// should have been produced to the same one.
+	// Key replaces the record's own key under ByKey. Order holds only within a
+	// partition, so records with the same result should have been produced to the
+	// same one. A record for which the result is empty, such as a tombstone, keeps its
+	// place among all the records that have its own key.
 	Key func(*Record) []byte
 
 	// DrainTimeout is how long a hand-over or a shutdown waits for running calls
@@ -59,7 +60,8 @@ type Config struct {
 	// is set, a warning is logged when the wait reaches 80% of it.
 	Objective time.Duration
 	// PublishedAt replaces the record's timestamp as the start of its wait, for
-	// example with a time from a header. A zero time leaves the record out.
+	// example with a time from a header. A time before 1980 or after 2200, the zero
+	// time included, is unknown: such a record has no wait, and is never shed.
 	PublishedAt func(*Record) time.Time
 	// Class sorts records into classes, such as event types, that Stats counts
 	// apart. Classes beyond the first 32 are counted together as "other".
@@ -191,21 +193,10 @@ func (c *Config) settings() (consume.Settings, error) {
 		DeadLetters: c.DeadLetters.limits(),
 		Shed:        consume.Shedding{Sheddable: onRecord(c.Shed.Sheddable), After: c.Shed.After, Keep: c.Shed.Keep, Postpone: c.Shed.Topic != ""},
 		Logger:      c.Logger, DrainTimeout: c.DrainTimeout, Objective: c.Objective,
-		Backoff: failure.Backoff{Min: c.Retry.MinBackoff, Max: c.Retry.MaxBackoff},
-		Key:     c.orderingKey(), PublishedAt: onRecord(c.PublishedAt), Class: onRecord(c.Class),
+		Backoff:  failure.Backoff{Min: c.Retry.MinBackoff, Max: c.Retry.MaxBackoff},
+		Ordering: consume.Ordering(c.Ordering), Key: onRecord(c.Key),
+		PublishedAt: onRecord(c.PublishedAt), Class: onRecord(c.Class),
 	}, c.checkTogether()
-}
-
-func (c *Config) orderingKey() func(*consume.Record) []byte {
-	var same []byte
-	switch c.Ordering {
-	case ByPartition:
-		same = []byte{0}
-	case Unordered:
-	default:
-		return onRecord(c.Key)
-	}
-	return func(*consume.Record) []byte { return same }
 }
 
 // onRecord adapts a user's function, if there is one, to the engine's record.

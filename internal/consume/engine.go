@@ -30,9 +30,9 @@ type Settings struct {
 	Backoff                        failure.Backoff
 	DeadLetters                    failure.Limits
 	MinConcurrency, MaxConcurrency int
-	// Key gives the bytes that order a record; none orders nothing.
-	Key func(*Record) []byte
+	Ordering                       Ordering
 	// These may be zero.
+	Key         func(*Record) []byte
 	Timeout     time.Duration
 	RateLimit   float64
 	Shed        Shedding
@@ -207,33 +207,4 @@ func (e *Engine) setTimer(at, now time.Duration) {
 		e.wakeAt = lifecycle.Never
 		e.unlock(now)
 	})
-}
-
-// label gives an item its ordering key and its time of publication.
-func (e *Engine) label(item *Item) {
-	r := &item.Record
-	if key := ask(e, "Key", e.settings.Key, r, r.Key); len(key) > 0 {
-		item.Key = maphash.Bytes(e.keySeed, key) | 1
-	}
-	if at := ask(e, "PublishedAt", e.settings.PublishedAt, r, r.Timestamp); at.Unix() > 0 {
-		item.Published = at.UnixNano()
-	}
-}
-
-// ask calls one of the user's functions on a record. Without one, or if it
-// panics, the answer is a default: a bad record must not end the process.
-func ask[T any](e *Engine, name string, f func(*Record) T, r *Record, otherwise T) (answer T) {
-	if f == nil {
-		return otherwise
-	}
-	defer func() {
-		if p := recover(); p != nil {
-			answer = otherwise
-			e.warnings.panics.Do(func() {
-				e.settings.Logger.Error("Config."+name+" panicked; using the default for this record",
-					"topic", r.Topic, "partition", r.Partition, "offset", r.Offset, "panic", p)
-			})
-		}
-	}()
-	return f(r)
 }

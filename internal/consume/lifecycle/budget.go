@@ -180,6 +180,7 @@ func (m *Machine) evict(lane *Lane) {
 		if lane.lastOfKey[item.Key] == item {
 			delete(lane.lastOfKey, item.Key)
 		}
+		lane.leaveGroup(item)
 		lane.unlink(item)
 		m.charge(lane, -item.Cost())
 	}

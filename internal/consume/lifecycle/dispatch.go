@@ -127,7 +127,7 @@ func (m *Machine) fill() {
 			}
 		}
 		// Later items of the key can only go in this call, or wait for it to end.
-		for ; item != nil && m.fits(item); item = item.successor {
+		for ; item != nil && !item.blocked() && m.fits(item); item = item.successor {
 			m.board(item)
 		}
 		m.reviewAppetite(lane)

@@ -39,6 +39,7 @@ type Item struct {
 	// the next of them with the same Key.
 	prev, next, successor *Item
 	trouble               *trouble
+	recordKey             *recordKey
 	offset                int64
 	arrived               time.Duration
 	size                  int32
@@ -114,10 +115,14 @@ type withData[D any] struct {
 
 // Cost is the item's charge against the budget.
 func (i *Item) Cost() int64 {
-	if i.trouble != nil {
-		return int64(i.size) + overhead + troubleCost + int64(len(i.trouble.cause))
+	cost := int64(i.size) + overhead
+	if i.recordKey != nil {
+		cost += recordKeyCost
 	}
-	return int64(i.size) + overhead
+	if i.trouble != nil {
+		cost += troubleCost + int64(len(i.trouble.cause))
+	}
+	return cost
 }
 
 // Offset is the record's offset, whatever a handler has done to the Record.

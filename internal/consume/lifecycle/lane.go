@@ -42,6 +42,8 @@ type Lane struct {
 	// lastOfKey is the item that the next one of each key must wait for. It knows
 	// only those before scan, and so stays small enough for the processor's cache.
 	lastOfKey map[uint64]*Item
+	// lastGroup is the newest group of each record key, among the same items.
+	lastGroup map[uint64]*keyGroup
 
 	// active counts its boarded and running items, and retrying those backing off.
 	active, retrying int
@@ -119,21 +121,31 @@ func (l *Lane) takeFresh() *Item {
 	for l.scan != nil {
 		item := l.scan
 		l.unscanned--
-		if l.scan = item.next; item.Key == 0 {
+		l.scan = item.next
+		if item.Key == 0 {
 			return item
+		}
+		if item.recordKey != nil {
+			l.joinGroup(item)
 		}
 		last := l.lastOfKey[item.Key]
-		if l.lastOfKey[item.Key] = item; last == nil {
-			return item
+		l.lastOfKey[item.Key] = item
+		if last != nil {
+			last.successor, item.behind = item, true
 		}
-		if last.successor, item.behind = item, true; last.state == boarded {
+		if (last == nil || last.state == boarded) && !item.blocked() {
 			return item
 		}
 	}
 	return nil
 }
 
-func (l *Lane) release(item *Item) { l.released.add(item.offset, item) }
+// release makes an item ready. One that is blocked is released again when that ends.
+func (l *Lane) release(item *Item) {
+	if !item.blocked() {
+		l.released.add(item.offset, item)
+	}
+}
 
 // Active is the number of the lane's items that are in calls.
 func (l *Lane) Active() int { return l.active }

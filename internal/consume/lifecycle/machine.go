@@ -7,6 +7,8 @@
 //   - A lane's commit never passes an unfinished item.
 //   - Items of one key and partition are in one call at a time, in order, even
 //     across a partition's leaving and returning.
+//   - An item that lacks the field to be ordered by keeps its place among the
+//     items of its record key.
 //   - Every item's charge is returned, however it leaves.
 package lifecycle
 
@@ -64,7 +66,10 @@ func (m *Machine) Lanes() []*Lane { return m.lanes }
 // Assign starts a partition at an offset. The finished ranges, which must be
 // ascending and above it, are not run again.
 func (m *Machine) Assign(id ID, start int64, finished []offsets.Range, now time.Duration) *Lane {
-	lane := &Lane{ID: id, position: start, lastOfKey: map[uint64]*Item{}, place: notQueued, skip: slices.Clone(finished)}
+	lane := &Lane{
+		ID: id, position: start, skip: slices.Clone(finished), place: notQueued,
+		lastOfKey: map[uint64]*Item{}, lastGroup: map[uint64]*keyGroup{},
+	}
 	maps.Copy(lane.lastOfKey, m.orphans[id])
 	m.lanes = append(m.lanes, lane)
 	m.idleLanes++
@@ -127,6 +132,8 @@ func (m *Machine) complete(item *Item) {
 	lane.finishedTo = max(lane.finishedTo, item.offset+1)
 	lane.unlink(item)
 	m.charge(lane, -item.Cost())
+	// In this order, a successor that waited for both is released once.
+	lane.leaveGroup(item)
 	m.passKeyOn(item, lane)
 	if lane.OnFinished != nil {
 		lane.OnFinished(item.offset)
@@ -185,6 +192,9 @@ func (m *Machine) Drop(lane *Lane, now time.Duration) {
 	for lane.head != nil {
 		item := lane.head
 		lane.unlink(item)
+		if item.recordKey != nil {
+			item.recordKey.group = nil
+		}
 		if item.successor = nil; item.state != running {
 			item.state = gone
 			m.charge(lane, -item.Cost())
@@ -201,7 +211,8 @@ func (m *Machine) Drop(lane *Lane, now time.Duration) {
 	if lane.active == 0 {
 		m.idleLanes--
 	}
-	lane.dropped, lane.skip, lane.lastOfKey, lane.released = true, nil, nil, itemQueue{}
+	lane.dropped, lane.skip, lane.released = true, nil, itemQueue{}
+	lane.lastOfKey, lane.lastGroup = nil, nil
 	lane.position = commit // Its forgotten items must not seem finished.
 	m.lanes = slices.DeleteFunc(m.lanes, func(l *Lane) bool { return l == lane })
 	m.Reshare(now)

@@ -29,7 +29,7 @@ func TestSimulation(t *testing.T) {
 		}
 		s.drain()
 	}
-	for _, mark := range []string{"shed", "orphan blocks", "skipped", "batch follows key", "budget full", "set cut short", "written"} {
+	for _, mark := range []string{"shed", "orphan blocks", "skipped", "batch follows key", "budget full", "set cut short", "written", "follows record key"} {
 		if reached[mark] == 0 && *seeds >= 100 {
 			t.Errorf("no run reached %q", mark)
 		}
@@ -40,6 +40,9 @@ type simRecord struct {
 	offset int64
 	key    uint64
 	size   int
+	// recordKey is set in the runs that order by a field. A record that lacks the field has it as its key.
+	recordKey  uint64
+	lacksField bool
 	// done says that a call succeeded for it. settled says that this is saved, or
 	// known to the present lane, so that it must not run again.
 	done, settled bool
@@ -89,6 +92,7 @@ func newSim(t *testing.T, seed uint64, reached map[string]int) *sim {
 	s.m = lifecycle.New(s.settings)
 	s.advise()
 	keys, sizes := uint64(1)<<rng.IntN(7), 1<<rng.IntN(12)
+	byField := rng.IntN(2) == 0
 	for i := range 1 + rng.IntN(5) {
 		p := &simPartition{id: lifecycle.ID{Topic: "t", Partition: int32(i)}, byOff: map[int64]*simRecord{}}
 		for range rng.IntN(250) {
@@ -96,6 +100,12 @@ func newSim(t *testing.T, seed uint64, reached map[string]int) *sim {
 				p.end++ // A marker, or a compacted record.
 			}
 			r := &simRecord{offset: p.end, key: rng.Uint64N(keys + 1), size: rng.IntN(sizes), stuck: rng.IntN(100) == 0}
+			if byField && r.key != 0 {
+				r.recordKey, r.lacksField = 1+rng.Uint64N(2*keys), rng.IntN(4) == 0
+			}
+			if r.lacksField {
+				r.key = r.recordKey
+			}
 			p.records, p.byOff[r.offset], p.end = append(p.records, r), r, p.end+1
 			s.largest = max(s.largest, r.item().Cost())
 		}
@@ -108,6 +118,9 @@ func newSim(t *testing.T, seed uint64, reached map[string]int) *sim {
 func (r *simRecord) item() *lifecycle.Item {
 	item := lifecycle.NewItem(lifecycle.Record{Offset: r.offset, Value: make([]byte, r.size)})
 	item.Key = r.key
+	if r.recordKey != 0 {
+		item.SetRecordKey(r.recordKey, r.lacksField)
+	}
 	return item
 }
 
@@ -300,6 +313,12 @@ func (s *sim) checkKey(p *simPartition, r *simRecord, before []*lifecycle.Item) 
 		}
 	}
 	for _, earlier := range p.records {
+		if earlier.offset < r.offset && r.recordKey != 0 && earlier.recordKey == r.recordKey && earlier.lacksField != r.lacksField {
+			s.reached["follows record key"]++
+			if !earlier.settled {
+				s.failf("%v record key %d: offset %d started before %d had finished", p.id, r.recordKey, r.offset, earlier.offset)
+			}
+		}
 		if earlier.offset >= r.offset || earlier.key != r.key || earlier.settled {
 			continue
 		}

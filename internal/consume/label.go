@@ -1,0 +1,79 @@
+package consume
+
+import (
+	"hash/maphash"
+	"time"
+)
+
+// Ordering says which records of a lane run one at a time, in order.
+type Ordering int
+
+// The orderings are those of the public Config.
+const (
+	ByKey Ordering = iota
+	ByPartition
+	Unordered
+)
+
+// A time outside these is a number in the wrong unit: seconds read as milliseconds
+// fall in 1970, and milliseconds read as seconds some 50,000 years ahead.
+var (
+	earliestPublished = time.Date(1980, time.January, 1, 0, 0, 0, 0, time.UTC)
+	latestPublished   = time.Date(2200, time.January, 1, 0, 0, 0, 0, time.UTC)
+)
+
+// label gives an item its ordering keys and its time of publication.
+func (e *Engine) label(item *Item) {
+	r := &item.Record
+	switch {
+	case e.settings.Ordering == Unordered:
+	case e.settings.Ordering == ByPartition:
+		item.Key = 1
+	case e.settings.Key == nil:
+		item.Key = e.hashKey(r.Key)
+	default:
+		e.labelByFunction(item)
+	}
+	at := ask(e, "PublishedAt", e.settings.PublishedAt, r, r.Timestamp)
+	if at.After(earliestPublished) && at.Before(latestPublished) {
+		item.Published = at.UnixNano()
+	}
+}
+
+func (e *Engine) labelByFunction(item *Item) {
+	field := e.hashKey(ask(e, "Key", e.settings.Key, &item.Record, nil))
+	own := e.hashKey(item.Record.Key)
+	item.Key = field
+	if field == 0 {
+		item.Key = own
+	}
+	if own != 0 {
+		item.SetRecordKey(own, field == 0)
+	}
+}
+
+// hashKey is 0 only for an empty key.
+func (e *Engine) hashKey(key []byte) uint64 {
+	if len(key) == 0 {
+		return 0
+	}
+	return maphash.Bytes(e.keySeed, key) | 1
+}
+
+// ask calls one of the user's functions on a record. Without one, or if it
+// panics, the answer is a default: a bad record must not end the process.
+func ask[T any](e *Engine, name string, f func(*Record) T, r *Record, otherwise T) (answer T) {
+	if f == nil {
+		return otherwise
+	}
+	defer func() {
+		if p := recover(); p != nil {
+			answer = otherwise
+			e.warnings.panics.Do(func() {
+				e.settings.Logger.Error("Config."+name+" panicked; using the default for this record",
+					"topic", r.Topic, "partition", r.Partition, "offset", r.Offset, "panic", p)
+			})
+		}
+	}()
+	return f(r)
+}
