@@ -287,6 +287,7 @@ func TestDLQEndsInAGapThatCompactionLeft(t *testing.T) {
 	p.Fake.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		resp := request.ResponseKind().(*kmsg.FetchResponse)
 		resp.Topics = []kmsg.FetchResponseTopic{{Partitions: []kmsg.FetchResponseTopicPartition{{HighWatermark: 3, LastStableOffset: 3}}}}
+		resp.Topics[0].TopicID = request.(*kmsg.FetchRequest).Topics[0].TopicID
 		return resp, nil, true
 	})
 	mentions(t, p.run(exitDone, "list").stdout, "holds no records")

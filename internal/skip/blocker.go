@@ -13,6 +13,7 @@ import (
 
 	"github.com/headway/headway/internal/commitnote"
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/kafkaconn"
 	"github.com/headway/headway/internal/monitor/snapshot"
 	"github.com/headway/headway/internal/offsets"
 )
@@ -149,10 +150,11 @@ func (s *Skipper) firstUnfinished(ctx context.Context, p position, readUncommitt
 			"no record blocks %s: its commit, at offset %d, is outside the log, which runs from %d to %d", p, at, p.bounds.Start, p.bounds.End)
 	}
 	span := offsets.Range{From: p.commit.Offset, To: p.bounds.Stable}
+	isolation := kafkaconn.ReadCommitted
 	if readUncommitted {
-		span.To = p.bounds.End
+		span.To, isolation = p.bounds.End, kafkaconn.ReadUncommitted
 	}
-	for record, err := range p.records(ctx, s.Client, span, readUncommitted) {
+	for record, err := range p.records(ctx, s.Client, span, isolation) {
 		switch {
 		case errors.Is(err, kerr.TopicAuthorizationFailed):
 			return nil, fail(Unreadable, "Saving a record needs Read on its topic.", "access to the records of topic %s is denied", p.topic)

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headway/headway/internal/deadletter"
+	"github.com/headway/headway/internal/kafkaconn"
 	"github.com/headway/headway/internal/offsets"
 )
 
@@ -71,7 +72,7 @@ func (t Topic) earlier(ctx context.Context, plan *Plan) ([]pastSkip, error) {
 	for number, partition := range topic.Partitions {
 		start, end := starts[t.Name][number].Offset, ends[t.Name][number].Offset
 		log := partitionLog{topic: t.Name, topicID: topic.ID, partition: number, leader: partition.Leader}
-		for record, err := range log.records(ctx, t.Client, offsets.Range{From: max(start, end-recentLetters), To: end}, true) {
+		for record, err := range log.records(ctx, t.Client, offsets.Range{From: max(start, end-recentLetters), To: end}, kafkaconn.ReadUncommitted) {
 			if err != nil {
 				return nil, err
 			}

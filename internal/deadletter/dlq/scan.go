@@ -4,26 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headway/headway/internal/deadletter"
+	"github.com/headway/headway/internal/kafkaconn"
+	"github.com/headway/headway/internal/offsets"
 )
 
-const (
-	// fetchBytes bounds memory: one fetch is held at a time. A batch that is larger
-	// is still read.
-	fetchBytes    = 256 << 10
-	readCommitted = 1
-	retryPause    = 200 * time.Millisecond
-)
-
-var decompressor = kgo.DefaultDecompressor()
+const retryPause = 200 * time.Millisecond
 
 // An Entry is one record of a dead-letter topic.
 type Entry struct {
@@ -65,9 +57,9 @@ func (t *Topic) spansFor(f Filter) (spans []span) {
 		if f.Partition.Or(s.partition) != s.partition {
 			continue
 		}
-		if offsets, given := f.Offsets.Get(); given {
-			s.end = min(s.end-1, offsets.Last) + 1
-			s.next = min(max(s.next, offsets.First), s.end)
+		if wanted, given := f.Offsets.Get(); given {
+			s.end = min(s.end-1, wanted.Last) + 1
+			s.next = min(max(s.next, wanted.First), s.end)
 		}
 		spans = append(spans, s)
 	}
@@ -84,6 +76,10 @@ func (t *Topic) read(ctx context.Context, s *span) ([]*kgo.Record, error) {
 			return records, nil
 		}
 		err = fmt.Errorf("partition %d at offset %d: %w", s.partition, s.next, err)
+		if large, ok := errors.AsType[*kafkaconn.TooLargeError](err); ok {
+			return nil, t.explainRead(fmt.Errorf("%w; to read what follows, give --partition %d --offset %d-",
+				err, s.partition, large.Offsets.To))
+		}
 		refusal, refused := errors.AsType[*kerr.Error](err)
 		if (refused && !refusal.Retriable) || !pause(ctx, retryPause) {
 			return nil, t.explainRead(err)
@@ -94,47 +90,31 @@ func (t *Topic) read(ctx context.Context, s *span) ([]*kgo.Record, error) {
 	}
 }
 
-// fetch asks the leader directly. A consumer is never told that a log's last
-// offsets hold nothing to deliver, and so would wait for them for ever.
+// A reading is the cursor of the span that was read last. It is kept because a
+// batch may fill many pages, and can only be decompressed from its start.
+type reading struct {
+	partition int32
+	cursor    *kafkaconn.Cursor
+}
+
 func (t *Topic) fetch(ctx context.Context, s *span) ([]*kgo.Record, error) {
 	if s.leader < 0 {
 		return nil, kerr.LeaderNotAvailable
 	}
-	part := kmsg.NewFetchRequestTopicPartition()
-	part.Partition, part.FetchOffset, part.PartitionMaxBytes = s.partition, s.next, fetchBytes
-	req := kmsg.NewPtrFetchRequest()
-	req.IsolationLevel, req.SessionEpoch, req.MaxBytes = readCommitted, -1, fetchBytes
-	// A log in remote storage answers only a fetch that is willing to wait.
-	req.MinBytes, req.MaxWaitMillis = 1, 500
-	req.Topics = []kmsg.FetchRequestTopic{{Topic: t.name, TopicID: t.id, Partitions: []kmsg.FetchRequestTopicPartition{part}}}
-	resp, err := req.RequestWith(ctx, t.client.Broker(int(s.leader)))
+	rest := offsets.Range{From: s.next, To: s.end}
+	if r := t.reading; r.cursor == nil || r.partition != s.partition || r.cursor.Rest() != rest {
+		partition := kafkaconn.Partition{Topic: t.name, TopicID: t.id, Number: s.partition}
+		t.reading = reading{s.partition, kafkaconn.ReadRange(partition, rest, kafkaconn.ReadCommitted)}
+	}
+	records, err := t.reading.cursor.Next(ctx, t.client.Broker(int(s.leader)))
+	s.next = t.reading.cursor.Rest().From
 	if err != nil {
-		return nil, err
+		t.reading = reading{} // Damage may have come on the way, so a retry fetches again.
 	}
-	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
-		return nil, err
-	}
-	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
-		return nil, errNoAnswer
-	}
-
-	answer := &resp.Topics[0].Partitions[0]
-	options := kgo.ProcessFetchPartitionOpts{Offset: s.next, IsolationLevel: kgo.ReadCommitted(), Topic: t.name, Partition: s.partition}
-	fetched, next := kgo.ProcessFetchPartition(options, answer, decompressor, nil)
-	switch {
-	case next > s.next:
-		s.next = min(next, s.end)
-		return slices.DeleteFunc(fetched.Records, func(r *kgo.Record) bool { return r.Offset >= s.end }), nil
-	case errors.Is(fetched.Err, kerr.OffsetOutOfRange):
+	if errors.Is(err, kerr.OffsetOutOfRange) {
 		return nil, t.skipExpired(ctx, s)
-	case fetched.Err != nil:
-		return nil, fetched.Err
-	case len(answer.RecordBatches) == 0 && resp.ThrottleMillis == 0 && answer.LastStableOffset >= s.end:
-		s.next = s.end // Compaction has removed all that was left.
-		return nil, nil
-	default:
-		return nil, errors.New("the broker returns no records")
 	}
+	return records, err
 }
 
 // skipExpired moves a span up to the oldest record that retention has left.

@@ -23,7 +23,8 @@ type Topic struct {
 	id     [16]byte
 	client *kgo.Client
 	// spans is indexed by partition.
-	spans []span
+	spans   []span
+	reading reading
 
 	// Expired counts the offsets that were deleted before a scan reached them.
 	Expired int64

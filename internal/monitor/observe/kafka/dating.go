@@ -64,6 +64,10 @@ type scan struct {
 	next, settled int64
 	// first is the first record that the consumers would be given.
 	first record
+	// estimated says that first has the time at which its batch begins, because the batch
+	// was too large to decompress. The batch's latest record is spread milliseconds later.
+	estimated bool
+	spread    int64
 	// committed and aborted count the records below settled.
 	committed, aborted int64
 	bytes              int
@@ -87,10 +91,17 @@ func (d *dating) fetched(p *partition) bool { return d.scan.first != noRecord ||
 // skipping reports whether fetching has so far met only what consumers skip, which a search would date.
 func (d *dating) skipping() bool { return d.scan.next > d.offset() && d.scan.first == noRecord }
 
+// searchMayRefine reports whether fetching has found the very record that a search would date, but not its time.
+func (d *dating) searchMayRefine() bool {
+	return d.scan.estimated && d.scan.spread > 0 && d.scan.first.offset == d.offset()
+}
+
 func (d *dating) needsSearch(p *partition, now int64, mayRead bool) bool {
 	switch {
-	case d.abandoned || d.fetched(p) || d.skipping():
+	case d.abandoned || d.skipping():
 		return false
+	case d.fetched(p):
+		return d.searchMayRefine() && !d.search.done(now)
 	case !d.search.landed():
 		// What followed a quiet tail shows whether the tail may have been a marker.
 		grown := d.search.above == noRecord && d.search.limit != unbounded && d.searchedEnd < p.End
@@ -179,6 +190,8 @@ func (d *dating) fill(position *snapshot.Position, log *snapshot.Log, now int64,
 	}
 	position.HeldBack = count && log.Stable < log.End && d.offset() < log.Stable && s.settled == log.Stable && s.committed == 0
 	switch {
+	case s.estimated:
+		position.Oldest = d.estimate(log.End, compacted)
 	case s.first != noRecord:
 		hidden := s.first.millis >= 0 && s.first.millis < d.search.below.millis-skewMillis
 		position.Oldest = snapshot.Stamp{Method: report.Fetch, Unordered: s.unordered || d.search.unordered || hidden}
@@ -194,4 +207,19 @@ func (d *dating) fill(position *snapshot.Position, log *snapshot.Log, now int64,
 		}
 		position.Oldest = stamp
 	}
+}
+
+// estimate dates a record that was not decompressed, by the search if that is closer
+// than its batch's header. Of the header it takes the earliest time, lest a wait seem short.
+func (d *dating) estimate(end int64, compacted bool) snapshot.Stamp {
+	s := &d.scan
+	spread := time.Duration(max(s.spread, 1)) * time.Millisecond // Never 0, which means proven.
+	if searched := d.search.stamp(end, compacted); d.searchMayRefine() && searched.Error.Or(spread) < spread {
+		return searched
+	}
+	stamp := snapshot.Stamp{Method: report.Fetch, Unordered: s.unordered || d.search.unordered}
+	if s.first.millis >= 0 {
+		stamp.At, stamp.Error = time.UnixMilli(s.first.millis), maybe.Of(spread)
+	}
+	return stamp
 }

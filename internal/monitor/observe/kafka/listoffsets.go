@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headway/headway/internal/kafkaconn"
 )
 
 // The ListOffsets times that have a special meaning.
@@ -26,8 +28,8 @@ const (
 
 // The isolation levels of ListOffsets and Fetch.
 const (
-	readUncommitted int8 = 0
-	readCommitted   int8 = 1
+	readUncommitted = kafkaconn.ReadUncommitted
+	readCommitted   = kafkaconn.ReadCommitted
 )
 
 type partitionID struct {

@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"maps"
 	"slices"
@@ -13,17 +14,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/headway/headway/internal/kafkaconn"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/names"
+	"github.com/headway/headway/internal/offsets"
 )
 
 const (
 	peekTime = 10 * time.Second
-	// A peek makes at most peekReads fetches for at most sampleSize records.
-	peekReads  = 4
-	sampleSize = 2000
-	hotKeys    = 5
-	headBytes  = 256
+	// A peek makes at most peekFetches fetches for at most sampleSize records.
+	peekFetches = 16
+	sampleSize  = 2000
+	hotKeys     = 5
+	headBytes   = 256
 )
 
 // The causes for which a peek shows the hottest keys, and those for which it shows one record.
@@ -85,78 +88,104 @@ func (o *Observer) peek(ctx context.Context, p *report.Partition, f *report.Find
 	if f.Cause == report.HotPartition {
 		from = p.End.Or(0) - sampleSize
 	}
-	var records []*kgo.Record
-	records, peek.Problem = o.readRecords(ctx, partitionID{names.Unescape(p.Topic), p.Partition}, from, count)
-	switch {
-	case peek.Problem != nil:
-	case hot:
-		peek.Sampled, peek.HotKeys = len(records), hottestKeys(records)
-	default:
-		peek.Record = recordHead(records[0])
+	keys := keyCounts{}
+	peek.Problem = o.readRecords(ctx, partitionID{names.Unescape(p.Topic), p.Partition}, from, count, func(r *kgo.Record) {
+		if hot {
+			keys.add(r.Key)
+			peek.Sampled++
+		} else {
+			peek.Record = recordHead(r)
+		}
+	})
+	if peek.Sampled > 0 {
+		peek.HotKeys = keys.hottest(peek.Sampled)
 	}
 	return peek
 }
 
-// readRecords returns between one and count records from an offset on, or a problem.
-func (o *Observer) readRecords(ctx context.Context, id partitionID, from int64, count int) ([]*kgo.Record, *report.Problem) {
+// readRecords visits between one and count records from an offset on, or returns a problem.
+func (o *Observer) readRecords(ctx context.Context, id partitionID, from int64, count int, visit func(*kgo.Record)) *report.Problem {
 	subject := "the records of topic " + id.topic
 	memory := o.topics[id.topic]
 	switch {
 	case o.config.DescribeOnly:
-		return nil, newProblem(report.Denied, "Leave out --describe-only.", "--describe-only forbids reading records")
+		return newProblem(report.Denied, "Leave out --describe-only.", "--describe-only forbids reading records")
 	case memory == nil || !holds(memory.topic, id.number):
-		return nil, failed(subject, kerr.UnknownTopicOrPartition)
+		return failed(subject, kerr.UnknownTopicOrPartition)
 	}
 	log := &memory.topic.Logs[id.number]
 	leader := o.cluster.broker(log.Leader)
 	if log.Problem != nil || leader == nil {
-		return nil, cmp.Or(log.Problem, failed(subject, kerr.BrokerNotAvailable))
+		return cmp.Or(log.Problem, failed(subject, kerr.BrokerNotAvailable))
 	}
 
-	var records []*kgo.Record
-	from = max(from, log.Start)
-	for i := 0; i < peekReads && from < log.End && len(records) < count; i++ {
-		reads := []read{{partitionID: id, offset: from, limit: min(count*minReadBytes, maxReadBytes)}}
-		if err := fetchRecords(ctx, leader.links[probeLane], readUncommitted, reads); err != nil {
-			return nil, failed(subject, err)
+	cursor := kafkaconn.ReadRange(id.byName(), offsets.Range{From: max(from, log.Start), To: log.End}, readUncommitted)
+	visited := 0
+	for !cursor.Done() && visited < count && cursor.Fetches() < peekFetches {
+		records, err := cursor.Next(ctx, fetcher{leader.links[probeLane]})
+		if err != nil && !errors.Is(err, kafkaconn.ErrNoRecords) {
+			if visited > 0 {
+				break // A smaller sample, whose size is shown.
+			}
+			return peekProblem(id.topic, cursor.Rest().From, err)
 		}
-		if err := reads[0].err; errors.Is(err, kerr.TopicAuthorizationFailed) {
-			return nil, denied("Read", "topic", id.topic)
-		} else if err != nil {
-			return nil, failed(subject, err)
+		for _, r := range records[:min(len(records), count-visited)] {
+			visit(r)
+			visited++
 		}
-		fetched, next, err := reads[0].decode(kgo.ReadUncommitted(), log.End)
-		if err != nil {
-			return nil, newProblem(report.Failed, "A batch that cannot be decoded stops consumers too. Look in the broker's log.",
-				"cannot decode %s at offset %d: %v", subject, from, err)
-		}
-		records, from = append(records, fetched...), next
 	}
-	if len(records) == 0 {
-		return nil, newProblem(report.NotFound, "The offsets may hold only transaction markers, or the broker may be throttling reads.",
+	if visited == 0 {
+		return newProblem(report.NotFound, "The offsets may hold only transaction markers, or the broker may be throttling reads.",
 			"the broker returned no record of topic %s, partition %d", id.topic, id.number)
 	}
-	return records[:min(count, len(records))], nil
+	return nil
 }
 
-func hottestKeys(records []*kgo.Record) []report.HotKey {
-	type key struct {
-		bytes   string
-		present bool
+func peekProblem(topic string, offset int64, err error) *report.Problem {
+	subject := "the records of topic " + topic
+	switch {
+	case errors.Is(err, kerr.TopicAuthorizationFailed):
+		return denied("Read", "topic", topic)
+	case errors.As(err, new(*kafkaconn.TooLargeError)):
+		return newProblem(report.Failed, "It may be too large for the consumers too. Find the producer that wrote it.",
+			"cannot show %s at offset %d: %v", subject, offset, err)
+	case errors.Is(err, kafkaconn.ErrDamaged):
+		return newProblem(report.Failed, "A batch that cannot be decoded stops consumers too. Look in the broker's log.",
+			"cannot decode %s at offset %d: %v", subject, offset, err)
+	default:
+		return failed(subject, err)
 	}
-	counts := map[key]int{}
-	for _, r := range records {
-		counts[key{string(r.Key), r.Key != nil}]++
+}
+
+// keyCounts counts records by the hash of their key, since keys may be of any size.
+type keyCounts map[keyHash]*keyCount
+
+type keyHash struct {
+	sum     [sha256.Size]byte
+	present bool
+}
+
+type keyCount struct {
+	head    *string
+	records int
+}
+
+func (c keyCounts) add(key []byte) {
+	hash := keyHash{sha256.Sum256(key), key != nil}
+	if c[hash] == nil {
+		c[hash] = &keyCount{head: head(key)}
 	}
-	keys := slices.SortedFunc(maps.Keys(counts), func(a, b key) int {
-		return cmp.Or(cmp.Compare(counts[b], counts[a]), strings.Compare(a.bytes, b.bytes))
+	c[hash].records++
+}
+
+func (c keyCounts) hottest(sampled int) []report.HotKey {
+	text := func(k *keyCount) string { return *cmp.Or(k.head, new("")) }
+	counts := slices.SortedFunc(maps.Values(c), func(a, b *keyCount) int {
+		return cmp.Or(cmp.Compare(b.records, a.records), strings.Compare(text(a), text(b)))
 	})
-	hottest := make([]report.HotKey, min(hotKeys, len(keys)))
+	hottest := make([]report.HotKey, min(hotKeys, len(counts)))
 	for i := range hottest {
-		hottest[i].Share = float64(counts[keys[i]]) / float64(len(records))
-		if keys[i].present {
-			hottest[i].Key = head([]byte(keys[i].bytes))
-		}
+		hottest[i] = report.HotKey{Key: counts[i].head, Share: float64(counts[i].records) / float64(sampled)}
 	}
 	return hottest
 }
@@ -167,7 +196,7 @@ func recordHead(r *kgo.Record) *report.RecordHead {
 		Truncated: max(len(r.Key), len(r.Value)) > headBytes,
 	}
 	// JSON cannot write a year past 9999, which a timestamp in the wrong unit gives.
-	if millisOf(r) >= 0 && r.Timestamp.UTC().Year() <= 9999 {
+	if r.Timestamp.UnixMilli() >= 0 && r.Timestamp.UTC().Year() <= 9999 {
 		h.Timestamp = r.Timestamp.UTC()
 	}
 	return h

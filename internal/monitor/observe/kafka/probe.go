@@ -23,6 +23,8 @@ const (
 	cappedPartitions = 2000
 	// fetchBudget is the most record bytes that a round asks for.
 	fetchBudget = 32 << 20
+	// decompressBudget is the most that a round decompresses. Past it, batches are judged by their headers.
+	decompressBudget = 512 << 20
 )
 
 // A route is a broker and the lane that its probes take.
@@ -42,9 +44,10 @@ type prober struct {
 	// requests is how many may still be sent; negative means no cap.
 	requests, sent int
 	// width is the most partitions in one request.
-	width    int
-	bytes    int
-	deadline time.Time
+	width int
+	// bytes may still be fetched, and decompressible may still be decompressed.
+	bytes, decompressible int
+	deadline              time.Time
 	// deniedTopics are those that refused a fetch in this round.
 	deniedTopics map[string]bool
 }
@@ -102,6 +105,7 @@ func allot(probers []*prober, maxProbes int) {
 	left := maxProbes
 	for i, p := range probers {
 		p.bytes, p.requests, p.width = fetchBudget/len(probers), -1, math.MaxInt
+		p.decompressible = decompressBudget / len(probers)
 		if maxProbes > 0 {
 			p.requests = min(left, max(minAllowance, left/(len(probers)-i)))
 			left, p.width = left-p.requests, cappedPartitions
