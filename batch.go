@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/headway/headway/internal/consume"
+	"github.com/headway/headway/internal/consume/failure"
 )
 
 // NewBatch is like New, but hands over records in batches, for bulk writes.
@@ -36,34 +37,56 @@ func NewBatch(source Source, handler func(context.Context, []*Record) error, con
 // BatchError is the error for each record that failed, by its index in the batch
 // as it was handed over. The other records succeeded, so an empty BatchError is
 // a success. A record that follows a failed one of the same key runs again after
-// it, even if it succeeded. Each error may be marked, as with [Permanent].
+// it, even if it succeeded.
+//
+// Each error may be marked, as with [Permanent], and so may the BatchError itself.
+// Its mark then holds for every error that has none of its own, and the wait of a
+// [RetryAfter] also for those that are [Unavailable].
 type BatchError map[int]error
 
 // Error describes the first failure.
 func (e BatchError) Error() string {
-	failed := slices.DeleteFunc(slices.Sorted(maps.Keys(e)), func(i int) bool { return e[i] == nil })
+	failed := e.failed()
 	if len(failed) == 0 {
 		return "no record of the batch failed"
 	}
 	return fmt.Sprintf("%d of the batch failed; at index %d: %v", len(failed), failed[0], e[failed[0]])
 }
 
+func (e BatchError) failed() (indexes []int) {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(e)), func(i int) bool { return e[i] == nil })
+}
+
 // spread gives each record its error, or returns one for them all. When in doubt
 // it fails them all, since a record that is wrongly finished is lost.
 func spread(err error, errs []error) error {
-	// Wrapping is followed, but not errors.Join, whose other errors may concern any record.
-	for inner := err; inner != nil; inner = errors.Unwrap(inner) {
-		each, ok := inner.(BatchError) //nolint:errorlint // See above.
-		if !ok {
+	each, found := batchErrorIn(err)
+	if !found {
+		return err
+	}
+	outer := failure.Classify(err)
+	for i, one := range each {
+		if i < 0 || i >= len(errs) {
+			return fmt.Errorf("the handler's BatchError names index %d in a batch of %d", i, len(errs))
+		}
+		errs[i] = one
+		if one == nil || outer.Kind == failure.Unknown {
 			continue
 		}
-		for i, failure := range each {
-			if i < 0 || i >= len(errs) {
-				return fmt.Errorf("the handler's BatchError names index %d in a batch of %d", i, len(errs))
-			}
-			errs[i] = failure
+		own := failure.Classify(one)
+		if own.Kind == failure.Unknown || (own.Kind == outer.Kind && own.After == 0) {
+			errs[i] = mark(one, outer)
 		}
-		return nil
 	}
-	return err
+	return nil
+}
+
+// batchErrorIn follows wrapping, but not errors.Join, whose other errors may concern any record.
+func batchErrorIn(err error) (each BatchError, found bool) {
+	for ; err != nil; err = errors.Unwrap(err) {
+		if each, found := err.(BatchError); found { //nolint:errorlint // See above.
+			return each, true
+		}
+	}
+	return nil, false
 }

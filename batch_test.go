@@ -102,3 +102,43 @@ func TestBatchFailures(t *testing.T) {
 		r.wantProgress(1, "{1 []}")
 	})
 }
+
+func TestMarksAroundAndWithinABatchError(t *testing.T) {
+	permanent, unavailable := headway.Permanent(errBoom), headway.Unavailable(errBoom)
+	const soon, late, dead = "retried soon", "retried late", "dead-lettered"
+	for name, c := range map[string]struct {
+		err  error
+		want string
+	}{
+		"Unavailable holds for an entry":     {headway.Unavailable(headway.BatchError{0: errBoom}), soon},
+		"so does Permanent":                  {fmt.Errorf("writing: %w", headway.Permanent(headway.BatchError{0: errBoom})), dead},
+		"so does RetryAfter":                 {headway.RetryAfter(headway.BatchError{0: errBoom}, time.Hour), late},
+		"also for one that is Unavailable":   {headway.RetryAfter(headway.BatchError{0: unavailable}, time.Hour), late},
+		"and for a batch that names none":    {headway.RetryAfter(headway.BatchError{0: nil}, time.Hour), late},
+		"an entry's own Permanent holds":     {headway.Unavailable(headway.BatchError{0: permanent}), dead},
+		"an entry's own Unavailable holds":   {headway.Permanent(headway.BatchError{0: unavailable}), soon},
+		"of joined marks, Unavailable holds": {errors.Join(permanent, unavailable), soon},
+		"with the longest wait":              {errors.Join(unavailable, headway.RetryAfter(errBoom, time.Hour)), late},
+		"of nested marks, the outer holds":   {headway.Permanent(unavailable), dead},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			// An error that lost its mark would be given up at its second failure.
+			r := start(t, headway.Config{DeadLetters: headway.DeadLetterPolicy{GiveUpAfter: time.Millisecond}},
+				func(context.Context, []*headway.Record) error { return c.err })
+			r.send(0, "a")
+			pass(10 * time.Second)
+			got := fmt.Sprintf("%d failures, and dead letters %v", r.Stats().Failed, r.deadLetters())
+			switch failed, letters := r.Stats().Failed, len(r.deadLetters()); {
+			case failed == 1 && letters == 1:
+				got = dead
+			case failed == 1:
+				got = late
+			case failed > 2 && letters == 0:
+				got = soon
+			}
+			if got != c.want {
+				t.Errorf("it is %s, want %s", got, c.want)
+			}
+		})
+	}
+}

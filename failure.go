@@ -11,6 +11,9 @@ import (
 // Permanent marks an error as the record's own fault, such as a value that does
 // not parse. The record is dead-lettered without a retry, or held and reported
 // if it cannot be. Permanent(nil) is nil.
+//
+// Of marks that wrap each other, the outermost holds. Of those that are joined,
+// as by errors.Join, [Unavailable] holds over Permanent.
 func Permanent(err error) error { return mark(err, failure.Failure{Kind: failure.Permanent}) }
 
 // Unavailable marks an error as the fault of a dependency that is down or
@@ -19,9 +22,9 @@ func Permanent(err error) error { return mark(err, failure.Failure{Kind: failure
 func Unavailable(err error) error { return mark(err, failure.Failure{Kind: failure.Unavailable}) }
 
 // RetryAfter is like Unavailable, and says how long to wait, up to an hour. It
-// asks for a retry even if err is nil.
+// asks for a retry even if err is nil, or a [BatchError] that names no record.
 func RetryAfter(err error, d time.Duration) error {
-	if err == nil {
+	if each, isBatch := batchErrorIn(err); err == nil || (isBatch && len(each.failed()) == 0) {
 		err = errors.New("the handler asked for a retry")
 	}
 	return mark(err, failure.Failure{Kind: failure.Unavailable, After: d})

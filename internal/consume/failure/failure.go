@@ -32,10 +32,43 @@ type Error struct {
 func (e *Error) Error() string { return e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
 
-// Classify goes by the outermost mark of an error that is not nil.
+// Classify goes by the outermost mark of an error that is not nil. Among joined
+// errors it prefers Unavailable, since an outage may be why the others failed.
 func Classify(err error) Failure {
+	if f := unavailableIn(err); f.Kind == Unavailable {
+		return f
+	}
 	if marked, ok := errors.AsType[*Error](err); ok {
 		return marked.Failure
 	}
 	return Failure{Kind: Unknown}
 }
+
+// unavailableIn returns the Unavailable with the longest wait that no other mark wraps, if there is one.
+func unavailableIn(err error) (found Failure) {
+	switch err := err.(type) { //nolint:errorlint // errors.As would stop at the first mark.
+	case *Error:
+		if err.Kind == Unavailable {
+			return err.Failure
+		}
+	case interface{ Unwrap() error }:
+		return unavailableIn(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, joined := range err.Unwrap() {
+			if f := unavailableIn(joined); f.Kind == Unavailable && (found.Kind == None || f.After > found.After) {
+				found = f
+			}
+		}
+	}
+	return found
+}
+
+// Detailed is an error with more to say than may be logged, such as a reply that quotes its record.
+type Detailed struct {
+	Err error
+	// Detail goes only into the dead letter, after the error's text.
+	Detail string
+}
+
+func (e *Detailed) Error() string { return e.Err.Error() }
+func (e *Detailed) Unwrap() error { return e.Err }
