@@ -65,5 +65,5 @@ func handle(ctx context.Context, r *headway.Record) error {
 		return ctx.Err()
 	}
 	_, err := fmt.Printf("%s/%d@%d %q: %q\n", r.Topic, r.Partition, r.Offset, r.Key, r.Value)
-	return err
+	return headway.Unavailable(err) // A failed write is not the record's fault.
 }

@@ -33,7 +33,7 @@ func run() error {
 	out := flag.String("out", "orders.jsonl", "file to append to")
 	flag.Parse()
 
-	file, err := os.OpenFile(*out, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	file, err := openLines(*out)
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ type line struct {
 	Value     []byte `json:"value"`
 }
 
-func write(file *os.File, batch []*headway.Record) error {
+func write(file *lineFile, batch []*headway.Record) error {
 	var lines bytes.Buffer
 	encoder := json.NewEncoder(&lines)
 	for _, r := range batch {
@@ -73,9 +73,6 @@ func write(file *os.File, batch []*headway.Record) error {
 			return err
 		}
 	}
-	if _, err := lines.WriteTo(file); err != nil {
-		return err
-	}
-	// Returning nil lets the batch be committed, so it has to be on disk first.
-	return file.Sync()
+	// A full disk is no record's fault, so none must be blamed for it.
+	return headway.Unavailable(file.append(lines.Bytes()))
 }
