@@ -3,7 +3,7 @@
 # The service must outlive the relay's drain, or the calls that are running fail and are
 # repeated. So it is the service that is declared as the sidecar: Kubernetes 1.29 and later
 # start it before the relay, and send it SIGTERM only once the relay has exited. On an older
-# cluster, move it to `containers` with a preStop hook that sleeps for 30 seconds.
+# cluster, move it to `containers` with a preStop hook that sleeps for 310 seconds.
 #
 # The tests run a relay with these settings, but have not applied this file to a cluster.
 apiVersion: v1
@@ -20,8 +20,6 @@ data:
     to: http://127.0.0.1:3000/records
     # Probes and Prometheus come to the pod's address, not to loopback.
     listen: ":9481"
-    # A call that outlasts the drain is cancelled, and repeated by the next owner.
-    drain-timeout: 20s
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -43,8 +41,9 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9481"
     spec:
-      # Both containers share it: the drain, the last commit, then the service's own stop.
-      terminationGracePeriodSeconds: 60
+      # Both containers share it: the drain, the last commit, then the service's own stop. The
+      # drain ends with the last running call, after 5 minutes at most. Raise this with `timeout`.
+      terminationGracePeriodSeconds: 360
       automountServiceAccountToken: false
       # A Service named headway would otherwise set HEADWAY_* variables, which are settings.
       enableServiceLinks: false

@@ -1,6 +1,7 @@
 // Turns a function of one record into a listener for the requests of `headway relay`,
 // single or batched. It needs only Node.js: copy it into your service.
 import { buffer } from "node:stream/consumers";
+import { format } from "node:util";
 
 /**
  * @typedef {object} KafkaRecord
@@ -12,9 +13,10 @@ import { buffer } from "node:stream/consumers";
  * @property {Buffer | null} key
  * @property {Buffer | null} value Null for a tombstone.
  * @property {{key: string, value: Buffer | null}[]} headers In order, with repeats.
+ * @property {Buffer | null} orderingKey The same for the records of a partition that must run in turn.
  */
 /** @typedef {(record: KafkaRecord) => void | Promise<void>} Handler */
-/** @typedef {(record: KafkaRecord) => string} OrderBy */
+/** @typedef {import("node:http").IncomingMessage & {body?: unknown, rawBody?: unknown}} Request */
 /** @typedef {{status: number, error?: string}} Result */
 
 /** The record can never succeed, so the relay dead-letters it. */
@@ -23,24 +25,36 @@ export class BadRecord extends Error {}
 /** A dependency is down or overloaded, so the relay backs off and blames no record. */
 export class Unavailable extends Error {}
 
-/** @type {OrderBy} */
-const byKey = ({ topic, partition, key, offset }) => `${topic}/${partition}/${key ? key.toString("hex") : "@" + offset}`;
+const bodyTaken =
+  "another middleware has read the request's body, so the record's bytes are gone: " +
+  "mount relayListener before body parsers such as express.json()";
 
 /**
  * @param {Handler} handle
- * @param {OrderBy} orderBy Within a batch, records for which it gives the same text run in
- *   turn. It must agree with the relay's --ordering and --key, as it does by default.
  * @returns {import("node:http").RequestListener}
  */
-export function relayListener(handle, orderBy = byKey) {
+export function relayListener(handle) {
+  /** The ordering keys that are being worked on. @type {Set<string | symbol>} */
+  const busy = new Set();
+  let warned = false;
   return async (request, response) => {
     try {
-      const body = await buffer(request);
+      const isBatch = "headway-batch" in request.headers;
+      const body = await readBody(request, isBatch);
+      if (body === null) {
+        if (!warned) console.error(`headway: ${bodyTaken}`);
+        warned = true;
+        response.writeHead(503).end(bodyTaken); // Unlike 500, it counts against no record.
+        return;
+      }
       const began = performance.now();
-      const { status, text } = request.headers["headway-batch"]
-        ? await answerBatch(decodeBatch(body), handle, orderBy)
-        : await answerOne(decodeOne(request.headers, body), handle);
-      response.writeHead(status, { "Server-Timing": `total;dur=${(performance.now() - began).toFixed(3)}` }).end(text);
+      const results = await runAll(isBatch ? decodeBatch(body) : [decodeOne(request.headers, body)], handle, busy);
+      const timing = { "Server-Timing": `total;dur=${(performance.now() - began).toFixed(3)}` };
+      if (isBatch) {
+        response.writeHead(200, timing).end(JSON.stringify({ results }));
+      } else {
+        response.writeHead(results[0].status, timing).end(results[0].error);
+      }
     } catch (error) {
       // Not 400, which would dead-letter a record for a fault of the request.
       response.writeHead(500).end(String(error));
@@ -48,27 +62,54 @@ export function relayListener(handle, orderBy = byKey) {
   };
 }
 
-/** @param {KafkaRecord} record @param {Handler} handle */
-async function answerOne(record, handle) {
-  const { status, error } = await resultOf(record, handle);
-  return { status, text: error };
+/**
+ * Gives null if a body parser came first, and kept too little to restore what the relay sent.
+ * @param {Request} request
+ * @param {boolean} isBatch
+ * @returns {Promise<Buffer | null>}
+ */
+async function readBody(request, isBatch) {
+  if (!request.readableDidRead && !request.readableEncoding) return buffer(request);
+  const kept = [request.rawBody, request.body].find((body) => Buffer.isBuffer(body));
+  if (kept) return kept;
+  // A batch holds its bytes in base64, so parsing it loses nothing.
+  if (isBatch && Array.isArray(Object(request.body).records)) return Buffer.from(JSON.stringify(request.body));
+  return null;
 }
 
-/** @param {KafkaRecord[]} records @param {Handler} handle @param {OrderBy} orderBy */
-async function answerBatch(records, handle, orderBy) {
-  /** @type {Map<string, Promise<Result>>} */
-  const latest = new Map();
-  const results = records.map((record) => {
-    const key = orderBy(record);
-    const before = latest.get(key) ?? Promise.resolve({ status: 204 });
-    // A record must not overtake a failed one of its key. The relay sends it again.
-    const result = before.then(({ status }) =>
-      status === 204 ? resultOf(record, handle) : { status: 424, error: "an earlier record of its key failed" },
-    );
-    latest.set(key, result);
-    return result;
+/**
+ * Runs the records of each ordering key in turn, and those of different keys at once.
+ * @param {KafkaRecord[]} records
+ * @param {Handler} handle
+ * @param {Set<string | symbol>} busy
+ */
+async function runAll(records, handle, busy) {
+  /** @type {Map<string | symbol, number[]>} */
+  const indexesByKey = new Map();
+  records.forEach(({ topic, partition, orderingKey }, index) => {
+    const key = orderingKey ? `${topic}/${partition}/${orderingKey.toString("hex")}` : Symbol("unordered");
+    const indexes = indexesByKey.get(key) ?? [];
+    indexes.push(index);
+    indexesByKey.set(key, indexes);
   });
-  return { status: 200, text: JSON.stringify({ results: await Promise.all(results) }) };
+  // A record must not overtake a failed one of its key. The relay sends it again.
+  /** @type {Result[]} */
+  const results = records.map(() => ({ status: 424, error: "an earlier record of its key failed" }));
+  const turns = [...indexesByKey].map(async ([key, indexes]) => {
+    // Work goes on when the relay that asked for it is killed, and the next one must not overtake it.
+    if (busy.has(key)) {
+      results[indexes[0]] = { status: 503, error: "an earlier call for its key is still running" };
+      return;
+    }
+    busy.add(key);
+    for (const index of indexes) {
+      results[index] = await resultOf(records[index], handle);
+      if (results[index].status !== 204) break;
+    }
+    busy.delete(key);
+  });
+  await Promise.all(turns);
+  return results;
 }
 
 /** @param {KafkaRecord} record @param {Handler} handle @returns {Promise<Result>} */
@@ -79,7 +120,7 @@ async function resultOf(record, handle) {
   } catch (error) {
     const status = error instanceof BadRecord ? 422 : error instanceof Unavailable ? 503 : 500;
     // The relay keeps only this much, and refuses a batch's reply if it is very long.
-    return { status, error: String(error instanceof Error ? error.message : error).slice(0, 200) };
+    return { status, error: format("%s", error instanceof Error ? error.message : error).slice(0, 200) };
   }
 }
 
@@ -97,6 +138,7 @@ function decodeOne(headers, body) {
     attempt: Number(field("attempt")),
     timestamp: timestamp === undefined ? null : Number(timestamp),
     key: fromPercent(field("key")),
+    orderingKey: fromPercent(field("ordering-key")),
     value: field("tombstone") ? null : body,
     headers: (field("headers")?.split("&") ?? []).map((pair) => {
       const [key, value] = pair.split("=");
@@ -116,7 +158,7 @@ function fromPercent(text) {
 
 /**
  * @typedef {Pick<KafkaRecord, "topic" | "partition" | "offset" | "attempt"> & {
- *   timestamp_ms: number | null, key_base64: string | null, value_base64: string | null,
+ *   timestamp_ms: number | null, key_base64: string | null, value_base64: string | null, ordering_key_base64: string | null,
  *   headers: {key: string, value_base64: string | null}[]}} BatchRecord
  */
 
@@ -131,6 +173,7 @@ function decodeBatch(body) {
     attempt,
     timestamp: encoded.timestamp_ms,
     key: fromBase64(encoded.key_base64),
+    orderingKey: fromBase64(encoded.ordering_key_base64),
     value: fromBase64(encoded.value_base64),
     headers: encoded.headers.map((header) => ({ key: header.key, value: fromBase64(header.value_base64) })),
   }));

@@ -6,7 +6,7 @@ import { createServer } from "node:http";
 import { BadRecord, relayListener } from "./relay.js";
 
 /** @type {import("./relay.js").Handler} */
-async function handle({ key, value, headers, ...place }) {
+async function handle({ topic, partition, offset, attempt, timestamp, key, value, headers }) {
   if (value !== null) {
     try {
       JSON.parse(value.toString());
@@ -16,7 +16,17 @@ async function handle({ key, value, headers, ...place }) {
   }
   // Your work goes here. The record counts as done when this function returns, so await all of it.
   const shown = headers.map((header) => ({ key: header.key, value: base64(header.value) }));
-  console.log(JSON.stringify({ ...place, key: base64(key), value: base64(value), headers: shown }));
+  const place = { topic, partition, offset, attempt, timestamp };
+  await print(JSON.stringify({ ...place, key: base64(key), value: base64(value), headers: shown }));
+}
+
+/**
+ * console.log would pass over a full disk or a closed pipe, and the record would count as done.
+ * @param {string} line
+ */
+async function print(line) {
+  const error = await new Promise((resolve) => process.stdout.write(`${line}\n`, resolve));
+  if (error) throw error;
 }
 
 /** @param {Buffer | null} bytes */

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	stdlog "log"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -32,7 +33,8 @@ func (a *app) relayCommand() *cobra.Command {
 parallel and with each key in order. The reply is the acknowledgement:
 
   2xx                      done
-  400, 413, 422            the record is bad: dead-letter it
+  400, 413, 422            the record is bad: dead-letter it, once the service
+                           has accepted another
   3xx, 401, 405, 429, 503  the service is unavailable: back off
   anything else            retry; dead-letter only if other records succeed
 
@@ -67,6 +69,12 @@ func (a *app) runRelay(ctx context.Context, s *relaySettings) error {
 		return err
 	}
 	defer poster.Close()
+	// net/http quotes there whatever a service sends after the end of a reply.
+	stdlog.SetOutput(io.Discard)
+	if s.config.DrainTimeout < s.config.Timeout {
+		log.Warn("--drain-timeout is below --timeout, so a stop may cut off a healthy call, which can then finish out of order; "+
+			"leave it and --rebalance-timeout unset", "drain_timeout", s.config.DrainTimeout, "timeout", s.config.Timeout)
+	}
 
 	listener, err := listenOrAnywhere(ctx, s.source.flags, s.listen)
 	if err != nil {
@@ -85,7 +93,7 @@ func (a *app) runRelay(ctx context.Context, s *relaySettings) error {
 		case !reached.Load():
 			return "waiting for the service"
 		default:
-			return ""
+			return whyNotReady(consumer.Stats(), poster)
 		}
 	})
 	background.Go(func() {
@@ -128,7 +136,7 @@ func (s *relaySettings) build(getenv func(string) string, log *slog.Logger) (pos
 // why, since it knows the settings by the names that they have in a file.
 func (s *relaySettings) consume(ctx context.Context, consumer *runtime.Consumer, log *slog.Logger) error {
 	diagnose := func(ctx context.Context) error {
-		if s.readsQueue() || consumer.Stats().Rebalances > 0 {
+		if s.readsQueue() || ctx.Err() != nil || consumer.Stats().Rebalances > 0 {
 			return nil
 		}
 		return s.source.reach(ctx)
@@ -145,28 +153,39 @@ func (s *relaySettings) consume(ctx context.Context, consumer *runtime.Consumer,
 			}
 		}
 	})
+	defer context.AfterFunc(ctx, func() {
+		if calls := consumer.Stats().Running; calls > 0 {
+			log.Info("waiting for the running calls; a second signal stops at once", "calls", calls, "at_most", s.config.DrainTimeout)
+		}
+	})()
 	err := consumer.Run(ctx)
 	stop()
-	if watcher.Wait(); err == nil {
+	watcher.Wait()
+	if err == nil {
 		return nil
 	}
 	return cmp.Or[error](diagnose(ctx), unfinishedError{errors.New(flagwords.Of(err.Error()))})
 }
 
-func relayRoutes(consumer *runtime.Consumer, group string, whyNotStarted func() string) http.Handler {
+func whyNotReady(stats runtime.Stats, poster *relay.Relay) string {
+	switch {
+	case stats.Rebalances > 0 || len(stats.Partitions) > 0:
+		return poster.Trouble(&stats)
+	case len(stats.Problems) > 0:
+		return flagwords.Of(stats.Problems[0].Error())
+	default:
+		return "waiting for the brokers"
+	}
+}
+
+func relayRoutes(consumer *runtime.Consumer, group string, whyNot func() string) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(headwayprom.NewCollector(consumer, group), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		stats, why := consumer.Stats(), ""
-		if stats.BreakerOpen {
-			why = "the service is failing every call"
-		} else if stats.Rebalances == 0 && len(stats.Problems) > 0 {
-			why = flagwords.Of(stats.Problems[0].Error())
-		}
-		if why = cmp.Or(whyNotStarted(), why); why != "" {
+		if why := whyNot(); why != "" {
 			http.Error(w, why, http.StatusServiceUnavailable)
 			return
 		}

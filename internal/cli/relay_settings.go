@@ -6,9 +6,11 @@ import (
 	"slices"
 	"sync"
 	"time"
+	_ "time/tzdata" // The image has no zones for --published-zone.
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	xrate "golang.org/x/time/rate"
 
 	runtime "github.com/headway/headway"
 	"github.com/headway/headway/internal/config"
@@ -20,7 +22,13 @@ import (
 	"github.com/headway/headway/rabbitmq"
 )
 
-const defaultRelayTimeout = 30 * time.Second
+const (
+	defaultRelayTimeout = 30 * time.Second
+	// By default a call is abandoned after so many timeouts, and no sooner than leastAbandon.
+	timeoutsToAbandon   = 10
+	leastAbandon        = 5 * time.Minute
+	longestDefaultDrain = 24 * time.Hour
+)
 
 type relaySettings struct {
 	source            source
@@ -33,6 +41,7 @@ type relaySettings struct {
 	ordering, startAt, protocol string
 	key, publishedAt, class     relay.Field
 	shedClasses                 []string
+	publishedZone               string
 }
 
 func (s *relaySettings) addFlags(flags *pflag.FlagSet) {
@@ -57,14 +66,15 @@ func (s *relaySettings) addFlags(flags *pflag.FlagSet) {
 func (s *relaySettings) addRuntimeFlags(flags *pflag.FlagSet) {
 	c := &s.config
 	c.Timeout, s.ordering = defaultRelayTimeout, "key"
-	flags.Var(duration(&c.Timeout), "timeout", "longest wait for a reply")
+	flags.Var(duration(&c.Timeout), "timeout", "report a slower call")
+	flags.Var(duration(&s.relay.AbandonAfter), "abandon-after", "give a call up, and free its key\n(default 10 timeouts, at least 5m)")
 	flags.Var(count(&c.MinConcurrency), "min-concurrency", "fewest calls at once (default 1)")
 	flags.Var(count(&c.MaxConcurrency), "max-concurrency", "most calls at once (default 256)")
 	flags.Var(rate(&c.RateLimit), "rate-limit", "most records, as in 500/s")
 	flags.Var(size(&c.MaxBufferBytes), "max-buffer", "records in memory (default 64MiB)")
 	flags.Var(choice(&s.ordering, "key", "partition", "none"), "ordering", "keep order `by` key, partition or\nnone")
 	flags.Var(&s.key, "key", "order by this, not the record's key")
-	flags.Var(duration(&c.DrainTimeout), "drain-timeout", "wait for calls on a stop (default 20s)")
+	flags.Var(duration(&c.DrainTimeout), "drain-timeout", "wait for calls on a stop or hand-over\n(default --abandon-after)")
 	flags.Var(duration(&c.Retry.MinBackoff), "min-backoff", "first retry's wait (default 100ms)")
 	flags.Var(duration(&c.Retry.MaxBackoff), "max-backoff", "longest retry's wait (default 30s)")
 
@@ -80,6 +90,7 @@ func (s *relaySettings) addRuntimeFlags(flags *pflag.FlagSet) {
 
 	flags.Var(duration(&c.Objective), "objective", "warn when records wait 80% of this")
 	flags.Var(&s.publishedAt, "published-at", "when a record's wait began")
+	flags.StringVar(&s.publishedZone, "published-zone", "", "`zone` of such a time that has none,\nas in UTC or Europe/Berlin")
 	flags.Var(&s.class, "class", "sorts records, to count and to shed")
 	flags.StringArrayVar(&s.shedClasses, "shed-class", nil, "`classes` that may be shed when late")
 	flags.Var(duration(&c.Shed.After), "shed-after", "how late that is")
@@ -96,7 +107,7 @@ func (s *relaySettings) addKafkaFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&k.InstanceID, "instance-id", "", "be a static member with this `ID`")
 	flags.Var(duration(&k.SessionTimeout), "session-timeout", "silence that ends a membership\n(default 45s)")
 	flags.Var(duration(&k.HeartbeatInterval), "heartbeat-interval", "time between heartbeats (default 3s)")
-	flags.Var(duration(&k.RebalanceTimeout), "rebalance-timeout", "longest hand-over (default 1m)")
+	flags.Var(duration(&k.RebalanceTimeout), "rebalance-timeout", "longest hand-over (default 3 times\n--drain-timeout, at least 1m)")
 	flags.Var(duration(&k.CommitInterval), "commit-interval", "time between commits (default 1s)")
 	flags.Var(size(&k.MaxFetchBytes), "max-fetch", "most in one fetch (default an\neighth of the buffer)")
 	flags.Var(size(&k.MaxPartitionFetchBytes), "max-partition-fetch", "most of a partition (default 1MiB)")
@@ -104,7 +115,7 @@ func (s *relaySettings) addKafkaFlags(flags *pflag.FlagSet) {
 
 // relayNeeds lists, for some flags, another without which they would be ignored.
 var relayNeeds = [][2]string{
-	{"batch-bytes", "batch-size"}, {"batch-wait", "batch-size"},
+	{"batch-bytes", "batch-size"}, {"batch-wait", "batch-size"}, {"published-zone", "published-at"},
 	{"shed-class", "class"}, {"shed-class", "shed-after"}, {"shed-after", "shed-class"}, {"shed-keep", "shed-class"}, {"shed-topic", "shed-class"},
 }
 
@@ -127,16 +138,17 @@ func (s *relaySettings) resolve() error {
 			return fmt.Errorf("%s needs --%s", origin(flags, need[0]), need[1])
 		}
 	}
-	for _, name := range []string{"forward-header", "content-type"} {
-		if s.batched() && flags.Changed(name) {
-			return fmt.Errorf("%s does not apply to a batch, which is one JSON document: drop it or --batch-size", origin(flags, name))
-		}
+	if s.batched() && flags.Changed("forward-header") {
+		return fmt.Errorf("%s does not apply to a batch, which is one JSON document: drop it or --batch-size", origin(flags, "forward-header"))
 	}
 	if err := serve.CheckWebConfig(s.webConfig); err != nil {
 		return fmt.Errorf("%s: %w", origin(flags, "web-config"), err)
 	}
 	s.relay.Targets, s.relay.Forward = listedURLs(s.relay.Targets), listed(s.relay.Forward)
 	s.relay.Connections = cmp.Or(s.config.MaxConcurrency, consume.DefaultMaxConcurrency)
+	if err := cmp.Or(s.resolveTimeouts(), s.resolvePublishedAt()); err != nil {
+		return err
+	}
 	s.resolveFields()
 	if s.readsQueue() {
 		return nil
@@ -144,28 +156,77 @@ func (s *relaySettings) resolve() error {
 	return s.source.resolveOne(nil)
 }
 
+// resolveTimeouts lets a drain wait as long as a call may run. The next owner of a
+// partition would otherwise send a key's records beside a call that is still at work.
+func (s *relaySettings) resolveTimeouts() error {
+	c := &s.config
+	s.relay.AbandonAfter = cmp.Or(s.relay.AbandonAfter, max(timeoutsToAbandon*c.Timeout, leastAbandon))
+	if s.relay.AbandonAfter < c.Timeout {
+		return fmt.Errorf("%s (%s) is below --timeout (%s): raise the first or lower the second",
+			origin(s.source.flags, "abandon-after"), s.relay.AbandonAfter, c.Timeout)
+	}
+	drain := min(s.relay.AbandonAfter, longestDefaultDrain)
+	if s.kafka.RebalanceTimeout > 0 {
+		drain = min(drain, s.kafka.RebalanceTimeout*2/3) // A default gives way to the bound that the user did set.
+	}
+	c.DrainTimeout = cmp.Or(c.DrainTimeout, drain)
+	return nil
+}
+
+// fieldWarningInterval is how often a field that cannot be read is logged.
+const fieldWarningInterval = time.Minute
+
+func (s *relaySettings) resolvePublishedAt() error {
+	if !s.source.flags.Changed("published-at") {
+		return nil
+	}
+	var zone *time.Location
+	if s.publishedZone != "" {
+		var err error
+		zone, err = time.LoadLocation(s.publishedZone)
+		if err != nil {
+			return fmt.Errorf("%s: write a zone such as UTC or Europe/Berlin", origin(s.source.flags, "published-zone"))
+		}
+	}
+	var warnings sync.Map // By reason, so that a harmless one hides no other.
+	s.config.PublishedAt = func(r *runtime.Record) time.Time {
+		at, err := s.publishedAt.Time(r, zone)
+		if err != nil && r.Value != nil {
+			warning, _ := warnings.LoadOrStore(err, &xrate.Sometimes{Interval: fieldWarningInterval})
+			warning.(*xrate.Sometimes).Do(func() {
+				s.config.Logger.Warn("a record's --published-at is unknown, so it is never shed and its wait is not measured",
+					"topic", r.Topic, "partition", r.Partition, "offset", r.Offset, "reason", err)
+			})
+		}
+		return at
+	}
+	return nil
+}
+
 func (s *relaySettings) resolveFields() {
 	c, flags := &s.config, s.source.flags
 	c.Ordering = map[string]runtime.Ordering{"key": runtime.ByKey, "partition": runtime.ByPartition, "none": runtime.Unordered}[s.ordering]
 	if flags.Changed("key") {
-		warn := sync.OnceFunc(func() {
-			c.Logger.Warn("a record lacks the --key field, so it is ordered by its own key, and may overtake records that have the field")
-		})
+		warning := &xrate.Sometimes{Interval: fieldWarningInterval}
 		c.Key = func(r *runtime.Record) []byte {
 			if key := s.key.Text(r); key != "" {
 				return []byte(key)
 			}
-			warn()
-			return r.Key // So that a misspelt field does not lose all order.
+			if r.Value != nil { // A tombstone is expected to lack it.
+				warning.Do(func() {
+					c.Logger.Warn("a record lacks the --key field, so only its own key orders it; is the field misspelt?",
+						"topic", r.Topic, "partition", r.Partition, "offset", r.Offset)
+				})
+			}
+			return nil
 		}
 	}
-	if flags.Changed("published-at") {
-		c.PublishedAt = s.publishedAt.Time
-	}
+	s.relay.Ordering, s.relay.Key = c.Ordering, c.Key
+	classes := listed(s.shedClasses)
 	if flags.Changed("class") {
-		c.Class = s.class.Text
+		c.Class = func(r *runtime.Record) string { return s.class.Class(r, classes) }
 	}
-	if classes := listed(s.shedClasses); len(classes) > 0 {
+	if len(classes) > 0 {
 		c.Shed.Sheddable = func(r *runtime.Record) bool { return slices.Contains(classes, s.class.Text(r)) }
 	}
 }

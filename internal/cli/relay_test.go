@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -78,20 +80,75 @@ func TestTheRelayWaitsForItsServiceBeforeJoining(t *testing.T) {
 	r.awaitBody("/readyz", "ok")
 }
 
-func TestABadDeployDoesNotDrainTheTopic(t *testing.T) {
+func TestABadDeployDeadLettersNothingAndIsOvercomeByAMendedOne(t *testing.T) {
 	t.Parallel()
-	for status, letters := range map[int]int{http.StatusBadRequest: 10, http.StatusNotFound: 0} {
-		var calls atomic.Int64
-		r := newCluster(t).relayTo(t, func(w http.ResponseWriter, _ *http.Request) { calls.Add(1); w.WriteHeader(status) },
-			"--dead-letter-topic", "clicks", "--dead-letter-burst", "10", "--dead-letter-per-minute", "0.001", "--max-backoff", "10ms", "--dead-letter-after", "1")
-		r.awaitBody("/readyz", map[int]string{10: "", 0: "failing every call"}[letters])
-		if letters > 0 {
-			r.await("the advice", func() bool { return strings.Contains(r.log(), "raise --dead-letter-burst") })
-		} else {
-			probed := calls.Load() + 3
-			r.await("some probes", func() bool { return calls.Load() >= probed })
+	for _, status := range []int64{http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusNotFound} {
+		var calls, answer atomic.Int64
+		answer.Store(status)
+		r := newCluster(t).relayTo(t, func(w http.ResponseWriter, _ *http.Request) { calls.Add(1); w.WriteHeader(int(answer.Load())) },
+			"--dead-letter-topic", "clicks", "--max-backoff", "10ms", "--dead-letter-after", "1")
+		r.awaitBody("/readyz", "failing every call")
+		probed := calls.Load() + 3
+		r.await("some probes", func() bool { return calls.Load() >= probed })
+		answer.Store(http.StatusNoContent)
+		r.awaitCount("handled_records_total", 100)
+		r.awaitCount("dead_lettered_records_total", 0)
+		r.awaitBody("/readyz", "ok")
+	}
+}
+
+func TestAServiceThatTurnsBadCostsOnlyTheBucket(t *testing.T) {
+	t.Parallel()
+	var broken atomic.Bool
+	c := newCluster(t)
+	r := c.relayTo(t, func(w http.ResponseWriter, _ *http.Request) {
+		if broken.Load() {
+			w.WriteHeader(http.StatusBadRequest)
 		}
-		r.awaitCount("dead_lettered_records_total", letters)
+	}, "--dead-letter-topic", "clicks", "--dead-letter-burst", "10", "--dead-letter-per-minute", "0.001", "--max-backoff", "1s",
+		"--dead-letter-per-success", "0.001%")
+	r.awaitCount("handled_records_total", 100)
+	broken.Store(true)
+	c.produce(t, 50, func(int) *kgo.Record { return &kgo.Record{} })
+	r.awaitBody("/readyz", "rejecting every record")
+	r.await("the advice", func() bool { return strings.Contains(r.log(), "raise --dead-letter-burst") })
+	broken.Store(false)
+	r.awaitCount("handled_records_total", 140)
+	r.awaitCount("dead_lettered_records_total", 10)
+}
+
+func TestADrainWaitsAsLongAsACallMayRun(t *testing.T) {
+	t.Parallel()
+	for args, want := range map[string]string{
+		"": "5m0s 5m0s", "--timeout 1s": "5m0s 5m0s", "--timeout 2m": "20m0s 20m0s", "--abandon-after 1m": "1m0s 1m0s",
+		"--drain-timeout 40s": "5m0s 40s", "--rebalance-timeout 1m": "5m0s 40s",
+	} {
+		s, flags := new(relaySettings), pflag.NewFlagSet("relay", pflag.ContinueOnError)
+		s.addFlags(flags)
+		if err := errors.Join(flags.Parse(strings.Fields(args)), s.resolveTimeouts()); err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(s.relay.AbandonAfter, s.config.DrainTimeout); got != want {
+			t.Errorf("with %q a call is abandoned, and a drain ends, after %s; want %s", args, got, want)
+		}
+	}
+}
+
+func TestATimeWithNoZoneIsReportedUntilItsZoneIsNamed(t *testing.T) {
+	t.Parallel()
+	for zone, shed := range map[string]int{"": 0, "--published-zone Asia/Tokyo": 10} {
+		c := newCluster(t)
+		c.produce(t, 20, func(i int) *kgo.Record {
+			sent := time.Now().Add(-time.Duration(i%2) * time.Hour).In(time.FixedZone("", 9*60*60))
+			return &kgo.Record{Value: fmt.Appendf(nil, `{"type": "view", "at": %q}`, sent.Format(time.DateTime))}
+		})
+		r := c.relayTo(t, func(http.ResponseWriter, *http.Request) {},
+			strings.Fields("--published-at json:at --class json:type --shed-class view --shed-after 30m "+zone)...)
+		r.awaitCount("handled_records_total", 120-shed)
+		r.awaitCount("shed_records_total", shed)
+		if warned := strings.Contains(r.log(), "--published-zone"); warned != (zone == "") {
+			t.Errorf("with %q the log is:\n%s", zone, r.log())
+		}
 	}
 }
 
@@ -144,7 +201,9 @@ func TestTheRelayRefusesBadSettingsInItsOwnWords(t *testing.T) {
 		"--shed-after 1m":                                   "needs --shed-class",
 		"--class type":                                      "header:NAME or json:PATH",
 		"--max-buffer 64":                                   "--max-buffer is only 64 bytes",
-		"--batch-size 5 --content-type text/plain":          "does not apply to a batch",
+		"--batch-size 5 --forward-header a":                 "does not apply to a batch",
+		"--abandon-after 5s":                                "is below --timeout",
+		"--published-at json:at --published-zone Mars":      "such as UTC",
 		"--header Authorization: hunter2":                   "takes only flags",
 		"--config " + save(t, "relay.yaml", "max-bufer: 1"): `"max-buffer"`,
 	} {

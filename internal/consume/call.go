@@ -29,10 +29,15 @@ type Shedding struct {
 
 // result is what a call came to for one item, or for all of them.
 type result struct {
-	failure.Failure
-	cause string
+	failed
 	class string
 	shed  bool
+}
+
+// failed describes an error. Its detail is for the dead letter alone.
+type failed struct {
+	failure.Failure
+	cause, detail string
 }
 
 // call runs the handler on a worker's items, outside the lock.
@@ -96,9 +101,9 @@ func (e *Engine) classify(w *worker, ofAll error) {
 	if ofAll == nil && len(w.errs) == 1 && w.errs[0] == nil {
 		return
 	}
-	var shared result
+	var shared failed
 	if ofAll != nil {
-		shared.Failure, shared.cause = describe(ofAll)
+		shared = describe(ofAll)
 	}
 	sent, warned := 0, false
 	for i := range w.results {
@@ -107,11 +112,13 @@ func (e *Engine) classify(w *worker, ofAll error) {
 			continue
 		}
 		err := ofAll
-		if res.Failure, res.cause = shared.Failure, shared.cause; err == nil && w.errs[sent] != nil {
+		res.failed = shared
+		if err == nil && w.errs[sent] != nil {
 			err = w.errs[sent]
-			res.Failure, res.cause = describe(err)
+			res.failed = describe(err)
 		}
-		if sent++; err != nil && !warned && w.ctx.Err() == nil {
+		sent++
+		if err != nil && !warned && w.ctx.Err() == nil {
 			e.warnOfFailure(w.items[i], res.cause, err)
 			warned = true
 		}
@@ -120,14 +127,19 @@ func (e *Engine) classify(w *worker, ofAll error) {
 
 // describe runs the user's Unwrap and Error methods, which panic for a nil
 // pointer in an error.
-func describe(err error) (f failure.Failure, cause string) {
+func describe(err error) (f failed) {
 	defer func() {
 		if recover() != nil {
-			f, cause = failure.Failure{Kind: failure.Unknown}, fmt.Sprintf("an error of type %T that panics when it is read; is it a nil pointer?", err)
+			f.Failure = failure.Failure{Kind: failure.Unknown}
+			f.cause = fmt.Sprintf("an error of type %T that panics when it is read; is it a nil pointer?", err)
 		}
 	}()
-	if cause = err.Error(); len(cause) > longestCause {
-		cause = strings.ToValidUTF8(cause[:longestCause], "") + "..."
+	f = failed{Failure: failure.Classify(err), cause: err.Error()}
+	if len(f.cause) > longestCause {
+		f.cause = strings.ToValidUTF8(f.cause[:longestCause], "") + "..."
 	}
-	return failure.Classify(err), cause
+	if detailed, found := errors.AsType[*failure.Detailed](err); found {
+		f.detail = ": " + detailed.Detail
+	}
+	return f
 }

@@ -15,7 +15,8 @@ import (
 type Letter struct {
 	Record   *Record
 	Attempts int
-	// Cause is the handler's last error, and nil for a record that is shed.
+	// Cause is the handler's last error, and nil for a record that is shed. It may
+	// quote the record, so it must not be logged.
 	Cause error
 }
 
@@ -46,9 +47,12 @@ func (e *Engine) write(w *worker) {
 	if item.Destination() == lifecycle.Later {
 		err = e.outbox.Postpone(w.ctx, letter)
 	} else {
-		letter.Cause = errors.New(item.Cause())
-		if err = e.outbox.DeadLetter(w.ctx, letter); err == nil {
-			e.settings.Logger.Error("dead-lettered a record", append(placeOf(item), "attempts", letter.Attempts, "error", letter.Cause)...)
+		cause := item.Cause()
+		letter.Cause = errors.New(cause)
+		err = e.outbox.DeadLetter(w.ctx, letter)
+		if err == nil {
+			logged := cause[:len(cause)-int(item.Case().DetailBytes)]
+			e.settings.Logger.Error("dead-lettered a record", append(placeOf(item), "attempts", letter.Attempts, "error", logged)...)
 		}
 	}
 	w.writeErr, w.doneAt = err, time.Since(e.epoch)

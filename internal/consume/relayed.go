@@ -7,7 +7,8 @@ import (
 )
 
 // Relayed returns a feed whose engine says in its vitals that it is a relay, and
-// what the relay knows of its calls.
+// what the relay knows of its calls. It also retries held records, because the
+// service can be mended with no restart of the relay.
 func Relayed(feed Feed, timing func() vitals.Relay) Feed { return relayed{feed, timing} }
 
 type relayed struct {
@@ -18,6 +19,7 @@ type relayed struct {
 func (r relayed) Run(ctx context.Context, e *Engine) error {
 	e.mu.Lock()
 	e.pulse.relay = r.timing
+	e.policy.RetriesHeld = true
 	e.mu.Unlock()
 	return r.Feed.Run(ctx, e)
 }

@@ -88,11 +88,15 @@ func (e *Engine) judgeFailure(item *Item, res *result, now time.Duration) lifecy
 		// Errors at shutdown often come from the rest of the program stopping.
 		return lifecycle.Verdict{Again: true}
 	}
-	decision := e.policy.Failed(e.machine.OpenCase(item), res.Failure, now, rand.Float64())
+	c := e.machine.OpenCase(item)
+	decision := e.policy.Failed(c, res.Failure, now, rand.Float64())
 	if decision.Action == failure.Retry {
 		return lifecycle.Verdict{Again: true, After: decision.After}
 	}
-	return lifecycle.Verdict{Again: true, To: lifecycle.DeadLetters, Cause: res.cause, Hold: decision.Action == failure.Hold}
+	c.DetailBytes = int32(len(res.detail))
+	return lifecycle.Verdict{
+		Again: true, After: decision.After, To: lifecycle.DeadLetters, Cause: res.cause + res.detail, Hold: decision.Action == failure.Hold,
+	}
 }
 
 // measure shows a call to the counters and to the concurrency controller.
@@ -134,6 +138,10 @@ func (e *Engine) showsOverload(w *worker, i int) bool {
 func (e *Engine) wantsWorkers() bool { return e.machine.Waiting() && e.machine.Saturated() }
 
 func (e *Engine) releaseHeld(now time.Duration) {
+	if e.policy.RetriesHeld {
+		e.machine.RetryHeld(now)
+		return
+	}
 	for e.machine.Held() > 0 && e.policy.MayDeadLetter(now) {
 		e.machine.ReleaseHeld(now).Case().Held = vitals.HeldRetrying
 	}

@@ -17,8 +17,6 @@ const (
 	tickInterval   = 50 * time.Millisecond
 	ticksPerReview = 5
 	ticksPerSample = 20
-	// longCall is when a call that has not returned is reported.
-	longCall = time.Minute
 	// longStop is when a partition that is full behind one record is reported.
 	longStop = 10 * time.Second
 	// warnShare is the share of the objective at which the wait is reported.
@@ -119,9 +117,10 @@ func (e *Engine) review(w *watcher) {
 	e.warnOfWait(wait, lanes)
 	e.reportFailures(f, lanes, now)
 	w.stops = e.reportStops(w.stops, lanes, now)
-	if slowest != nil && now-since >= longCall {
+	if slowest != nil && now-since >= e.longCall() {
 		e.warnings.longCalls.Do(func() {
-			e.settings.Logger.Warn("a call has been running for long", append(placeOf(slowest), "running", (now-since).Round(time.Second))...)
+			e.settings.Logger.Warn("a call has been running for long; its key stays locked until it ends",
+				append(placeOf(slowest), "running", (now-since).Round(time.Second))...)
 		})
 	}
 	if shed > w.shedLogged {
@@ -138,6 +137,14 @@ func (e *Engine) logShed(w *watcher) {
 		e.settings.Logger.Warn("shed records that had waited too long", "records", shed-w.shedLogged, "moved", e.settings.Shed.Postpone)
 		w.shedLogged = shed
 	}
+}
+
+// longCall is when a call that has not returned is reported.
+func (e *Engine) longCall() time.Duration {
+	if e.settings.Timeout == 0 {
+		return time.Minute
+	}
+	return min(time.Minute, e.settings.Timeout+time.Second) // A call that heeds its context has ended by then.
 }
 
 func (e *Engine) slowestCall() (first *Item, since time.Duration) {

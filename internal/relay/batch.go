@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/tidwall/gjson"
@@ -34,6 +35,8 @@ type batchRecord struct {
 	Key       []byte             `json:"key_base64"`
 	Value     []byte             `json:"value_base64"`
 	Headers   []batchHeader      `json:"headers"`
+	// OrderingKey is the same for the records of a partition that must run in turn.
+	OrderingKey []byte `json:"ordering_key_base64"`
 }
 
 type batchHeader struct {
@@ -56,7 +59,7 @@ func (r *Relay) HandleBatch(ctx context.Context, records []*headway.Record) erro
 }
 
 func (r *Relay) postBatch(ctx context.Context, records []*headway.Record) error {
-	body, err := encodeBatch(records)
+	body, err := r.encodeBatch(records)
 	if err != nil {
 		return err
 	}
@@ -64,37 +67,67 @@ func (r *Relay) postBatch(ctx context.Context, records []*headway.Record) error 
 	const bytesPerResult = 8 << 10
 	longest := 64<<10 + bytesPerResult*len(records)
 	answer, err := r.post(ctx, header, body, int64(longest)+1)
-	if err == nil && len(answer.body) > longest {
-		return errors.New("the reply to a batch is too long: keep each result under 8 KiB")
-	}
-	if err != nil || (len(bytes.TrimSpace(answer.body)) == 0 && answer.status != http.StatusMultiStatus) {
+	switch {
+	case err != nil:
 		return err
+	case answer.status == http.StatusRequestEntityTooLarge && len(records) == 1:
+		// It may be too large only in base64.
+		return r.postPlain(ctx, records[0])
+	case !answer.succeeded() && len(records) == 1:
+		return r.judge(answer, records[0])
+	case !answer.succeeded():
+		// The runtime halves a batch that fails as a whole, which is what 413 asks for.
+		return answer.failure(answer.from.accepted.any(records[0]))
+	case len(answer.body) > longest:
+		return errors.New("the reply to a batch is too long: keep each result under 8 KiB")
+	case len(bytes.TrimSpace(answer.body)) == 0 && answer.status != http.StatusMultiStatus:
+		return r.judgeEach(slices.Repeat([]reply{answer}, len(records)), records)
 	}
 	results, err := decodeResults(answer.body, len(records))
 	if err != nil {
 		return err
 	}
-	failures, secrets := headway.BatchError{}, r.extra.current().secrets
+	replies := make([]reply, len(results))
 	for i, result := range results {
-		one := reply{status: result.Status, retryAfter: inSeconds(result.RetryAfter), body: []byte(gjson.ParseBytes(result.Error).String())}
-		if err := one.outcome("the service", secrets); err != nil {
+		replies[i] = reply{
+			status: result.Status, retryAfter: inSeconds(result.RetryAfter), body: []byte(gjson.ParseBytes(result.Error).String()),
+			from: answer.from, secrets: answer.secrets,
+		}
+	}
+	return r.judgeEach(replies, records)
+}
+
+func (r *Relay) judgeEach(replies []reply, records []*headway.Record) error {
+	// A success anywhere in the batch is proof for its rejections.
+	for i, one := range replies {
+		if one.succeeded() {
+			one.from.accepted.add(records[i])
+		}
+	}
+	failures := headway.BatchError{}
+	for i, one := range replies {
+		if err := r.judge(one, records[i]); err != nil {
 			failures[i] = err
 		}
+	}
+	if len(failures) == 0 {
+		return nil
 	}
 	return failures
 }
 
-func encodeBatch(records []*headway.Record) ([]byte, error) {
+func (r *Relay) encodeBatch(records []*headway.Record) ([]byte, error) {
 	batch := make([]batchRecord, len(records))
-	for i, r := range records {
+	for i, record := range records {
 		batch[i] = batchRecord{
-			Topic: names.Escape(r.Topic), Partition: r.Partition, Offset: strconv.FormatInt(r.Offset, 10), Attempt: r.Attempt,
-			Key: r.Key, Value: r.Value, Headers: make([]batchHeader, len(r.Headers)),
+			Topic: names.Escape(record.Topic), Partition: record.Partition, Offset: strconv.FormatInt(record.Offset, 10),
+			Attempt: record.Attempt, Key: record.Key, Value: record.Value, Headers: make([]batchHeader, len(record.Headers)),
+			OrderingKey: r.orderingKey(record),
 		}
-		if !r.Timestamp.IsZero() {
-			batch[i].Timestamp = maybe.Of(r.Timestamp.UnixMilli())
+		if !record.Timestamp.IsZero() {
+			batch[i].Timestamp = maybe.Of(record.Timestamp.UnixMilli())
 		}
-		for j, h := range r.Headers {
+		for j, h := range record.Headers {
 			batch[i].Headers[j] = batchHeader{names.Escape(h.Key), h.Value}
 		}
 	}
@@ -105,8 +138,8 @@ func encodeBatch(records []*headway.Record) ([]byte, error) {
 func decodeResults(body []byte, records int) ([]batchResult, error) {
 	const expected = `answer 204, or {"results": [{"status": 200}, ...]} with one result for each record`
 	var decoded batchReply
-	if err := json.Unmarshal(body, &decoded); err != nil {
-		return nil, fmt.Errorf("the reply to a batch is malformed (%w): %s", err, expected)
+	if json.Unmarshal(body, &decoded) != nil { // Its error may quote the reply.
+		return nil, errors.New("the reply to a batch is malformed: " + expected)
 	}
 	if len(decoded.Results) != records {
 		return nil, fmt.Errorf("the reply has %d results for %d records: %s", len(decoded.Results), records, expected)

@@ -37,9 +37,8 @@ type extraHeaders struct {
 }
 
 type filledHeaders struct {
-	header http.Header
-	// secrets hides the values in a reply that echoes them.
-	secrets *strings.Replacer
+	header  http.Header
+	secrets *secrets
 }
 
 func newExtraHeaders(typed, otherSecrets []string, getenv func(string) string, log *slog.Logger) (*extraHeaders, error) {
@@ -65,7 +64,7 @@ func newExtraHeaders(typed, otherSecrets []string, getenv func(string) string, l
 func (e *extraHeaders) has(name string) bool { return e.templates[name] != nil }
 
 // addTo returns what hides the values that it added.
-func (e *extraHeaders) addTo(header http.Header) *strings.Replacer {
+func (e *extraHeaders) addTo(header http.Header) *secrets {
 	filled := e.current()
 	maps.Copy(header, filled.header)
 	return filled.secrets
@@ -89,15 +88,14 @@ func (e *extraHeaders) current() filledHeaders {
 }
 
 func (e *extraHeaders) fill() (filledHeaders, error) {
-	const shortestSecret = 6 // Hiding anything shorter would garble the text.
 	header := http.Header{}
-	secrets := slices.Clone(e.otherSecrets)
+	values := slices.Clone(e.otherSecrets)
 	for name, templates := range e.templates {
 		for _, template := range templates {
 			var failure error
 			value := reference.ReplaceAllStringFunc(template, func(ref string) string {
 				text, err := e.lookUp(ref[len("${") : len(ref)-len("}")])
-				failure, secrets = cmp.Or(failure, err), append(secrets, text)
+				failure, values = cmp.Or(failure, err), append(values, text)
 				return text
 			})
 			if failure == nil && !httpguts.ValidHeaderFieldValue(value) {
@@ -107,16 +105,10 @@ func (e *extraHeaders) fill() (filledHeaders, error) {
 				return filledHeaders{}, fmt.Errorf("header %s: %w", name, failure)
 			}
 			header[name] = slices.Clip(append(header[name], value))
-			secrets = append(secrets, value)
+			values = append(values, strings.Fields(value)...)
 		}
 	}
-	var hidden []string
-	for word := range strings.FieldsSeq(strings.Join(secrets, " ")) {
-		if len(word) >= shortestSecret {
-			hidden = append(hidden, word, "[hidden]")
-		}
-	}
-	return filledHeaders{header, strings.NewReplacer(hidden...)}, nil
+	return filledHeaders{header, newSecrets(values)}, nil
 }
 
 func (e *extraHeaders) lookUp(ref string) (value string, err error) {

@@ -1,8 +1,11 @@
 package relay
 
 import (
+	"cmp"
 	"errors"
 	"math"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -10,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/internal/consume"
 )
 
 // Field is a place in a record: header:NAME, or json:PATH in its value. It is a flag.
@@ -46,18 +50,71 @@ func (f *Field) Text(r *headway.Record) string {
 	return gjson.GetBytes(r.Value, f.path).String()
 }
 
-// Time reads RFC 3339 or a Unix time in any usual unit. Anything else gives the zero
-// time, with which a record is never shed.
-func (f *Field) Time(r *headway.Record) time.Time {
-	text := strings.TrimSpace(f.Text(r))
+// className is what a kind of event looks like, and an address, a number or a document does not.
+var className = regexp.MustCompile(`^[\pL ._:/-]*(\d[\pL ._:/-]*){0,4}$`)
+
+// Class is the field as a label for metrics, which are kept for long and read by
+// many. A text that looks like data and is not among the named ones counts as "other".
+func (f *Field) Class(r *headway.Record, named []string) string {
+	const longest = 64
+	text := f.Text(r)
+	if slices.Contains(named, text) || (len(text) <= longest && className.MatchString(text)) {
+		return text
+	}
+	return consume.OtherClass
+}
+
+// The reasons for which a record's time is unknown. None quotes the record.
+var (
+	errNoTime = errors.New("it is missing, or is neither RFC 3339 nor a Unix time")
+	errNoZone = errors.New("it has no time zone: name the producer's with --published-zone")
+	errUntrue = errors.New("it is before 2001 or over a year ahead, which cannot be true")
+)
+
+// Time reads RFC 3339 and its near relatives, or a Unix time in any usual unit. Without a
+// zone of its own or one that is given, a time is unknown: a guess could shed fresh records.
+func (f *Field) Time(r *headway.Record, zone *time.Location) (time.Time, error) {
+	at, err := parseTime(strings.TrimSpace(f.Text(r)), zone)
+	switch {
+	case err != nil:
+		return time.Time{}, err
+	case at.Unix() < earliestUnix || at.After(time.Now().AddDate(1, 0, 0)):
+		return time.Time{}, errUntrue
+	default:
+		return at, nil
+	}
+}
+
+// The years 2001 to 2255 in one unit never overlap with those in another.
+const earliestUnix, latestUnix = 1e9, 9e9
+
+func parseTime(text string, zone *time.Location) (time.Time, error) {
 	if number, err := strconv.ParseFloat(text, 64); err == nil {
-		// The years 2001 to 2255 in one unit never overlap with those in another.
 		for _, perSecond := range []float64{1, 1e3, 1e6, 1e9} {
-			if seconds := number / perSecond; seconds >= 1e9 && seconds < 9e9 {
-				return time.UnixMicro(int64(math.Round(seconds * 1e6)))
+			if seconds := number / perSecond; seconds >= earliestUnix && seconds < latestUnix {
+				return time.UnixMicro(int64(math.Round(seconds * 1e6))), nil
 			}
 		}
+		return time.Time{}, errUntrue
 	}
-	at, _ := time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1))
-	return at
+	const clock = "2006-01-02T15:04:05"
+	text, _, _ = strings.Cut(text, "[") // Java adds the zone's name after its offset.
+	text = strings.Replace(strings.ToUpper(text), " ", "T", 1)
+	for _, suffix := range []string{"Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " UTC", " Z0700 UTC"} {
+		if at, err := time.Parse(clock+suffix, text); err == nil {
+			return at, nil
+		}
+	}
+	at, err := time.ParseInLocation(clock, text, cmp.Or(zone, time.UTC))
+	switch {
+	case err != nil:
+		return time.Time{}, errNoTime
+	case zone == nil:
+		return time.Time{}, errNoZone
+	}
+	// When the clocks go back, an hour comes twice. The later reading sheds no fresh record.
+	if later := at.Add(time.Hour); later.Format(clock) == at.Format(clock) {
+		return later, nil
+	}
+	return at, nil
 }

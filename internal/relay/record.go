@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
@@ -22,14 +23,20 @@ func (r *Relay) headerOf(record *headway.Record) http.Header {
 		percentEncode(record.Topic), strconv.Itoa(int(record.Partition)), strconv.FormatInt(record.Offset, 10), strconv.Itoa(record.Attempt),
 	}
 	header := http.Header{
-		"Content-Type": r.contentType, "Headway-Topic": values[0:1:1], "Headway-Partition": values[1:2:2],
+		"Headway-Topic": values[0:1:1], "Headway-Partition": values[1:2:2],
 		"Headway-Offset": values[2:3:3], "Headway-Attempt": values[3:4:4],
 	}
 	if record.Key != nil {
 		header["Headway-Key"] = []string{percentEncode(string(record.Key))}
 	}
+	if key := r.orderingKey(record); key != nil {
+		header["Headway-Ordering-Key"] = []string{percentEncode(string(key))}
+	}
 	if record.Value == nil {
+		// It has no Content-Type: some servers refuse an empty body that claims to be JSON.
 		header["Headway-Tombstone"] = []string{"true"}
+	} else {
+		header["Content-Type"] = r.contentType
 	}
 	if !record.Timestamp.IsZero() {
 		header["Headway-Timestamp"] = []string{strconv.FormatInt(record.Timestamp.UnixMilli(), 10)}
@@ -43,6 +50,31 @@ func (r *Relay) headerOf(record *headway.Record) http.Header {
 		}
 	}
 	return header
+}
+
+// orderingKey is the same for the records of a partition that must run in turn, and nil for one that need not.
+func (r *Relay) orderingKey(record *headway.Record) []byte {
+	const longest = 128 // Servers limit the size of headers.
+	var key []byte
+	switch {
+	case r.ordering == headway.Unordered:
+		return nil
+	case r.ordering == headway.ByPartition:
+		return strconv.AppendInt(nil, int64(record.Partition), 10)
+	case r.key != nil:
+		key = r.key(record)
+	}
+	if len(key) == 0 {
+		key = record.Key
+	}
+	switch {
+	case len(key) == 0:
+		return nil
+	case len(key) > longest:
+		return fmt.Appendf(nil, "%x", sha256.Sum256(key))
+	default:
+		return key
+	}
 }
 
 // percentEncode suits both decodeURIComponent and the parsers of query strings.

@@ -28,8 +28,13 @@ type Config struct {
 	UserAgent   string
 	// Connections is the most calls that run at once.
 	Connections int
-	Getenv      func(string) string
-	Logger      *slog.Logger
+	// AbandonAfter is how long a call may go unanswered before its connection is closed.
+	AbandonAfter time.Duration
+	// Ordering and Key are those of the consumer's configuration.
+	Ordering headway.Ordering
+	Key      func(*headway.Record) []byte
+	Getenv   func(string) string
+	Logger   *slog.Logger
 }
 
 // Relay is safe for concurrent use.
@@ -42,6 +47,14 @@ type Relay struct {
 	suspects               *suspects
 	timing                 timing
 	log                    *slog.Logger
+	ordering               headway.Ordering
+	key                    func(*headway.Record) []byte
+	health                 health
+
+	abandonAfter time.Duration
+	// open is the parent of every request's context, and ends with Close.
+	open  context.Context //nolint:containedctx // A request outlives the context of its call.
+	close context.CancelFunc
 }
 
 // New checks the configuration, and connects to nothing.
@@ -55,14 +68,19 @@ func New(config Config) (*Relay, error) {
 		return nil, err
 	}
 	forward, err := forwardable(config.Forward, extra)
+	open, closeAll := context.WithCancel(context.Background())
 	return &Relay{
+		open: open, close: closeAll, abandonAfter: config.AbandonAfter, ordering: config.Ordering, key: config.Key,
 		targets: targets, extra: extra, forward: forward, log: config.Logger, suspects: newSuspects(),
 		contentType: []string{config.ContentType}, userAgent: []string{config.UserAgent},
 	}, errors.Join(err, checkContentType(config.ContentType))
 }
 
-// Close drops the idle connections.
-func (r *Relay) Close() { r.targets.close() }
+// Close ends the calls that still run, and drops the idle connections.
+func (r *Relay) Close() {
+	r.close()
+	r.targets.close()
+}
 
 // Await returns once a target takes a connection, or with the error of ctx.
 func (r *Relay) Await(ctx context.Context) error {
@@ -86,23 +104,30 @@ func (r *Relay) Await(ctx context.Context) error {
 
 // Handle posts one record.
 func (r *Relay) Handle(ctx context.Context, record *headway.Record) error {
-	return r.suspects.call(ctx, record, func() error {
-		_, err := r.post(ctx, r.headerOf(record), record.Value, errorTextBytes)
+	return r.suspects.call(ctx, record, func() error { return r.postPlain(ctx, record) })
+}
+
+func (r *Relay) postPlain(ctx context.Context, record *headway.Record) error {
+	answer, err := r.post(ctx, r.headerOf(record), record.Value, 0)
+	if err != nil {
 		return err
-	})
+	}
+	return r.judge(answer, record)
 }
 
 // post passes over a target that refuses the call, for one that is not resting. It
-// returns the first bytes of a 2xx reply.
+// keeps so many bytes of a 2xx reply, and fails only if there is no whole reply.
 func (r *Relay) post(ctx context.Context, header http.Header, body []byte, keep int64) (reply, error) {
+	if ctx.Err() != nil {
+		return reply{}, headway.Unavailable(errors.New("the call ended before its request was sent"))
+	}
 	header["User-Agent"] = r.userAgent
 	secrets := r.extra.addTo(header)
+	defer r.health.watch(ctx)()
 	var tried []*target
 	for t := r.targets.take(nil); ; {
-		answer, err := r.exchange(ctx, t, header, body, keep)
-		if err == nil {
-			err = answer.outcome(t.name, secrets)
-		}
+		answer, err := r.exchange(t, header, body, keep)
+		answer.from, answer.secrets = t, secrets
 		r.targets.release(t, answer, err)
 		if !refused(answer, err) || ctx.Err() != nil {
 			return answer, err
@@ -114,7 +139,12 @@ func (r *Relay) post(ctx context.Context, header http.Header, body []byte, keep 
 	}
 }
 
-func (r *Relay) exchange(ctx context.Context, t *target, header http.Header, body []byte, keep int64) (reply, error) {
+// exchange does not end with its call's context. Closing a connection does not stop
+// a service, whose work could then land after that on the key's later records. So a
+// timeout or a lost partition leaves the request running, and with it the key locked.
+func (r *Relay) exchange(t *target, header http.Header, body []byte, keep int64) (reply, error) {
+	ctx, cancel := context.WithTimeout(r.open, r.abandonAfter)
+	defer cancel()
 	request := &http.Request{Method: http.MethodPost, URL: t.url, Header: header, ContentLength: int64(len(body))}
 	if t.authorization != "" || header["Host"] != nil {
 		request.Host, request.Header = header.Get("Host"), header.Clone()
@@ -130,13 +160,14 @@ func (r *Relay) exchange(ctx context.Context, t *target, header http.Header, bod
 	began := time.Now()
 	response, err := t.transport.RoundTrip(request.WithContext(ctx)) // Unlike a client, it follows no redirects.
 	if err != nil {
-		return reply{}, noReply(ctx, t.name, err)
+		return reply{}, r.noReply(ctx, t, err)
 	}
 	defer response.Body.Close()
 	answer, err := readReply(response, keep)
 	if err != nil {
-		return reply{}, noReply(ctx, t.name, err)
+		return reply{}, r.noReply(ctx, t, err)
 	}
+	r.health.answered()
 	if answer.succeeded() {
 		r.timing.add(response.Header["Server-Timing"], time.Since(began))
 	}
@@ -145,9 +176,6 @@ func (r *Relay) exchange(ctx context.Context, t *target, header http.Header, bod
 
 // refused reports whether the target certainly did no work, so that another may be asked.
 func refused(answer reply, err error) bool {
-	if err == nil {
-		return false
-	}
 	_, unsent := errors.AsType[*connectError](err)
 	return unsent || slices.Contains([]int{http.StatusTooManyRequests, http.StatusServiceUnavailable}, answer.status)
 }

@@ -1,7 +1,7 @@
 package relay_test
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -37,6 +37,7 @@ func nobody(t *testing.T) string {
 
 func configure(config relay.Config) (*relay.Relay, error) {
 	config.ContentType, config.Connections, config.Logger = "text/plain", 4, slog.New(slog.DiscardHandler)
+	config.AbandonAfter = cmp.Or(config.AbandonAfter, time.Minute)
 	config.Getenv = func(name string) string {
 		return map[string]string{"TOKEN": "hunter2", "BROKEN": "hunter2\r\nX: y"}[name]
 	}
@@ -84,6 +85,9 @@ func TestWhatEachStatusMeans(t *testing.T) {
 		w.Header().Set("Location", "/elsewhere")
 		w.WriteHeader(code)
 	}))
+	if err := r.Handle(t.Context(), &headway.Record{Value: []byte("200")}); err != nil || calls.Swap(0) != 1 {
+		t.Fatal(err)
+	}
 	for want, replies := range map[string][]string{
 		"done": {"200", "202", "204"}, "permanent": {"400", "413", "422"},
 		"unavailable":      {"301", "302", "307", "401", "405", "429", "503", "503 soon", "503 -1", "503 NaN"},
@@ -117,21 +121,20 @@ func TestAServiceThatMisbehavesFinishesNothing(t *testing.T) {
 				_, _ = w.Write(chunk)
 			}
 		},
-		"within the timeout": func(w http.ResponseWriter, r *http.Request) {
+		"within --abandon-after": func(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.ReadAll(r.Body)
 			_ = http.NewResponseController(w).Flush()
 			<-r.Context().Done()
 		},
 	} {
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		if want == "within the timeout" {
-			cancel()
-			ctx, cancel = context.WithTimeout(t.Context(), time.Second)
+		var config relay.Config
+		if want == "within --abandon-after" {
+			config.AbandonAfter = time.Second
 		}
-		if err := to(t, service(t, handler)).Handle(ctx, order); outcome(err) != "unknown" || !strings.Contains(err.Error(), want) {
+		err := open(t, config, service(t, handler)).Handle(t.Context(), order)
+		if outcome(err) != "unknown" || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %s: %v; want %q", outcome(err), err, want)
 		}
-		cancel()
 	}
 }
 
@@ -151,7 +154,7 @@ func TestARecordArrivesIntactAndForgesNothing(t *testing.T) {
 	for name, want := range map[string]string{
 		"Headway-Offset": "1152921504606846976", "Headway-Attempt": "3", "Headway-Partition": "0", "Headway-Tombstone": "true", "Headway-Timestamp": "5",
 		"Headway-Headers": "Headway-Offset=1&note=x%0D%0AAuthorization%3A%20y%26z%3D&null&a%3D=&traceparent=00-1",
-		"Traceparent":     "00-1", "Note": "", "Authorization": "Bearer hunter2",
+		"Traceparent":     "00-1", "Content-Type": "", "Note": "", "Authorization": "Bearer hunter2",
 	} {
 		if strings.Join(got[name], "|") != want {
 			t.Errorf("%s is %q, want %q", name, got[name], want)
@@ -208,14 +211,15 @@ func TestTargetsAreTakenInTurnPassingOverTheBusyAndTheDown(t *testing.T) {
 
 func TestABatchHasAResultForEachRecordOrNone(t *testing.T) {
 	for reply, want := range map[string]string{
-		"204 ": "done", "200 \n": "done", "413 ": "permanent", "503 ": "unavailable",
+		"204 ": "done", "200 \n": "done", "413 ": "unknown", "503 ": "unavailable",
 		`207 {"results": [{"status": 204}, {"status": 422, "error": {"code": 1}}]}`:      "done, permanent",
 		`200 {"results": [{"status": 500}, {"status": 429, "retry_after_seconds": 60}]}`: "unknown, unavailable 1m0s",
 		"207 ": "unknown", "200 OK": "unknown", "200 {}": "unknown", "200 null": "unknown",
 		`200 {"results": [{"status": 200}]}`: "unknown", `200 {"results": [{"status": 422}, {}]}`: "unknown",
 	} {
 		err := to(t, service(t, func(w http.ResponseWriter, r *http.Request) {
-			const each = `{"topic":"orders","partition":2,"offset":"7","attempt":1,"timestamp_ms":null,"key_base64":"aw==","value_base64":"dg==","headers":[]}`
+			const each = `{"topic":"orders","partition":2,"offset":"7","attempt":1,"timestamp_ms":null,"key_base64":"aw==",` +
+				`"value_base64":"dg==","headers":[],"ordering_key_base64":"aw=="}`
 			if body, _ := io.ReadAll(r.Body); string(body) != `{"records":[`+each+","+each+"]}" {
 				t.Errorf("the batch is %s", body)
 			}
@@ -240,11 +244,12 @@ func TestSecretsAreSentAndNeverShown(t *testing.T) {
 	}
 	address := service(t, func(w http.ResponseWriter, r *http.Request) {
 		_, password, _ := r.BasicAuth()
-		http.Error(w, fmt.Sprintf("\x1b%d %s %s %s", len(password), r.Header.Get("X-Token"), r.URL.RawQuery, r.Header.Get("Authorization")), http.StatusUnauthorized)
+		http.Error(w, fmt.Sprintf("\x1b%d %s %s %s", len(password), r.Header.Get("X-Token"), r.URL.RawQuery, r.Header.Get("Authorization")), http.StatusForbidden)
 	})
 	r := open(t, relay.Config{Headers: []string{"X-Token: ${file:" + file + "}"}}, strings.Replace(address, "//", "//ops:hunter2@", 1)+"/hunter2?key=sesame")
-	if err := r.Handle(t.Context(), order); !strings.HasSuffix(err.Error(), `401 Unauthorized: \x1b7 [hidden] [hidden] Basic [hidden]`) || strings.Contains(err.Error(), "hunter2") {
-		t.Errorf("got %v", err)
+	err := r.Handle(t.Context(), order)
+	if !strings.HasSuffix(err.Error(), "403 Forbidden") || detail(err) != `\x1b7 [hidden] [hidden] Basic [hidden]` {
+		t.Errorf("got %v, and for the dead letter %q", err, detail(err))
 	}
 
 	for want, config := range map[string]relay.Config{
@@ -256,24 +261,6 @@ func TestSecretsAreSentAndNeverShown(t *testing.T) {
 		config.Targets = append(config.Targets, address)
 		if _, err := configure(config); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q", err, want)
-		}
-	}
-}
-
-func TestATimeIsReadFromAHeaderOrTheValue(t *testing.T) {
-	record := &headway.Record{
-		Headers: []headway.Header{{Key: "Sent-At", Value: []byte("1800000000500")}},
-		Value:   []byte(`{"@timestamp": "2027-01-15T09:00:00.5+01:00", "s": [1800000000.5], "ns": 1800000000500000000, "small": 7, "local": "2027-01-15 08:00:00"}`),
-	}
-	for typed, known := range map[string]bool{
-		"header:sent-at": true, "JSON: @timestamp": true, "json:$.s[0]": true, "json:.ns": true, "json:small": false, "json:local": false, "header:none": false,
-	} {
-		var field relay.Field
-		if err := field.Set(typed); err != nil {
-			t.Fatal(err)
-		}
-		if got := field.Time(record); got.IsZero() == known || (known && got.UnixMilli() != 1_800_000_000_500) {
-			t.Errorf("%s is %v", typed, got)
 		}
 	}
 }

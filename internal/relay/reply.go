@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,14 +8,16 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/internal/consume/failure"
 	"github.com/headway/headway/internal/names"
 )
 
 const (
-	// errorTextBytes of a reply are kept, and shownBytes of them go into its error.
+	// errorTextBytes of a reply are kept, and shownBytes of them go into a dead letter.
 	// The rest lets a secret that straddles the cut be found.
 	errorTextBytes, shownBytes = 8 << 10, 200
 	longestReply               = 16 << 20
@@ -29,6 +30,9 @@ type reply struct {
 	status     int
 	retryAfter time.Duration
 	body       []byte
+	from       *target
+	// secrets are those that its request carried.
+	secrets *secrets
 }
 
 func (r reply) succeeded() bool { return r.status/100 == 2 }
@@ -72,41 +76,85 @@ func inSeconds(seconds float64) time.Duration {
 }
 
 var hints = map[int]string{
-	http.StatusNotFound:                    " (if every record gets this, check the path in --to)",
-	http.StatusRequestHeaderFieldsTooLarge: " (the record's key and headers are HTTP headers: raise the service's limit, or use --batch-size)",
+	http.StatusNotFound:             " (if every record gets this, check the path in --to)",
+	http.StatusUnsupportedMediaType: " (set --content-type)",
+	http.StatusRequestHeaderFieldsTooLarge: " (the record's key and headers are HTTP headers: " +
+		"raise the service's limit, or use --batch-size)",
 }
 
-// outcome is what a status means to the runtime.
-func (r reply) outcome(target string, secrets *strings.Replacer) error {
-	if r.succeeded() {
+const unprovenHint = " (it has accepted no record yet, so none is dead-lettered for this: check the service, and --content-type)"
+
+// rejects reports whether the status blames the record.
+func (r reply) rejects() bool {
+	return r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity || r.status == http.StatusRequestEntityTooLarge
+}
+
+func (r reply) unavailable() bool {
+	return r.status/100 == 3 || r.status == http.StatusUnauthorized || r.status == http.StatusMethodNotAllowed ||
+		r.status == http.StatusTooManyRequests || r.status == http.StatusServiceUnavailable
+}
+
+// judge turns the reply for one record into what it means to the runtime.
+func (r *Relay) judge(answer reply, record *headway.Record) error {
+	if answer.succeeded() {
+		answer.from.accepted.add(record)
+		r.health.accepted(record)
 		return nil
 	}
-	message := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", target, r.status, http.StatusText(r.status)))
-	if text := strings.Join(strings.Fields(secrets.Replace(string(r.body))), " "); text != "" {
-		message += ": " + names.Printable(strings.ToValidUTF8(text[:min(len(text), shownBytes)], "?"))
+	if answer.rejects() {
+		r.health.rejected(record)
 	}
-	switch err := errors.New(message + hints[r.status]); {
-	// The runtime halves a batch that fails as a whole, which is what 413 asks for.
-	case r.status == http.StatusBadRequest, r.status == http.StatusUnprocessableEntity, r.status == http.StatusRequestEntityTooLarge:
-		return headway.Permanent(err)
-	case r.status/100 == 3, r.status == http.StatusUnauthorized, r.status == http.StatusMethodNotAllowed,
-		r.status == http.StatusTooManyRequests, r.status == http.StatusServiceUnavailable:
-		if r.retryAfter > 0 {
-			return headway.RetryAfter(err, r.retryAfter)
-		}
-		return headway.Unavailable(err)
+	return answer.failure(answer.from.accepted.any(record))
+}
+
+// failure has only the status in its text, since a body may quote the record or the
+// request. A rejection is believed only of a target that has accepted other records.
+func (r reply) failure(believed bool) error {
+	message := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", r.from.name, r.status, http.StatusText(r.status))) + hints[r.status]
+	switch {
+	case r.unavailable() && r.retryAfter > 0:
+		return headway.RetryAfter(errors.New(message), r.retryAfter)
+	case r.unavailable():
+		return headway.Unavailable(errors.New(message))
+	case r.rejects() && believed:
+		return headway.Permanent(r.withBody(message))
+	case r.rejects():
+		return r.withBody(message + unprovenHint)
 	default:
-		return err
+		return r.withBody(message)
 	}
+}
+
+// withBody adds the start of the body, for the dead letter alone.
+func (r reply) withBody(message string) error {
+	text := strings.Join(strings.Fields(r.secrets.hide(string(r.body))), " ")
+	if text == "" {
+		return errors.New(message)
+	}
+	text = strings.ToValidUTF8(text[:min(len(text), shownBytes)], "?")
+	return &failure.Detailed{Err: errors.New(message), Detail: names.Printable(text)}
 }
 
 // noReply is unknown once the record was sent, since it may be what crashes or hangs the service.
-func noReply(ctx context.Context, target string, err error) error {
+func (r *Relay) noReply(request context.Context, t *target, err error) error {
 	if unsent, found := errors.AsType[*connectError](err); found {
 		return headway.Unavailable(unsent)
 	}
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("%s did not answer within the timeout", target)
+	if errors.Is(request.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("%s did not answer within --abandon-after (%s), so the connection was closed", t.name, r.abandonAfter)
 	}
-	return &brokenError{fmt.Errorf("%s gave no whole reply: %w", target, cmp.Or(context.Cause(ctx), err))}
+	return &brokenError{fmt.Errorf("%s gave no whole reply: %w", t.name, quotingNothing(err))}
+}
+
+// quotingNothing keeps only errors that it knows, because those of net/http quote what they cannot parse.
+func quotingNothing(err error) error {
+	if errno, found := errors.AsType[syscall.Errno](err); found {
+		return errno
+	}
+	for _, known := range []error{io.EOF, io.ErrUnexpectedEOF, context.Canceled, errEndless} {
+		if errors.Is(err, known) {
+			return known
+		}
+	}
+	return errors.New("it closed the connection, or sent something that is not HTTP")
 }

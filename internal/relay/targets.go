@@ -35,6 +35,7 @@ type target struct {
 	url                 *url.URL
 	dial                func(context.Context) (net.Conn, error)
 	transport           *http.Transport
+	accepted            accepted
 
 	// These belong to targets.mu.
 	running, failures int
@@ -68,14 +69,12 @@ func newTarget(typed string, connections int) (*target, error) {
 	if _, err := strconv.ParseUint(cmp.Or(parsed.Port(), "0"), 10, 16); err != nil {
 		return nil, errors.New("its port is above 65535")
 	}
-	t := &target{name: cmp.Or(socket, parsed.Host), url: parsed, secrets: []string{parsed.RawQuery}}
-	for _, values := range parsed.Query() {
-		t.secrets = append(t.secrets, values...)
-	}
+	t := &target{name: cmp.Or(socket, parsed.Host), url: parsed, secrets: secretsOf(parsed)}
 	if parsed.User != nil {
 		password, _ := parsed.User.Password()
-		t.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(parsed.User.Username()+":"+password))
-		t.secrets, parsed.User = append(t.secrets, password, t.authorization), nil
+		login := base64.StdEncoding.EncodeToString([]byte(parsed.User.Username() + ":" + password))
+		t.authorization, parsed.User = "Basic "+login, nil
+		t.secrets = append(t.secrets, login)
 	}
 	plain := &net.Dialer{Timeout: connectTimeout}
 	dial, port := plain.DialContext, "80"
@@ -157,7 +156,8 @@ func (ts *targets) take(tried []*target) *target {
 func (ts *targets) release(t *target, answer reply, err error) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	if t.running--; err == nil {
+	t.running--
+	if answer.succeeded() {
 		t.failures = 0
 		return
 	}

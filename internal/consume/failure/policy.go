@@ -1,6 +1,7 @@
 package failure
 
 import (
+	"math"
 	"time"
 
 	"github.com/headway/headway/internal/vitals"
@@ -24,6 +25,9 @@ type Policy struct {
 	limits  Limits
 	// HasDestination says that dead letters have somewhere to go.
 	HasDestination bool
+	// RetriesHeld is for a handler that can be mended while the consumer runs. A held
+	// record is then tried again, and dead-lettered only on a fresh failure.
+	RetriesHeld bool
 
 	successes uint64
 	evidence  evidence
@@ -56,6 +60,8 @@ type Case struct {
 	Held              vitals.Held
 	// Halved says that a batch that it was in failed whole.
 	Halved bool
+	// DetailBytes at the end of the cause that is kept for its dead letter may not be logged.
+	DetailBytes int32
 
 	firstAt time.Duration
 	// outlasted counts its failures that came after another record's success.
@@ -79,7 +85,7 @@ type Action uint8
 const (
 	Retry      Action = iota // Call the handler again, after a wait.
 	DeadLetter               // A token has been taken for it.
-	Hold                     // It is bad, and waits for MayDeadLetter.
+	Hold                     // It is bad, and waits for MayDeadLetter or, under RetriesHeld, for its retry.
 )
 
 // Succeeded notes a success. The Case is nil for a record that has none.
@@ -112,16 +118,22 @@ func (p *Policy) BatchFailed(f Failure, calls int, now time.Duration, jitter flo
 
 // Failed notes one record's failure, and decides.
 func (p *Policy) Failed(c *Case, f Failure, now time.Duration, jitter float64) Decision {
+	c.Failures++
+	if c.Failures == 1 {
+		c.firstAt = now
+	}
 	if f.Kind == Permanent {
-		c.Failures++
 		p.Unprobed(now)
 		if c.Held = p.obstacle(now); c.Held == vitals.HeldRetrying {
 			return Decision{Action: DeadLetter}
 		}
+		if p.RetriesHeld {
+			return Decision{Action: Hold, After: p.backoff.After(math.MaxInt, jitter)}
+		}
 		return Decision{Action: Hold}
 	}
-	if c.Failures++; c.Failures == 1 {
-		c.firstAt, c.episode = now, p.evidence.failedFirst(c.Halved, p.successes)
+	if c.Failures == 1 {
+		c.episode = p.evidence.failedFirst(c.Halved, p.successes)
 	}
 	guilty := p.weigh(c, f, now)
 	if c.Failures > 1 && c.successes != p.successes {

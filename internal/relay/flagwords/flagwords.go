@@ -94,7 +94,7 @@ var phrases = map[string]string{
 	"DeadLetterPolicy.Burst with SetDeadLetterPolicy":  "--dead-letter-burst",
 
 	"The consumer's log names calls that run long":                                                             "The relay's log names calls that run long",
-	", and a goroutine dump shows where they wait. Set Config.Timeout, and have the handler heed its context.": ". Find where the service waits, or lower --timeout.",
+	", and a goroutine dump shows where they wait. Set Config.Timeout, and have the handler heed its context.": ". Find where the service waits, or lower --abandon-after.",
 	"The consumer is out of CPU: its handler computes, and does not wait":                                      "The relay itself is out of CPU",
 }
 

@@ -80,13 +80,15 @@ func TestNoMessageKeepsAGoName(t *testing.T) {
 }
 
 func TestEveryFlagIsTheRelays(t *testing.T) {
-	record, err := os.ReadFile(filepath.Join(root, "api/commands.txt"))
+	reference, err := os.ReadFile(filepath.Join(root, "docs/commands.md"))
 	if err != nil {
 		t.Fatal(err)
 	}
+	_, relay, _ := strings.Cut(string(reference), "\n## headway relay\n")
+	relay, _, _ = strings.Cut(relay, "\n## ")
 	words := slices.AppendSeq(slices.Collect(maps.Values(flags)), maps.Values(phrases))
 	for _, flag := range regexp.MustCompile(`--[a-z-]+`).FindAllString(strings.Join(words, " "), -1) {
-		if !strings.Contains(string(record), "\nheadway relay "+flag+" ") {
+		if !strings.Contains(relay, " "+flag+" ") {
 			t.Errorf("relay has no %s", flag)
 		}
 	}

@@ -1,0 +1,85 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/headway/headway"
+)
+
+// accepted is what a target has answered 2xx to. One that rejects everything is more
+// likely set up wrongly than given only bad records. A record with no value shows
+// nothing of how it reads values.
+type accepted struct{ record, value atomic.Bool }
+
+func (a *accepted) add(record *headway.Record) {
+	a.record.Store(true)
+	if len(record.Value) > 0 {
+		a.value.Store(true)
+	}
+}
+
+// any reports whether it has accepted a record like this one.
+func (a *accepted) any(like *headway.Record) bool {
+	return a.value.Load() || (len(like.Value) == 0 && a.record.Load())
+}
+
+// health is what the relay sees of the service and the runtime's breaker does not.
+type health struct {
+	// overdue says that a call has outlasted the timeout, and none has been answered since.
+	overdue atomic.Bool
+	// rejections counts the records that were rejected since one was accepted.
+	rejections atomic.Int64
+	// These say that a record with a value has ever been rejected, and accepted.
+	valueRejected, valueAccepted atomic.Bool
+}
+
+// watch notes the timeout of a call, until stop is called.
+func (h *health) watch(ctx context.Context) (stop func() bool) {
+	return context.AfterFunc(ctx, func() {
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			h.overdue.Store(true)
+		}
+	})
+}
+
+func (h *health) answered() { h.overdue.Store(false) }
+
+func (h *health) accepted(record *headway.Record) {
+	h.rejections.Store(0)
+	if len(record.Value) > 0 {
+		h.valueAccepted.Store(true)
+	}
+}
+
+func (h *health) rejected(record *headway.Record) {
+	if len(record.Value) > 0 {
+		h.valueRejected.Store(true)
+	}
+	if record.Attempt == 1 { // One bad record on a quiet topic is rejected again and again.
+		h.rejections.Add(1)
+	}
+}
+
+// Trouble says why the service cannot be called ready, or is empty. A service that
+// has nothing to do is ready, so that a rollout does not wait on a quiet topic.
+func (r *Relay) Trouble(stats *headway.Stats) string {
+	const manyRejections = 10
+	neverWorked := (stats.Handled == 0 && stats.Failed > 0) || (r.health.valueRejected.Load() && !r.health.valueAccepted.Load())
+	switch {
+	case neverWorked && stats.BufferedRecords > 0:
+		return "the service has accepted no record yet: it is failing every call. Mend it, or check --content-type. " +
+			"If the records are bad, set --give-up-after"
+	case stats.BreakerOpen:
+		return "the service is failing every call"
+	case r.health.overdue.Load() && stats.Running > 0:
+		return "the service has not answered within --timeout"
+	case stats.Handled == 0 && stats.BufferedRecords > 0:
+		return "the service has accepted no record yet"
+	case stats.Held > 0 && r.health.rejections.Load() >= manyRejections:
+		return "the service is rejecting every record"
+	default:
+		return ""
+	}
+}
