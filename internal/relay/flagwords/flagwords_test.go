@@ -88,7 +88,7 @@ func TestEveryFlagIsTheRelays(t *testing.T) {
 	relay, _, _ = strings.Cut(relay, "\n## ")
 	words := slices.AppendSeq(slices.Collect(maps.Values(flags)), maps.Values(phrases))
 	for _, flag := range regexp.MustCompile(`--[a-z-]+`).FindAllString(strings.Join(words, " "), -1) {
-		if !strings.Contains(relay, " "+flag+" ") {
+		if !regexp.MustCompile(flag + `[^a-z-]`).MatchString(relay) {
 			t.Errorf("relay has no %s", flag)
 		}
 	}
