@@ -38,13 +38,6 @@ var (
 	}
 )
 
-// A consumer's rights.
-var (
-	joinGroup    = right{"Read", kmsg.ACLOperationRead, group, "AlterGroup", true, "the consumer can neither join nor commit"}
-	readTopic    = right{"Read", kmsg.ACLOperationRead, topic, "ReadData", true, "the consumer gets no records"}
-	writeLetters = right{"Write", kmsg.ACLOperationWrite, topic, "WriteData", true, "a record that is to be moved there is held, and blocks its key"}
-)
-
 // Kafka is a cluster, and who we are to it.
 type Kafka struct {
 	Config kafka.Config
@@ -202,33 +195,4 @@ func failures(subject Subject, problems []report.Problem) (results []Result) {
 		}
 	}
 	return results
-}
-
-// Consumer checks the rights of one that reads some topics as a group, and moves
-// dead letters and shed records to others. Names are raw.
-func (k Kafka) Consumer(ctx context.Context, name string, reads, writes []string) []Result {
-	observer, failed := k.open()
-	if failed != nil {
-		return failed
-	}
-	defer observer.Close()
-	topics := slices.Compact(slices.Sorted(slices.Values(slices.Concat(reads, writes))))
-	access, problem := observer.Access(ctx, []string{name}, topics)
-	if problem != nil {
-		return []Result{failure(Connection, *problem)}
-	}
-	results := k.connection(access)
-	absent := func(name string) bool { return access.Topics[name].Absent }
-	for _, name := range topics {
-		if absent(name) {
-			results = append(results, failure(Configuration, report.Problem{
-				Message: some(topic, []string{name}) + " does not exist", Fix: "Correct the name, or create the topic: Headway never does.",
-			}))
-		}
-	}
-	return slices.Concat(results,
-		k.judge(joinGroup, []string{name}, access.Groups),
-		k.judge(readTopic, slices.DeleteFunc(slices.Clone(reads), absent), access.Topics),
-		k.judge(writeLetters, slices.DeleteFunc(slices.Clone(writes), absent), access.Topics),
-	)
 }

@@ -82,10 +82,7 @@ func (k Kafka) mend(r right, resources []string, status Status, message string) 
 		result.Fix = "Fill in the principal, which kafka-authorizer.log names on the broker. " + result.Fix
 	}
 
-	result.Command = Command{"kafka-acls.sh", option("bootstrap-server", k.Config.Brokers[0])}
-	if k.Protocol != plaintext {
-		result.Command = append(result.Command, option("command-config", "admin.properties"))
-	}
+	result.Command = k.asAdministrator("kafka-acls.sh")
 	result.Command = append(result.Command, "--add", option("allow-principal", cmp.Or(k.Principal, "User:NAME")), option("operation", r.name))
 	if r.resource == cluster {
 		result.Command = append(result.Command, "--cluster")
@@ -95,6 +92,15 @@ func (k Kafka) mend(r right, resources []string, status Status, message string) 
 		result.Command = append(result.Command, option(r.resource, name))
 	}
 	return result
+}
+
+// asAdministrator begins a command of one of Kafka's tools.
+func (k Kafka) asAdministrator(tool string) Command {
+	command := Command{tool, option("bootstrap-server", k.Config.Brokers[0])}
+	if k.Protocol != plaintext {
+		command = append(command, option("command-config", "admin.properties"))
+	}
+	return command
 }
 
 func option(name, raw string) string {

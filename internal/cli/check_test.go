@@ -59,6 +59,26 @@ const (
 	mayRead     = kmsg.ACLOperationRead
 )
 
+const noPolicy = "unknown DescribeConfigs --topic orders.dlq"
+
+func TestBrokerCheckFailsOnATopicThatWouldNotKeepALetter(t *testing.T) {
+	p := sharedPostOffice(t)
+	p.Commit(t, p.Name(t, "any"), p.orders, map[int32]int64{0: 0}) // A new cluster has no coordinator to ask.
+	check := func(flag, topic string) result {
+		return headway(t, "check", "--json", "-b", p.Bootstrap(), "--group", "billing", "--topic", p.orders, flag, topic)
+	}
+	for _, flag := range []string{"--dead-letter-topic", "--shed-topic"} {
+		check(flag, p.dlq).exits(t, exitDone).troubles(t)
+		check(flag, p.orders).exits(t, exitCouldNotTell).troubles(t, "failed Topic "+p.orders+" is also read")
+		for _, policy := range []string{"compact", "delete,compact"} {
+			topic := p.Topic(t, 1, map[string]string{"cleanup.policy": policy})
+			out := check(flag, topic).exits(t, exitCouldNotTell)
+			out.troubles(t, "failed Topic "+topic+" is compacted")
+			mentions(t, out.stdout, "--entity-name "+topic+" --add-config cleanup.policy=delete")
+		}
+	}
+}
+
 func TestCheckNamesEachMissingRight(t *testing.T) {
 	t.Parallel()
 	everyGroup, everyTopic := allow(mayDescribe, onGroup, "*"), allow(mayDescribe, onTopic, "*")
@@ -92,10 +112,11 @@ func TestCheckNamesEachMissingRight(t *testing.T) {
 
 		"a consumer that may only describe": {
 			[]kfake.ACL{everyGroup, everyTopic}, consumer, exitCouldNotTell,
-			[]string{"failed Read --group billing", "failed Read --topic orders", "failed Write --topic orders.dlq"},
+			[]string{"failed Read --group billing", "failed Read --topic orders", "failed Write --topic orders.dlq", noPolicy},
 		},
 		"a consumer": {
-			[]kfake.ACL{allow(mayRead, onGroup, "billing"), allow(mayRead, onTopic, "orders"), allow(kmsg.ACLOperationWrite, onTopic, "orders.dlq")}, consumer, exitDone, nil,
+			[]kfake.ACL{allow(mayRead, onGroup, "billing"), allow(mayRead, onTopic, "orders"), allow(kmsg.ACLOperationWrite, onTopic, "orders.dlq")},
+			consumer, exitDone, []string{noPolicy},
 		},
 		"a new group on a misspelt topic": {
 			[]kfake.ACL{allow(mayRead, onGroup, "*"), everyTopic}, "--group new --topic order", exitCouldNotTell, []string{"failed Topic order does not exist"},
@@ -190,7 +211,7 @@ func TestCheckReadsTheFileOfARelay(t *testing.T) {
 	forbidWrites(t, c.Cluster)
 	file := save(t, filepath.Join(t.TempDir(), "relay.yaml"), "command-config: %s\ngroup: billing\ntopic: orders\nto: http://%s\n", c.properties, listen(t).Addr())
 	headway(t, "check", "--json", "--config", file).exits(t, exitDone).troubles(t, "degraded "+c.properties)
-	headway(t, "check", "--json", "--config", file, "--dead-letter-topic", "orders.dlq").exits(t, exitCouldNotTell).troubles(t, "degraded "+c.properties, "failed Write --topic orders.dlq")
+	headway(t, "check", "--json", "--config", file, "--dead-letter-topic", "orders.dlq").exits(t, exitCouldNotTell).troubles(t, "degraded "+c.properties, "failed Write --topic orders.dlq", noPolicy)
 }
 
 func TestCheckRefusesABadConfiguration(t *testing.T) {

@@ -51,6 +51,8 @@ func ExplainWrite(err error) error {
 		words = "does not exist: create it, or correct the name"
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
 		words = "may not be written: grant this client Write on it"
+	case errors.Is(err, ErrCompacted):
+		words = "is compacted: set its cleanup.policy to delete, or name another topic"
 	case tooLarge(err):
 		words = "refuses a record as too large: raise the topic's max.message.bytes"
 	case invalid(err):

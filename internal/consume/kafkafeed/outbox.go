@@ -25,8 +25,8 @@ const (
 	// checkTimeout bounds the question whether a topic exists.
 	checkTimeout = 2 * time.Second
 
-	// seats is how many writes to one topic may be under way at once.
-	seats = 4096
+	// writeSlots is how many writes to one topic may be under way at once.
+	writeSlots = 4096
 
 	shedMessage = "shed under load"
 )
@@ -51,7 +51,20 @@ func withOwnProducer(options []kgo.Opt) []kgo.Opt {
 			kgo.ProduceRequestTimeout(deliveryTimeout / 2),
 			kgo.RecordDeliveryTimeout(deliveryTimeout),
 			kgo.UnknownTopicRetries(0),
+			kgo.WithHooks(restoreLetter{}),
 		})
+}
+
+// restoreLetter runs after the user's hooks, and undoes what they did to a letter.
+// Those for tracing would replace the record's own traceparent.
+type restoreLetter struct{}
+
+// OnProduceRecordBuffered finds the letter as it was in the record's context.
+func (restoreLetter) OnProduceRecordBuffered(r *kgo.Record) {
+	if letter, found := r.Context.Value(restoreLetter{}).(*kgo.Record); found {
+		r.Topic, r.Headers = letter.Topic, letter.Headers
+		r.Key, r.Value = letter.Key, letter.Value
+	}
 }
 
 // An outbox writes the records that are set aside.
@@ -63,7 +76,14 @@ type outbox struct {
 // openOutbox gives the engine its outbox. It contacts nobody.
 func (m *member) openOutbox() *outbox {
 	to := func(role, setting, topic string) *destination {
-		return &destination{client: m.client, alive: m.alive, role: role, setting: setting, topic: topic, seats: semaphore.NewWeighted(seats)}
+		guard := deadletter.NewGuard(m.client, topic, func(why error) {
+			m.Logger.Warn("cannot tell whether a topic for records that are set aside is compacted, which would erase them: "+
+				"grant this client DescribeConfigs on it", "topic", topic, "error", why)
+		})
+		return &destination{
+			client: m.client, alive: m.alive, role: role, setting: setting, topic: topic,
+			guard: guard, slots: semaphore.NewWeighted(writeSlots),
+		}
 	}
 	o := &outbox{
 		group: m.Group,
@@ -81,7 +101,11 @@ func (m *member) warnOfOutbox(ctx context.Context, o *outbox) {
 		if d.topic == "" {
 			continue
 		}
-		if err := d.check(ctx); isAny(err, kerr.UnknownTopicOrPartition, kerr.TopicAuthorizationFailed) {
+		err := d.check(ctx)
+		if err == nil && d.isCompacted(ctx) {
+			err = deadletter.ErrCompacted
+		}
+		if isAny(err, kerr.UnknownTopicOrPartition, kerr.TopicAuthorizationFailed, deadletter.ErrCompacted) {
 			m.Logger.Warn("records that are set aside will be held until their topic can be written", "error", d.explain(err))
 		}
 	}
@@ -121,7 +145,8 @@ type destination struct {
 	alive                context.Context
 	role, setting, topic string
 
-	seats *semaphore.Weighted
+	guard *deadletter.Guard
+	slots *semaphore.Weighted
 	// sound is whether the last write went well. If not, asking about the topic
 	// fails sooner than writing would, and says more.
 	sound atomic.Bool
@@ -138,10 +163,13 @@ func (d *destination) write(ctx context.Context, letter kgo.Record) error {
 	}
 	limited, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	err := d.produce(limited, letter, 1)
-	if deadletter.RefusedForContent(err) {
-		// A batch fails as a whole, so this may be another letter's fault.
-		err = d.produce(limited, letter, seats)
+	written, err := d.guard.Admit(limited, &letter)
+	if err == nil && !written {
+		err = d.produce(limited, letter, 1)
+		if deadletter.RefusedForContent(err) {
+			// A batch fails as a whole, so this may be another letter's fault.
+			err = d.produce(limited, letter, writeSlots)
+		}
 	}
 	sound := err == nil || deadletter.RefusedForContent(err)
 	d.sound.Store(sound)
@@ -153,14 +181,16 @@ func (d *destination) write(ctx context.Context, letter kgo.Record) error {
 	return err
 }
 
-// produce writes a letter. One that takes every seat is alone in its batch.
+// produce writes a letter. One that takes every slot is alone in its batch.
 func (d *destination) produce(ctx context.Context, letter kgo.Record, taking int64) error {
-	if err := d.seats.Acquire(ctx, taking); err != nil {
+	if err := d.slots.Acquire(ctx, taking); err != nil {
 		return err
 	}
-	defer d.seats.Release(taking)
+	defer d.slots.Release(taking)
 	result := make(chan error, 1)
-	d.client.TryProduce(d.alive, &letter, func(_ *kgo.Record, err error) { result <- err })
+	forHooks := letter
+	forHooks.Headers = slices.Clone(letter.Headers)
+	d.client.TryProduce(context.WithValue(d.alive, restoreLetter{}, &letter), &forHooks, func(_ *kgo.Record, err error) { result <- err })
 	select {
 	case err := <-result:
 		return err
@@ -191,6 +221,14 @@ func (d *destination) check(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// isCompacted is false if the brokers do not say. The guard has the last word.
+func (d *destination) isCompacted(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	compacted, _ := deadletter.Compacted(ctx, d.client, d.topic)
+	return compacted
 }
 
 func (d *destination) explain(err error) error {
