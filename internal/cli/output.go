@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/headway/headway/internal/longjson"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/terminal"
 	"github.com/headway/headway/internal/names"
@@ -63,6 +64,26 @@ func (a *app) say(sentence string) {
 var terminalControls = regexp.MustCompile(`[\x7f-\x9f\p{Cf}]`)
 
 func (a *app) printJSON(value any, oneLine bool) error {
+	text, err := encodeJSON(value, oneLine)
+	if err != nil {
+		return err
+	}
+	return a.print(text)
+}
+
+// newRecordJSON is for a result that holds a record's bytes, however many.
+func newRecordJSON(oneLine bool) *longjson.Document {
+	return longjson.New(func(value any) (string, error) { return encodeJSON(value, oneLine) })
+}
+
+func (a *app) printRecordJSON(document *longjson.Document, value any) error {
+	if err := document.Write(a.Stdout, value); err != nil {
+		return unfinishedError{fmt.Errorf("write the result: %w", err)}
+	}
+	return nil
+}
+
+func encodeJSON(value any, oneLine bool) (string, error) {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
@@ -70,14 +91,14 @@ func (a *app) printJSON(value any, oneLine bool) error {
 		encoder.SetIndent("", "  ")
 	}
 	if err := encoder.Encode(value); err != nil {
-		return unfinishedError{fmt.Errorf("encode the result: %w", err)}
+		return "", unfinishedError{fmt.Errorf("encode the result: %w", err)}
 	}
-	return a.print(terminalControls.ReplaceAllStringFunc(out.String(), func(control string) (escaped string) {
+	return terminalControls.ReplaceAllStringFunc(out.String(), func(control string) (escaped string) {
 		for _, unit := range utf16.Encode([]rune(control)) {
 			escaped += fmt.Sprintf(`\u%04x`, unit)
 		}
 		return escaped
-	}))
+	}), nil
 }
 
 // problemsOf lists what a report could not measure, each thing once.

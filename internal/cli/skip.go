@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/headway/headway/internal/deadletter"
+	"github.com/headway/headway/internal/longjson"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/assess"
 	"github.com/headway/headway/internal/monitor/observe/kafka"
@@ -31,11 +32,11 @@ type skipCommand struct {
 	undo                maybe.Value[skip.Undo]
 	quiet               time.Duration
 	execute             bool
+	document            *longjson.Document
 }
 
 func (a *app) skipCommand() *cobra.Command {
-	s := &skipCommand{app: a, quiet: defaultQuiet}
-	s.source.settings.Isolation = assess.ReadCommitted
+	s := &skipCommand{app: a, quiet: defaultQuiet, document: newRecordJSON(false)}
 	command := &cobra.Command{
 		Use:   "skip GROUP",
 		Short: "Move a stopped group past the record that blocks it",
@@ -63,7 +64,7 @@ stopped first; the preview shows the record while they run.`,
 	flags.StringVar(&s.saveTopic, "save-topic", "", "save it as a dead letter in this `topic`")
 	flags.StringVar(&s.saveFile, "save-file", "", "or append it to this `file`, as a line of JSON")
 	flags.Var(choice(&s.source.settings.Isolation, assess.ReadCommitted, assess.ReadUncommitted), "isolation-level",
-		"consumers' `level`: read_committed or\nread_uncommitted")
+		"consumers' `level`: read_committed or\nread_uncommitted; asked for if it matters")
 	flags.Var(duration(&s.quiet), "quiet-for", "watch this long for commits")
 	flags.Var(optional(&s.undo, skip.ParseUndo), "undo", "reverse the skip that printed this `token`")
 	flags.BoolVar(&s.execute, "execute", false, "do it; without this, nothing changes")
@@ -83,7 +84,9 @@ func (s *skipCommand) resolve(args []string) error {
 		return errors.New("name one group, as in: headway skip billing --topic orders --partition 2")
 	}
 	s.group = s.source.named[0]
-	s.target.ReadUncommitted = s.source.settings.Isolation == assess.ReadUncommitted
+	if level := s.source.settings.Isolation; level != "" {
+		s.target.ReadUncommitted = maybe.Of(level == assess.ReadUncommitted)
+	}
 	if err := s.resolveTopics(); err != nil {
 		return err
 	}
@@ -157,7 +160,7 @@ func (s *skipCommand) skip(ctx context.Context, skipper *skip.Skipper, store ski
 	result := &skipResult{Group: names.Escape(s.group)}
 	plan, err := skipper.Plan(ctx, s.target)
 	if plan != nil {
-		result.describe(plan)
+		result.describe(plan, s.document)
 		if err := s.showPlan(plan); err != nil {
 			return err
 		}
@@ -207,8 +210,8 @@ func (s *skipCommand) executeCommand(plan *skip.Plan) string {
 	default:
 		words = append(words, "--save-file", "skipped.jsonl")
 	}
-	if s.target.ReadUncommitted {
-		words = append(words, "--isolation-level", string(assess.ReadUncommitted))
+	if level := s.source.settings.Isolation; level != "" {
+		words = append(words, "--isolation-level", string(level))
 	}
 	return s.commandLine(plan.Topic, plan.Partition, words...)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/longjson"
 	"github.com/headway/headway/internal/monitor/terminal"
 	"github.com/headway/headway/internal/names"
 	"github.com/headway/headway/internal/skip"
@@ -50,20 +51,16 @@ type savedRecord struct {
 	Offset    *int64 `json:"offset,omitempty"`
 }
 
-func (r *skipResult) describe(plan *skip.Plan) {
-	escape := func(data []byte) *string {
-		if data == nil {
-			return nil
-		}
-		return new(names.Escape(string(data)))
-	}
-	r.Topic, r.Partition, r.From, r.To = plan.Topic, &plan.Partition, &plan.From.Offset, &plan.To.Offset
+func (r *skipResult) describe(plan *skip.Plan, document *longjson.Document) {
+	escape := func(data []byte) *string { return document.Text(data, names.Escape) }
+	r.Topic, r.Partition = plan.Topic, &plan.Partition
+	r.From, r.To = &plan.From.Offset, &plan.To.Offset
 	r.Record = &skippedRecord{
 		Offset: plan.Record.Offset, Timestamp: timeOrNull(plan.Record.Timestamp),
 		Key: escape(plan.Record.Key), Value: escape(plan.Record.Value), Headers: []skippedHeader{},
 	}
 	for _, h := range plan.Record.Headers {
-		r.Record.Headers = append(r.Record.Headers, skippedHeader{names.Escape(h.Key), escape(h.Value)})
+		r.Record.Headers = append(r.Record.Headers, skippedHeader{*escape([]byte(h.Key)), escape(h.Value)})
 	}
 }
 
@@ -92,6 +89,9 @@ func (s *skipCommand) showPlan(plan *skip.Plan) error {
 	}
 	if plan.Finished > 0 {
 		page.Say(fmt.Sprintf("The consumer has finished %s after it, and a skip keeps that.", human.Plural(plan.Finished, "offset")))
+	}
+	if !plan.KnownToFail {
+		page.Say("Kafka does not say which record a consumer fails on. Check that its log names this offset, and not a later one.")
 	}
 	if plan.ForeignMetadata {
 		page.Say("The commit has metadata from its client. A skip clears that, and an undo restores it.")
@@ -134,7 +134,7 @@ func (s *skipCommand) conclude(result *skipResult, failure error) (err error) {
 		return unfinishedError{failure}
 	}
 	if s.json {
-		err = s.printJSON(result, false)
+		err = s.printRecordJSON(s.document, result)
 	} else {
 		err = s.print(s.layOut(result).String())
 	}

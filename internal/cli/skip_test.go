@@ -220,17 +220,18 @@ func TestBrokerSkipLooksPastMarkersAndAbortedRecords(t *testing.T) {
 	end(kgo.TryAbort)
 	write(0, "blocker")
 	s.Commit(t, s.group, s.topic, map[int32]int64{0: 0, 1: 1}) // Partition 1 lags by its marker.
-	s.skip("--partition", "0", "--json").refuses(t, skip.NoBacklog, "open transaction at offset 2")
+	const committed = "--isolation-level=read_committed"
+	s.skip("--partition", "0", "--json", committed).refuses(t, skip.NoBacklog, "open transaction at offset 2")
 
 	end(kgo.TryCommit)
 	kafkatest.Eventually(t, func() error {
-		if out := s.skip(); out.code != exitDone {
+		if out := s.skip(committed); out.code != exitDone {
 			return fmt.Errorf("the transaction has not ended: %s", out.stderr)
 		}
 		return nil
 	})
 	mentions(t, s.skip("--isolation-level", "read_uncommitted").exits(t, exitDone).stdout, "'aborted'", "--offset 0")
-	mentions(t, s.skip("--save-file", s.file, "--execute").exits(t, exitDone).stdout, "'blocker'", "from 0 to 3")
+	mentions(t, s.skip("--save-file", s.file, committed).paste(t).exits(t, exitDone).stdout, "'blocker'", "from 0 to 3")
 	s.standsAt(3)
 }
 

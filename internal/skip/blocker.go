@@ -3,17 +3,15 @@ package skip
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headway/headway/internal/commitnote"
 	"github.com/headway/headway/internal/human"
-	"github.com/headway/headway/internal/kafkaconn"
+	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/snapshot"
 	"github.com/headway/headway/internal/offsets"
 )
@@ -24,8 +22,10 @@ type position struct {
 	bounds   snapshot.Log
 	commit   Commit
 	finished []offsets.Range
-	foreign  bool
-	oldest   time.Time // Zero if unknown.
+	// failing is the offset on which a Headway consumer has noted that it fails.
+	failing maybe.Value[int64]
+	foreign bool
+	oldest  time.Time // Zero if unknown.
 }
 
 func (p position) String() string { return fmt.Sprintf("%s/%d", p.topic, p.partition) }
@@ -42,24 +42,28 @@ func (s *Skipper) findBlocker(ctx context.Context, g *snapshot.Group, topics map
 
 	// Lag alone is no backlog: a transactional topic's last offset is a marker.
 	var (
-		blocked []position
-		blocker *kgo.Record
-		idle    error
+		blocked      []position
+		blocker      *kgo.Record
+		idle, unsure error
 	)
 	for i, p := range lagging {
-		record, err := s.firstUnfinished(ctx, p, target.ReadUncommitted)
-		if failure, ok := errors.AsType[*Error](err); ok && failure.Code == NoBacklog {
+		record, err := s.blockerOf(ctx, p, target.ReadUncommitted)
+		switch {
+		case hasCode(err, NoBacklog):
 			idle = cmp.Or(idle, err)
 			continue
-		} else if err != nil {
+		case hasCode(err, UnknownIsolation): // It may be the one that is meant.
+			unsure = err
+		case err != nil:
 			return position{}, nil, err
 		}
-		if blocked, blocker = append(blocked, p), record; len(blocked) > 1 {
+		blocked, blocker = append(blocked, p), record
+		if len(blocked) > 1 {
 			return position{}, nil, ambiguous(append(blocked, lagging[i+1:]...))
 		}
 	}
 	if blocker == nil {
-		return position{}, nil, idle
+		return position{}, nil, cmp.Or(unsure, idle)
 	}
 	return blocked[0], blocker, nil
 }
@@ -138,36 +142,14 @@ func locate(p snapshot.Position, topic *snapshot.Topic) (position, error) {
 	}
 	commit := Commit{p.Committed.Or(0), p.Metadata}
 	note, ours := commitnote.Decode(commitnote.Place{Topic: p.Topic, Partition: p.Partition, Commit: commit.Offset}, commit.Metadata, bounds.End)
+	var failing maybe.Value[int64]
+	if vitals, known := note.Vitals.Get(); known && vitals.Blocker.Known() {
+		blocker, _ := vitals.Blocker.Get()
+		failing = maybe.Of(blocker.Offset)
+	}
 	return position{
+		failing:      failing,
 		partitionLog: partitionLog{topic: p.Topic, topicID: topic.ID, partition: p.Partition, leader: bounds.Leader},
 		bounds:       bounds, commit: commit, finished: note.Finished, foreign: !ours && commit.Metadata != "", oldest: p.Oldest.At,
 	}, nil
-}
-
-func (s *Skipper) firstUnfinished(ctx context.Context, p position, readUncommitted bool) (*kgo.Record, error) {
-	if at := p.commit.Offset; at < p.bounds.Start || at > p.bounds.End {
-		return nil, fail(OutOfRange, "The consumer's auto.offset.reset decides where it goes on. To choose, use kafka-consumer-groups.sh --reset-offsets.",
-			"no record blocks %s: its commit, at offset %d, is outside the log, which runs from %d to %d", p, at, p.bounds.Start, p.bounds.End)
-	}
-	span := offsets.Range{From: p.commit.Offset, To: p.bounds.Stable}
-	isolation := kafkaconn.ReadCommitted
-	if readUncommitted {
-		span.To, isolation = p.bounds.End, kafkaconn.ReadUncommitted
-	}
-	for record, err := range p.records(ctx, s.Client, span, isolation) {
-		switch {
-		case errors.Is(err, kerr.TopicAuthorizationFailed):
-			return nil, fail(Unreadable, "Saving a record needs Read on its topic.", "access to the records of topic %s is denied", p.topic)
-		case err != nil:
-			return nil, fail(Unreadable, "A record that cannot be read cannot be saved, so it is not skipped.", "cannot read %s: %v", p, err)
-		case !slices.ContainsFunc(p.finished, func(r offsets.Range) bool { return r.From <= record.Offset && record.Offset < r.To }):
-			return record, nil
-		}
-	}
-	if span.To < p.bounds.End {
-		return nil, fail(NoBacklog, "Its producer must commit or abort it; skipping would not help.",
-			"no record blocks %s: the group waits for an open transaction at offset %d", p, span.To)
-	}
-	return nil, fail(NoBacklog, "There is nothing to skip. If the consumers do read aborted records, add --isolation-level read_uncommitted.",
-		"%s has no backlog: only markers, aborted records and finished ones follow its commit", p)
 }

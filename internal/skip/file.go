@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/headway/headway/internal/longjson"
 	"github.com/headway/headway/internal/names"
 )
 
@@ -20,7 +21,9 @@ const (
 	lineFormat  = "headway.skip"
 	lineVersion = 1
 	lineStart   = `{"format":"` + lineFormat + `"`
-	private     = 0o600
+	// lineBytes is the most of a saved line that is held when the file is read.
+	lineBytes = 1 << 20
+	private   = 0o600
 )
 
 // line is one saved record. Files outlive the program that wrote them, and
@@ -82,8 +85,8 @@ func (f File) earlier(_ context.Context, plan *Plan) ([]pastSkip, error) {
 	}
 	defer file.Close()
 	var skips []pastSkip
-	for lines := bufio.NewReader(file); ; {
-		text, err := lines.ReadBytes('\n')
+	for lines := bufio.NewReaderSize(file, lineBytes); ; {
+		text, err := readLine(lines)
 		// A line that does not parse is from a save that failed, and moved nothing.
 		var l line
 		if json.Unmarshal(text, &l) == nil && l.Group == names.Escape(plan.Group) && l.Topic == plan.Topic && l.Partition == plan.Partition {
@@ -97,31 +100,46 @@ func (f File) earlier(_ context.Context, plan *Plan) ([]pastSkip, error) {
 	}
 }
 
+// readLine returns the next line or, of a long one, the fields that come before the record's bytes.
+func readLine(lines *bufio.Reader) ([]byte, error) {
+	text, err := lines.ReadSlice('\n')
+	if !errors.Is(err, bufio.ErrBufferFull) {
+		return text, err
+	}
+	start, _, _ := bytes.Cut(text, []byte(`,"key_base64":`))
+	text = append(bytes.Clone(start), '}')
+	for errors.Is(err, bufio.ErrBufferFull) {
+		_, err = lines.ReadSlice('\n')
+	}
+	return text, err
+}
+
 func (f File) save(_ context.Context, plan *Plan) (*Receipt, error) {
 	r := plan.Record
+	document := longjson.New(func(value any) (string, error) {
+		text, err := json.Marshal(value)
+		return string(text) + "\n", err
+	})
 	saved := line{
 		Format: lineFormat, Version: lineVersion, SavedAt: time.Now().UTC(),
 		Group: names.Escape(plan.Group), Topic: r.Topic, Partition: r.Partition, Offset: r.Offset,
-		TimestampMs: r.Timestamp.UnixMilli(), Key: r.Key, Value: r.Value, Headers: []header{}, Undo: plan.Undo().String(),
+		TimestampMs: r.Timestamp.UnixMilli(), Key: document.Bytes(r.Key), Value: document.Bytes(r.Value),
+		Headers: []header{}, Undo: plan.Undo().String(),
 	}
 	for _, h := range r.Headers {
-		saved.Headers = append(saved.Headers, header{names.Escape(h.Key), h.Value})
-	}
-	text, err := json.Marshal(saved)
-	if err != nil {
-		return nil, err
+		saved.Headers = append(saved.Headers, header{*document.Text([]byte(h.Key), names.Escape), document.Bytes(h.Value)})
 	}
 	file, err := os.OpenFile(string(f), os.O_RDWR|os.O_APPEND|os.O_CREATE, private)
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(appendLine(file, text), file.Close(), syncFolder(filepath.Dir(string(f)))); err != nil {
+	if err := errors.Join(appendLine(file, document, saved), file.Close(), syncFolder(filepath.Dir(string(f)))); err != nil {
 		return nil, err
 	}
 	return &Receipt{File: string(f)}, nil
 }
 
-func appendLine(file *os.File, text []byte) error {
+func appendLine(file *os.File, document *longjson.Document, saved line) error {
 	info, err := file.Stat()
 	if err != nil {
 		return err
@@ -138,10 +156,12 @@ func appendLine(file *os.File, text []byte) error {
 			return err
 		}
 		if last[0] != '\n' { // An earlier save was cut short.
-			text = append([]byte{'\n'}, text...)
+			if _, err := file.WriteString("\n"); err != nil {
+				return err
+			}
 		}
 	}
-	if _, err := file.Write(append(text, '\n')); err != nil {
+	if err := document.Write(file, saved); err != nil {
 		return err
 	}
 	return file.Sync()

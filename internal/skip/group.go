@@ -125,7 +125,9 @@ func (s *Skipper) commit(ctx context.Context, move Move) error {
 	committing, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	var commits kadm.Offsets
-	commits.Add(kadm.Offset{Topic: move.Topic, Partition: move.Partition, At: move.To.Offset, LeaderEpoch: -1, Metadata: move.To.Metadata})
+	commits.Add(kadm.Offset{
+		Topic: move.Topic, Partition: move.Partition, At: move.To.Offset, LeaderEpoch: move.epoch.Or(-1), Metadata: move.To.Metadata,
+	})
 	refusal := kadm.NewClient(s.Client).CommitAllOffsets(committing, s.Group, commits)
 
 	// Even a refusal may be that of a retry, whose first try went through.

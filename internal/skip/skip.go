@@ -38,24 +38,31 @@ type Code string
 
 // After any failure but Unconfirmed, the commit is as the skip found it.
 const (
-	HasMembers  Code = "has_members"
-	SeemsAlive  Code = "seems_alive"
-	CommitMoved Code = "commit_moved"
-	NoCommit    Code = "no_commit"
-	NoBacklog   Code = "no_backlog"
-	OutOfRange  Code = "out_of_range"
-	Ambiguous   Code = "ambiguous"
-	WrongOffset Code = "wrong_offset"
-	Repeated    Code = "repeated"
-	Unsupported Code = "unsupported"
-	Unreadable  Code = "unreadable"
-	NotSaved    Code = "not_saved"
-	NotMoved    Code = "not_moved"
-	Unconfirmed Code = "unconfirmed"
+	HasMembers       Code = "has_members"
+	SeemsAlive       Code = "seems_alive"
+	CommitMoved      Code = "commit_moved"
+	NoCommit         Code = "no_commit"
+	NoBacklog        Code = "no_backlog"
+	OutOfRange       Code = "out_of_range"
+	Ambiguous        Code = "ambiguous"
+	UnknownIsolation Code = "unknown_isolation"
+	WrongOffset      Code = "wrong_offset"
+	Repeated         Code = "repeated"
+	Unsupported      Code = "unsupported"
+	Unreadable       Code = "unreadable"
+	TooLarge         Code = "too_large"
+	NotSaved         Code = "not_saved"
+	NotMoved         Code = "not_moved"
+	Unconfirmed      Code = "unconfirmed"
 )
 
 func fail(code Code, fix, format string, args ...any) error {
 	return &Error{Code: code, Message: names.Escape(fmt.Sprintf(format, args...)), Fix: fix}
+}
+
+func hasCode(err error, code Code) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Code == code
 }
 
 // A Target narrows down which record is meant.
@@ -65,8 +72,9 @@ type Target struct {
 	Partition maybe.Value[int32]
 	// Offset, if known, must be that of the blocking record.
 	Offset maybe.Value[int64]
-	// ReadUncommitted says that the consumers see aborted records.
-	ReadUncommitted bool
+	// ReadUncommitted says that the consumers see aborted records and open
+	// transactions. It may be unknown where that makes no difference.
+	ReadUncommitted maybe.Value[bool]
 }
 
 // A Commit is what a group has stored for a partition.
@@ -81,6 +89,9 @@ type Move struct {
 	Topic     string
 	Partition int32
 	From, To  Commit
+	// epoch is the leader epoch of the offset before To, if that is known. By it
+	// a consumer notices that the log has been truncated below its commit.
+	epoch maybe.Value[int32]
 }
 
 // A Plan is a skip that has not happened yet.
@@ -88,6 +99,8 @@ type Plan struct {
 	Move
 	// Record is the first one at or after the commit that is not finished.
 	Record *kgo.Record
+	// KnownToFail says that a Headway consumer has noted that it fails on Record.
+	KnownToFail bool
 	// Finished counts the offsets after Record that stay finished.
 	Finished int64
 	// ForeignMetadata says that the commit's metadata is no Headway note. It
@@ -126,11 +139,24 @@ func (s *Skipper) Plan(ctx context.Context, target Target) (*Plan, error) {
 		Record: record, ForeignMetadata: at.foreign, guarded: target.Offset.Known(), seen: group,
 	}
 	plan.To, plan.Finished = commitPast(record, at.finished)
+	if plan.To.Offset == record.Offset+1 {
+		plan.epoch = maybe.Of(record.LeaderEpoch)
+	}
+	failing := at.failing.Or(-1)
+	plan.KnownToFail = failing == record.Offset
 
 	switch named := target.Offset.Or(record.Offset); {
 	case named < at.commit.Offset:
 		return plan, fail(WrongOffset, "If an earlier skip did that, there is nothing more to do. Otherwise check the offset.",
 			"the group is already past offset %d of %s; its next record is at %d", named, at, record.Offset)
+	case named > record.Offset:
+		return plan, fail(WrongOffset, "Check the offset and the partition. Skipping that one would also pass the records before it, unsaved. "+
+			"If the consumer does fail on it, have it commit after each record, so that its commit gets there.",
+			"the record that blocks %s is at offset %d, not %d", at, record.Offset, named)
+	case failing > record.Offset && !plan.guarded:
+		return plan, fail(WrongOffset, fmt.Sprintf("Let the consumer finish the records before that one. "+
+			"To skip offset %d even so, say so with --offset %[1]d.", record.Offset),
+			"the consumer has noted that it fails on offset %d of %s, not on %d", failing, at, record.Offset)
 	case named != record.Offset:
 		return plan, fail(WrongOffset, "Only the record at the head of the backlog can be skipped. Check the offset and the partition.",
 			"the record that blocks %s is at offset %d, not %d", at, record.Offset, named)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -19,7 +20,8 @@ import (
 const (
 	// reason is the error of a skipped record's dead letter.
 	reason = "skipped with headway skip"
-	// recentLetters is how far back each partition is searched for earlier skips.
+	// recentLetters is how far back each partition is searched for earlier skips,
+	// or further if it has had more within the repeatWindow.
 	recentLetters = 1000
 )
 
@@ -65,15 +67,19 @@ func (t Topic) earlier(ctx context.Context, plan *Plan) ([]pastSkip, error) {
 	topic, topicErr := t.describe(ctx)
 	starts, startErr := admin.ListStartOffsets(ctx, t.Name)
 	ends, endErr := admin.ListEndOffsets(ctx, t.Name)
-	if err := cmp.Or(topicErr, startErr, endErr, starts.Error(), ends.Error()); err != nil {
+	recent, recentErr := admin.ListOffsetsAfterMilli(ctx, time.Now().Add(-repeatWindow).UnixMilli(), t.Name)
+	if err := cmp.Or(topicErr, startErr, endErr, recentErr, starts.Error(), ends.Error(), recent.Error()); err != nil {
 		return nil, err
 	}
 	var skips []pastSkip
 	for number, partition := range topic.Partitions {
 		start, end := starts[t.Name][number].Offset, ends[t.Name][number].Offset
+		span := offsets.Range{From: max(start, min(end-recentLetters, recent[t.Name][number].Offset)), To: end}
 		log := partitionLog{topic: t.Name, topicID: topic.ID, partition: number, leader: partition.Leader}
-		for record, err := range log.records(ctx, t.Client, offsets.Range{From: max(start, end-recentLetters), To: end}, kafkaconn.ReadUncommitted) {
-			if err != nil {
+		for record, err := range log.records(ctx, t.Client, span, kafkaconn.ReadUncommitted) {
+			if errors.As(err, new(*kafkaconn.TooLargeError)) {
+				continue // No skip could have written it.
+			} else if err != nil {
 				return nil, err
 			}
 			letter, _ := deadletter.Unwrap(record.Headers) // Any other record has no origin, and matches nothing.
