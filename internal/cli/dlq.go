@@ -95,6 +95,9 @@ func (l *letters) work(ctx context.Context, run func(context.Context, *dlq.Topic
 		if partition := l.filter.Partition.Or(0); int(partition) >= topic.Partitions() {
 			return fmt.Errorf("%s is %d, but %s has %s, counted from 0", origin(l.source.flags, "partition"), partition, l.topic, human.Plural(topic.Partitions(), "partition"))
 		}
+		if topic.Compacted(ctx) {
+			l.say(l.topic + " is compacted, so it may have lost all but the last letter of each key. Set its cleanup.policy to delete.")
+		}
 		err = run(ctx, topic)
 		if topic.Expired > 0 {
 			l.say(fmt.Sprintf("Up to %s were deleted from %s before they could be read.", human.Plural(topic.Expired, "record"), l.topic))

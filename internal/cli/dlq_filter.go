@@ -49,6 +49,21 @@ func (f *letterFilter) filterWords() (words []string) {
 	return words
 }
 
+// period shows how the typed times were read, after the name of the topic.
+func (f *letterFilter) period() string {
+	var bounds []string
+	if !f.filter.Since.IsZero() {
+		bounds = append(bounds, "since "+stamp(f.filter.Since))
+	}
+	if !f.filter.Until.IsZero() {
+		bounds = append(bounds, "before "+stamp(f.filter.Until))
+	}
+	if len(bounds) == 0 {
+		return ""
+	}
+	return ", written " + strings.Join(bounds, " and ")
+}
+
 // textInto refuses an empty value: an unset shell variable must not widen
 // a replay to the whole topic.
 func textInto(target *string) func(string) error {

@@ -42,7 +42,7 @@ func (l *letters) list(ctx context.Context, topic *dlq.Topic) error {
 		page.Say(l.noneFound())
 		return l.print(page.String())
 	}
-	page.Say(human.Plural(summary.Total, "dead letter") + " in " + l.topic + ":")
+	page.Say(human.Plural(summary.Total, "dead letter") + " in " + l.topic + l.period() + ":")
 	layOutKinds(page, summary)
 	page.Break()
 	page.Say("To see them, or to preview writing them back (--error TEXT picks one kind):")

@@ -3,9 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/headway/headway/internal/deadletter/dlq"
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/monitor/terminal"
-	"github.com/headway/headway/internal/names"
 )
 
 // leftShown is how many of the records that cannot be replayed are named.
@@ -34,19 +32,42 @@ func (a *app) dlqReplayCommand() *cobra.Command {
 	command := r.command(&cobra.Command{
 		Use:   "replay TOPIC",
 		Short: "Write dead letters back to where they came from",
-		Long: `Write each dead letter back to its original topic and partition, with its key,
-value and headers unchanged. Without --execute it only shows what it would do.
+		Long: `Write each dead letter back to its original topic and partition, marked for the
+group that failed: other Headway groups pass over it. Without --execute it only
+shows what it would do.
 
-It stops at the end that it saw when it began. The same command, run again,
-goes on from where it stopped. Other filters start from the beginning.`,
+It refuses where the topic is compacted or other clients' groups read it, or
+where that cannot be known. Then use --to, with a topic that only this consumer
+reads, or --allow.
+
+It stops at the end that it saw when it began, and leaves out what earlier runs
+have replayed, whatever their filters were.`,
 		Example: "  headway dlq replay orders.dlq --error timeout --rate-limit 100 --execute",
 	}, r.check, r.run)
 	flags := command.Flags()
 	flags.Func("to", "write to this `topic`, not the original", topicInto(&r.plan.To))
+	flags.Func("for-group", "mark them for this `group`, not the one\nthat failed", func(typed string) error {
+		if textInto(&r.plan.For)(typed) != nil {
+			return errors.New("it is empty: name a group, or leave the flag out")
+		}
+		return nil
+	})
+	flags.Func("allow", "go ahead despite these `risks`:\ncompaction, other_groups, no_reader,\nrepeats", r.allow)
 	flags.Var(rate(&r.plan.Rate), "rate-limit", "most records, as in 500/s")
 	flags.BoolVar(&r.plan.Restart, "restart", false, "also repeat what earlier runs have replayed")
 	flags.BoolVar(&r.plan.Execute, "execute", false, "write the records")
 	return command
+}
+
+func (r *dlqReplayCommand) allow(typed string) error {
+	for _, word := range listed([]string{typed}) {
+		var harm dlq.Harm
+		if err := choice(&harm, dlq.Harms...).Set(word); err != nil {
+			return err
+		}
+		r.plan.Allow = append(r.plan.Allow, harm)
+	}
+	return nil
 }
 
 func (r *dlqReplayCommand) check() error {
@@ -60,82 +81,29 @@ func (r *dlqReplayCommand) check() error {
 }
 
 func (r *dlqReplayCommand) run(ctx context.Context, topic *dlq.Topic) error {
-	r.plan.Filter, r.plan.OnLeft, r.plan.OnProgress, r.toldAt = r.filter, r.tellLeft, r.tellProgress, time.Now()
+	r.plan.Filter, r.plan.Cluster = r.filter, r.source.observerConfig(false)
+	r.plan.OnLeft, r.plan.OnProgress = r.tellLeft, r.tellProgress
+	r.toldAt = time.Now()
 	outcome, err := topic.Replay(ctx, r.plan)
 	r.eraseProgress()
 	if outcome.Left+outcome.LeftEarlier > 0 {
 		r.exit = exitCouldNotTell
 	}
 	if r.json {
-		return cmp.Or(err, r.printJSON(replayJSON{
-			summaryJSON: newSummaryJSON(r.topic, outcome.Replayed), Executed: r.plan.Execute, Finished: err == nil, Resumed: outcome.Resumed,
-			ProgressGroup: outcome.Group, To: outcome.Topics, Left: outcome.Left, LeftEarlier: outcome.LeftEarlier, LeftExamples: r.left,
-		}, false))
-	}
-	if err != nil && (!r.plan.Execute || (outcome.Replayed.Total == 0 && ctx.Err() == nil)) {
-		return err // It says it all.
+		return cmp.Or(err, r.printJSON(r.newJSON(outcome, err), false))
 	}
 	page := r.screen(r.Stdout).Page()
-	r.layOutOutcome(page, outcome)
-	r.layOutNextStep(page, outcome, err == nil)
-	return cmp.Or(err, r.print(page.String()))
-}
-
-func (r *dlqReplayCommand) layOutOutcome(page *terminal.Page, o *dlq.Outcome) {
-	verb := "Would replay "
-	if r.plan.Execute {
-		verb = "Replayed "
-	}
-	var places []string
-	for _, topic := range slices.Sorted(maps.Keys(o.Topics)) {
-		places = append(places, human.Count(o.Topics[topic])+" to "+topic)
-	}
-	if len(places) == 0 {
-		page.Say(verb + "nothing from " + r.topic + ".")
-	} else {
-		page.Say(verb + human.Plural(o.Replayed.Total, "record") + " from " + r.topic + ": " + strings.Join(places, ", ") + ".")
-	}
-	if !r.plan.Execute {
-		layOutKinds(page, o.Replayed)
-	}
-	if o.Resumed {
-		page.Break()
-		page.Say("That leaves out what an earlier run has done. To repeat that too, add --restart.")
-	}
-	if left := o.Left + o.LeftEarlier; left > 0 {
-		page.Break()
-		page.Say("It passes over " + human.Plural(left, "record") + " that cannot be replayed, having no origin or no content. " +
-			"The list command finds those with no origin, and --to TOPIC replays them.")
-	}
-}
-
-func (r *dlqReplayCommand) layOutNextStep(page *terminal.Page, o *dlq.Outcome, finished bool) {
-	var words []string
-	if r.plan.To != "" {
-		words = append(words, "--to="+names.ShellQuote(r.plan.To))
-	}
-	if r.plan.Rate > 0 {
-		words = append(words, "--rate-limit="+exactly(r.plan.Rate))
-	}
-	if r.plan.Restart && !r.plan.Execute {
-		words = append(words, "--restart")
-	}
-	command := r.suggest("replay", append(words, "--execute")...)
-
 	switch {
-	case !finished:
-		page.Break()
-		page.Say("It has not finished. To go on:")
-		page.Command(command)
-	case o.Replayed.Total == 0:
-	case r.plan.Execute:
-		page.Break()
-		page.Say("Group " + o.Group + " remembers how far this got. It is not a consumer, and needs no members.")
+	case errors.Is(err, dlq.ErrRefused):
+		r.layOutRisks(page, outcome)
+		r.layOutWaysOn(page, outcome)
+	case err != nil && (!r.plan.Execute || (outcome.Replayed.Total == 0 && ctx.Err() == nil)):
+		return err // It says it all.
 	default:
-		page.Break()
-		page.Say("Nothing was written. Every group that reads those topics will get the records again. To go ahead:")
-		page.Command(command)
+		r.layOutOutcome(page, outcome)
+		r.layOutNextStep(page, outcome, err == nil)
 	}
+	return cmp.Or(err, r.print(page.String()))
 }
 
 // tellLeft names a record before the replay's progress passes it.
@@ -173,22 +141,4 @@ func (r *dlqReplayCommand) eraseProgress() {
 func progressBar(share float64) string {
 	const width = 20
 	return fmt.Sprintf("[%-*s] %3d%%", width, strings.Repeat("#", int(share*width)), int(share*100))
-}
-
-type replayJSON struct {
-	Executed      bool   `json:"executed"`
-	Finished      bool   `json:"finished"`
-	Resumed       bool   `json:"resumed"`
-	ProgressGroup string `json:"progress_group"`
-	summaryJSON
-	To           map[string]int64 `json:"to"`
-	Left         int64            `json:"left"`
-	LeftEarlier  int64            `json:"left_earlier"`
-	LeftExamples []leftJSON       `json:"left_examples"`
-}
-
-type leftJSON struct {
-	Partition int32  `json:"partition"`
-	Offset    int64  `json:"offset"`
-	Reason    string `json:"reason"`
 }

@@ -125,6 +125,8 @@ func TestBrokerDLQListGroupsAndFilters(t *testing.T) {
 	env := map[string]string{"HEADWAY_TOPIC": p.dlq, "HEADWAY_BOOTSTRAP_SERVER": p.Bootstrap(), "HEADWAY_ERROR": "timeout"}
 	mentions(t, invocation{env: env}.run(t, "dlq", "list").exits(t, exitDone).stdout, "4 dead letters")
 	mentions(t, p.run(exitUsage, "list", "--partition=2").stderr, "has 2 partitions")
+	p.dlq = p.Topic(t, 1, map[string]string{"cleanup.policy": "compact"})
+	mentions(t, p.run(exitDone, "list").stderr, "is compacted")
 }
 
 // word spells a number in letters, so that it is not folded.
@@ -147,7 +149,7 @@ func TestBrokerDLQShowsTheCommonestErrorHoweverLateItComes(t *testing.T) {
 	}
 	p.ProduceRecords(t, records...)
 
-	for _, command := range []string{"list"} {
+	for _, command := range []string{"list", "replay"} {
 		mentions(t, p.run(exitDone, command).stdout, "500 common 450 from "+p.orders+", group billing")
 		summary := decodeAs[summaryJSON](t, p.run(exitDone, command, "--json").stdout)
 		counted := summary.Ungrouped
@@ -179,7 +181,7 @@ func TestBrokerDLQKeepsBytesExactAndTextInert(t *testing.T) {
 
 	p.run(exitDone, "replay", "--execute")
 	r := p.contents(p.orders)[0]
-	if r.Partition != 1 || r.Key != nil || string(r.Value) != "\xff"+hostile || !reflect.DeepEqual(r.Headers, headers) {
+	if r.Partition != 1 || r.Key != nil || string(r.Value) != "\xff"+hostile || !reflect.DeepEqual(r.Headers[:len(r.Headers)-7], headers) {
 		t.Errorf("replayed as %+v", r)
 	}
 }
@@ -228,8 +230,12 @@ func TestBrokerDLQReplayResumesAndStopsAtTheEndThatItSaw(t *testing.T) {
 
 	other := p.Topic(t, 1, nil)
 	p.run(exitDone, "replay", "--execute", "--to", other)
-	if got := len(p.contents(other)); got != 29 {
-		t.Errorf("--to wrote %d records, want all 29", got)
+	if got := len(p.contents(other)); got != 4 {
+		t.Errorf("--to wrote %d records, want the stray and the 3 late ones", got)
+	}
+	p.run(exitDone, "replay", "--execute", "--to", other, "--restart")
+	if got := len(p.contents(other)); got != 4+29 {
+		t.Errorf("--restart wrote %d records, want all 29", got-4)
 	}
 }
 
@@ -364,6 +370,8 @@ func TestDLQRefusesBadUsage(t *testing.T) {
 		"show a --offset 9-2":           "FIRST-LAST",
 		"show a --limit x":              "whole number",
 		"replay a --rate-limit 0":       "above 0",
+		"replay a --allow all":          "choose one of compaction",
+		"replay a --for-group=":         "name a group",
 		"replay a --to a":               "itself",
 		"replay a --since 1h --execute": "could not resume: use --since=2",
 	} {

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -54,7 +55,25 @@ func (s *securedStage) testRelayAndDeadLetters(t *testing.T) {
 
 	s.Grant(t, kadm.NewACLs().Allow(l.principal).Topics(b.topic).Operations(kadm.OpWrite))
 	s.Grant(t, kadm.NewACLs().Allow(l.principal).Groups("headway-replay.").ResourcePatternType(kadm.ACLPatternPrefixed).Operations(kadm.OpRead))
-	s.headway(t, l.flags(t, "dlq", "replay", letters, "--execute")...).wantCode(t, exitDone)
+	blind := s.headway(t, l.flags(t, "dlq", "replay", letters, "--execute")...)
+	blind.wantCode(t, exitCannotTell)
+	blind.wantSaidOnce(t, "DescribeConfigs")
+	blind.wantSaidOnce(t, "Without Describe on every group")
+
+	// The way that it offers needs no further right, and is remembered under another filter.
+	own := s.Topic(t, 1, nil)
+	s.Grant(t, kadm.NewACLs().Allow(l.principal).Topics(own).Operations(kadm.OpWrite))
+	s.headway(t, l.flags(t, "dlq", "replay", letters, "--error", "customer", "--to", own, "--execute")...).wantSaidOnce(t, "Replayed 1 record")
+	s.headway(t, l.flags(t, "dlq", "replay", letters, "--execute")...).wantSaidOnce(t, "Replayed nothing")
+
+	s.Grant(t, kadm.NewACLs().Allow(l.principal).Topics(b.topic).Operations(kadm.OpDescribeConfigs))
+	s.Grant(t, kadm.NewACLs().Allow(l.principal).Groups("*").Topics("*").Operations(kadm.OpDescribe))
+	kafkatest.Eventually(t, func() error { // Another test's group may be rebalancing.
+		if r := s.headway(t, l.flags(t, "dlq", "replay", letters, "--restart", "--execute")...); r.code != exitDone {
+			return errors.New(r.stdout + r.stderr)
+		}
+		return nil
+	})
 	s.awaitCommit(t, b, 11)
 }
 

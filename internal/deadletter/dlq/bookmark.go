@@ -3,20 +3,20 @@ package dlq
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
+	"encoding/hex"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
-
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
+	"time"
 )
 
 const (
 	// GroupPrefix starts the name of every group that holds a replay's progress.
 	GroupPrefix = "headway-replay."
-	// leftPrefix starts a commit's metadata. A count follows it.
-	leftPrefix = "left="
+	// groupHashBytes end such a name, in hex.
+	groupHashBytes = 6
+	// progressLife outlasts the letters. A broker's default forgets a commit in a week.
+	progressLife = 10 * 365 * 24 * time.Hour
 )
 
 // groupFor names the group of one way of replaying a topic. A commit passes the
@@ -26,66 +26,68 @@ func groupFor(topic string, id [16]byte, f Filter, to string) string {
 	offsets := f.Offsets.Or(Offsets{-1, -1})
 	sum := sha256.Sum256(fmt.Appendf(nil, "%x %q %q %q %d %d %d %d %d %q", id, strings.ToLower(f.Error), f.SourceTopic, f.Group,
 		f.Since.UnixMicro(), f.Until.UnixMicro(), f.Partition.Or(-1), offsets.First, offsets.Last, to))
-	return fmt.Sprintf("%s%s.%x", GroupPrefix, topic, sum[:6])
+	return fmt.Sprintf("%s%s.%x", GroupPrefix, topic, sum[:groupHashBytes])
 }
 
 // A bookmark is how far the replay of a partition has come.
 type bookmark struct {
 	span
-	// left counts the entries below next that could not be replayed, so that a
-	// later run still tells of them.
-	left int64
+	// These are the fields of a note, but that ahead holds offsets.
+	left, reached, repeatUntil int64
+	ahead                      []int64
 }
 
-// resume moves the bookmarks to where an earlier run stopped.
-func (r *replay) resume(ctx context.Context, marks []bookmark) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	commits, err := kadm.NewClient(r.topic.client).FetchOffsets(ctx, r.Group)
-	if err == nil {
-		err = commits.Error()
+// bookmarks returns where this run starts. old is whether any of them was stored
+// without its filter.
+func (r *replay) bookmarks(ctx context.Context) (marks []bookmark, old bool, err error) {
+	stored, err := r.topic.readProgress(ctx, r.Group)
+	if err != nil {
+		return nil, false, err
 	}
-	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return r.explainGroup("read", err)
-	}
-	for i := range marks {
-		mark := &marks[i]
-		commit, found := commits.Lookup(r.topic.name, mark.partition)
-		// A commit beyond the end was made in a log that has since been lost.
-		if !found || commit.At < 0 || commit.At > r.topic.spans[mark.partition].end {
-			continue
+	for _, s := range r.topic.spansFor(r.Filter) {
+		mark := bookmark{span: s}
+		p, found := stored[s.partition]
+		switch {
+		case r.Restart:
+			mark.reached, mark.repeatUntil = max(p.commit, p.Reached), s.end
+		case found:
+			r.resume(&mark, p)
+			old = old || p.Version == 0
 		}
-		mark.left, _ = strconv.ParseInt(strings.TrimPrefix(commit.Metadata, leftPrefix), 10, 64) // Otherwise 0.
-		r.LeftEarlier += mark.left
-		r.topic.Expired += max(min(r.topic.spans[mark.partition].next, mark.end)-commit.At, 0)
-		r.Resumed = r.Resumed || commit.At > mark.next
-		mark.next = min(max(mark.next, commit.At), mark.end)
+		marks = append(marks, mark)
 	}
-	return nil
+	return marks, old, nil
+}
+
+// resume moves a bookmark to where an earlier run stopped.
+func (r *replay) resume(mark *bookmark, p progress) {
+	r.LeftEarlier += p.Left
+	r.topic.Expired += max(min(r.topic.spans[mark.partition].next, mark.end)-p.commit, 0)
+	r.Resumed = r.Resumed || p.commit > mark.next
+
+	mark.next = min(max(mark.next, p.commit), mark.end)
+	mark.left = p.Left
+	mark.reached, mark.repeatUntil = p.Reached, p.RepeatUntil
+	for _, distance := range p.Ahead {
+		mark.ahead = append(mark.ahead, p.commit+distance)
+	}
 }
 
 // save commits bookmarks. An interruption does not stop it, since what has been
 // written would then be repeated.
 func (r *replay) save(ctx context.Context, marks ...bookmark) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
-	defer cancel()
-	var offsets kadm.Offsets
+	var commits []commit
 	for _, mark := range marks {
-		offsets.Add(kadm.Offset{Topic: r.topic.name, Partition: mark.partition, At: mark.next, LeaderEpoch: -1,
-			Metadata: leftPrefix + strconv.FormatInt(mark.left, 10)})
+		n := note{
+			Version: noteVersion, TopicID: hex.EncodeToString(r.topic.id[:]), Picks: selectionOf(r.Filter, r.To),
+			Left: mark.left, Reached: mark.reached, RepeatUntil: mark.repeatUntil,
+		}
+		for _, offset := range slices.Sorted(slices.Values(mark.ahead)) {
+			if offset >= mark.next {
+				n.Ahead = append(n.Ahead, offset-mark.next)
+			}
+		}
+		commits = append(commits, commit{mark.partition, mark.next, n.encode()})
 	}
-	if err := kadm.NewClient(r.topic.client).CommitAllOffsets(ctx, r.Group, offsets); err != nil {
-		return r.explainGroup("save", err)
-	}
-	return nil
-}
-
-func (r *replay) explainGroup(verb string, err error) error {
-	switch {
-	case errors.Is(err, kerr.GroupAuthorizationFailed):
-		return fmt.Errorf("a replay keeps its progress in group %q, which is denied: grant this client Read on groups that start with %q", r.Group, GroupPrefix)
-	case errors.Is(err, kerr.TopicAuthorizationFailed):
-		return r.topic.explainRead(err)
-	}
-	return fmt.Errorf("%s the replay's progress in group %q: %w", verb, r.Group, err)
+	return r.topic.commit(context.WithoutCancel(ctx), r.Group, progressLife, commits...)
 }

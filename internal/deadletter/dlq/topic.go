@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headway/headway/internal/deadletter"
 )
 
 // patience is how long a fault that may pass is put up with.
@@ -38,7 +40,7 @@ type span struct {
 
 // Open finds the extent of a topic.
 func Open(ctx context.Context, name string, connect func(...kgo.Opt) (*kgo.Client, error)) (*Topic, error) {
-	client, err := connect(append(producerOptions(), kgo.RetryTimeout(patience/3))...)
+	client, err := connect(append(producerOptions(), commitsWithALife(), kgo.RetryTimeout(patience/3))...)
 	if err != nil {
 		return nil, err
 	}
@@ -55,6 +57,14 @@ func (t *Topic) Close() { t.client.Close() }
 
 // Partitions is how many the topic has.
 func (t *Topic) Partitions() int { return len(t.spans) }
+
+// Compacted is whether the topic is known to be, and so may have lost letters.
+func (t *Topic) Compacted(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	compacted, _ := deadletter.Compacted(ctx, t.client, t.name) // Reading letters takes no right to ask.
+	return compacted
+}
 
 func (t *Topic) measure(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)

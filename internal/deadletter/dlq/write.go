@@ -9,9 +9,6 @@ import (
 	"github.com/headway/headway/internal/deadletter"
 )
 
-// byKey is the partition of a record that has none of its own.
-const byKey = -1
-
 func producerOptions() []kgo.Opt {
 	return append(deadletter.ProducerOptions(),
 		// A batch that fails then takes all of its partition's later records with it,
@@ -19,30 +16,23 @@ func producerOptions() []kgo.Opt {
 		kgo.ManualFlushing(),
 		kgo.AllowIdempotentProduceCancellation(),
 		kgo.RecordDeliveryTimeout(patience),
-		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(func(topic string) func(*kgo.Record, int) int {
-			hashed := kgo.StickyKeyPartitioner(nil).ForTopic(topic)
-			return func(r *kgo.Record, partitions int) int {
-				if r.Partition != byKey && int(r.Partition) < partitions {
-					return int(r.Partition)
-				}
-				return hashed.Partition(r, partitions)
-			}
-		})))
+		kgo.RecordPartitioner(kgo.ManualPartitioner()))
 }
 
-// write returns how many of the records, from the first, are acknowledged. A nil
-// record counts as one.
-func (t *Topic) write(ctx context.Context, records []*kgo.Record) (int, error) {
-	for i, err := range t.produce(ctx, records) {
-		if deadletter.RefusedForContent(err) {
+// write returns an error for each record that is not acknowledged. After one, only
+// records for other partitions can have been. A nil record has none.
+func (t *Topic) write(ctx context.Context, records []*kgo.Record) []error {
+	results := t.produce(ctx, records)
+	for i := range results {
+		if deadletter.RefusedForContent(results[i]) {
 			// A batch fails as a whole, so this may be another record's fault.
-			err = t.produce(ctx, records[i:i+1])[0]
+			results[i] = t.produce(ctx, records[i:i+1])[0]
 		}
-		if err != nil {
-			return i, err
+		if results[i] != nil {
+			break
 		}
 	}
-	return len(records), nil
+	return results
 }
 
 func (t *Topic) produce(ctx context.Context, records []*kgo.Record) []error {

@@ -1,0 +1,101 @@
+package dlq
+
+import (
+	"context"
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+)
+
+// progress is how far one way of replaying has come on one partition.
+type progress struct {
+	group  string
+	commit int64
+	note
+}
+
+// passed is whether the run has dealt with an offset, if it picked it.
+func (p progress) passed(offset int64) bool {
+	return offset < max(p.commit, p.Reached) || slices.Contains(p.Ahead, offset-p.commit)
+}
+
+// readProgress returns a group's, by partition.
+func (t *Topic) readProgress(ctx context.Context, group string) (map[int32]progress, error) {
+	commits, err := t.commits(ctx, group)
+	stored := map[int32]progress{}
+	for _, c := range commits {
+		p := progress{group, c.offset, readNote(c.metadata)}
+		// Anything else was made in a log that has since been lost.
+		sameTopic := p.Version == 0 || p.TopicID == hex.EncodeToString(t.id[:])
+		if sameTopic && max(p.commit, p.Reached) <= t.spans[c.partition].end {
+			stored[c.partition] = p
+		}
+	}
+	return stored, err
+}
+
+// A history is what the other ways of replaying a topic have done.
+type history struct {
+	byPartition map[int32][]progress
+	// unlisted is why there may be more.
+	unlisted error
+}
+
+func (r *replay) readHistory(ctx context.Context) (history, error) {
+	// The first release stored no filter, but the name of a group confirms a guess.
+	guesses := map[string]selection{}
+	for _, filter := range []Filter{{}, r.Filter} {
+		for _, to := range []string{"", r.To} {
+			guesses[groupFor(r.topic.name, r.topic.id, filter, to)] = selectionOf(filter, to)
+		}
+	}
+	groups, unlisted := r.topic.listProgressGroups(ctx)
+	h := history{byPartition: map[int32][]progress{}, unlisted: unlisted}
+	for _, group := range groups {
+		if group == r.Group {
+			continue
+		}
+		stored, err := r.topic.readProgress(ctx, group)
+		if err != nil {
+			return h, err
+		}
+		for partition, p := range stored {
+			if picks, guessed := guesses[group]; guessed {
+				p.Version, p.Picks = noteVersion, picks
+			}
+			h.byPartition[partition] = append(h.byPartition[partition], p)
+		}
+	}
+	return h, nil
+}
+
+// listProgressGroups needs no right on the cluster: brokers list the groups that a
+// client may read. With an error it returns those of the brokers that answered.
+func (t *Topic) listProgressGroups(ctx context.Context) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	listed, err := kadm.NewClient(t.client).ListGroups(ctx)
+	return slices.DeleteFunc(listed.Groups(), func(group string) bool {
+		hash, ours := strings.CutPrefix(group, GroupPrefix+t.name+".")
+		return !ours || len(hash) != hex.EncodedLen(groupHashBytes)
+	}), err
+}
+
+// replayed is whether an earlier run has written the entry.
+func (h history) replayed(e Entry) bool {
+	return slices.ContainsFunc(h.byPartition[e.Record.Partition], func(p progress) bool {
+		return p.Version != 0 && p.passed(e.Record.Offset) && p.Picks.picks(e)
+	})
+}
+
+// mayHaveReplayed names a group that has passed the entry, with a filter that is not known.
+func (h history) mayHaveReplayed(e Entry) (group string, found bool) {
+	for _, p := range h.byPartition[e.Record.Partition] {
+		if p.Version == 0 && p.passed(e.Record.Offset) {
+			return p.group, true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,83 @@
+package dlq
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headway/headway/internal/commitnote"
+	"github.com/headway/headway/internal/monitor/observe/kafka"
+	"github.com/headway/headway/internal/monitor/snapshot"
+	"github.com/headway/headway/internal/names"
+)
+
+// readers are the groups that have a commit on some topics, or are assigned them.
+type readers struct {
+	// byTopic says of each group whether it passes over another's replays.
+	byTopic map[string]map[string]bool
+	// doubt is why there may be more, as a sentence, or empty.
+	doubt string
+}
+
+// findReaders takes one look, as the monitor does.
+func findReaders(ctx context.Context, cluster kafka.Config, topics []string) (readers, error) {
+	observer, err := kafka.New(kafka.Config{
+		Brokers: cluster.Brokers, ClientOptions: cluster.ClientOptions, DescribeOnly: true, MaxProbes: 1,
+		WantGroup: func(group string) bool { return !strings.HasPrefix(group, GroupPrefix) },
+		WantTopic: func(topic string) bool { return slices.Contains(topics, topic) },
+	})
+	if err != nil {
+		return readers{}, err
+	}
+	defer observer.Close()
+	snap := observer.Observe(ctx)
+	found := readers{byTopic: map[string]map[string]bool{}, doubt: doubtOf(ctx, observer, snap)}
+	for _, g := range snap.Groups {
+		for _, position := range g.Positions {
+			if !position.Unsubscribed {
+				found.add(g.Name, position)
+			}
+		}
+	}
+	return found, ctx.Err()
+}
+
+// add trusts a group only if the last owner of every partition knew the mark.
+func (r readers) add(group string, p snapshot.Position) {
+	if r.byTopic[p.Topic] == nil {
+		r.byTopic[p.Topic] = map[string]bool{}
+	}
+	place := commitnote.Place{Topic: p.Topic, Partition: p.Partition, Commit: p.Committed.Or(-1)}
+	soFar, seen := r.byTopic[p.Topic][group]
+	r.byTopic[p.Topic][group] = (soFar || !seen) && commitnote.PassesOverReplays(place, p.Metadata)
+}
+
+func (r readers) of(topic string) []string { return slices.Sorted(maps.Keys(r.byTopic[topic])) }
+
+func doubtOf(ctx context.Context, observer *kafka.Observer, snap *snapshot.Snapshot) string {
+	// This is nobody's group, so only a grant on all of them covers it.
+	const anyGroup = "0.headway-check"
+	access, problem := observer.Access(ctx, []string{anyGroup}, nil)
+	if problem != nil {
+		return problem.Message
+	}
+	describes := func(r kafka.Rights) bool { return r.Allow(kmsg.ACLOperationDescribe).Or(false) }
+	if !describes(access.Groups[anyGroup]) && !describes(access.Cluster) {
+		return "Without Describe on every group, the brokers hide them."
+	}
+	if len(snap.Problems) > 0 {
+		return snap.Problems[0].Message
+	}
+	for _, g := range snap.Groups {
+		switch {
+		case g.Problem != nil:
+			return "Group " + names.Escape(g.Name) + ": " + g.Problem.Message
+		case g.Rebalancing && len(g.Positions) == 0:
+			return "Group " + names.Escape(g.Name) + " is rebalancing, and does not show its topics."
+		}
+	}
+	return ""
+}
