@@ -15,7 +15,7 @@ type lineFile struct {
 }
 
 func openLines(path string) (*lineFile, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600) //nolint:gosec // The user names it.
 	if err != nil {
 		return nil, err
 	}

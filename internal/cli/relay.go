@@ -8,6 +8,7 @@ import (
 	stdlog "log"
 	"log/slog"
 	"net/http"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -136,7 +137,7 @@ func (s *relaySettings) build(getenv func(string) string, log *slog.Logger) (pos
 // why, since it knows the settings by the names that they have in a file.
 func (s *relaySettings) consume(ctx context.Context, consumer *runtime.Consumer, log *slog.Logger) error {
 	diagnose := func(ctx context.Context) error {
-		if s.readsQueue() || ctx.Err() != nil || consumer.Stats().Rebalances > 0 {
+		if s.readsQueue() || consumer.Stats().Rebalances > 0 {
 			return nil
 		}
 		return s.source.reach(ctx)
@@ -164,7 +165,11 @@ func (s *relaySettings) consume(ctx context.Context, consumer *runtime.Consumer,
 	if err == nil {
 		return nil
 	}
-	return cmp.Or[error](diagnose(ctx), unfinishedError{errors.New(flagwords.Of(err.Error()))})
+	failed := unfinishedError{errors.New(flagwords.Of(err.Error()))}
+	if ctx.Err() != nil { // It was the stop that failed, and there is no time left to ask why.
+		return failed
+	}
+	return cmp.Or[error](diagnose(ctx), failed)
 }
 
 func whyNotReady(stats runtime.Stats, poster *relay.Relay) string {
@@ -194,6 +199,11 @@ func relayRoutes(consumer *runtime.Consumer, group string, whyNot func() string)
 	return mux
 }
 
+// yamlValue is how the parser of the web configuration quotes a misplaced value, which may be a password.
+var yamlValue = regexp.MustCompile("(?s)(cannot unmarshal \\S+) `.*?` into")
+
+func withoutYAMLValues(err error) string { return yamlValue.ReplaceAllString(err.Error(), "$1 into") }
+
 // inFlagWords rewords the runtime's log, which speaks of Go's fields.
 type inFlagWords struct{ slog.Handler }
 
@@ -201,7 +211,7 @@ func (h inFlagWords) Handle(ctx context.Context, r slog.Record) error {
 	reworded := slog.NewRecord(r.Time, r.Level, flagwords.Of(r.Message), r.PC)
 	r.Attrs(func(attr slog.Attr) bool {
 		if err, isError := attr.Value.Any().(error); isError {
-			attr.Value = slog.StringValue(flagwords.Of(err.Error()))
+			attr.Value = slog.StringValue(flagwords.Of(withoutYAMLValues(err)))
 		}
 		reworded.AddAttrs(attr)
 		return true

@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"go.yaml.in/yaml/v3"
 )
 
 // relayTo relays the 100 records of orders.
@@ -131,6 +132,38 @@ func TestADrainWaitsAsLongAsACallMayRun(t *testing.T) {
 		if got := fmt.Sprint(s.relay.AbandonAfter, s.config.DrainTimeout); got != want {
 			t.Errorf("with %q a call is abandoned, and a drain ends, after %s; want %s", args, got, want)
 		}
+	}
+}
+
+func TestTheManifestLeavesTimeToDrain(t *testing.T) {
+	t.Parallel()
+	manifest, err := os.Open("../../deploy/kubernetes/relay.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer manifest.Close()
+	var configMap struct{ Data map[string]string }
+	var deployment struct {
+		Spec struct {
+			Template struct {
+				Spec struct {
+					Grace int `yaml:"terminationGracePeriodSeconds"`
+				}
+			}
+		}
+	}
+	documents := yaml.NewDecoder(manifest)
+	s, flags := new(relaySettings), pflag.NewFlagSet("relay", pflag.ContinueOnError)
+	s.addFlags(flags)
+	if err := errors.Join(documents.Decode(&configMap), documents.Decode(&deployment)); err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(flags.Set("config", save(t, "relay.yaml", "%s", configMap.Data["relay.yaml"])), s.resolve()); err != nil {
+		t.Fatal(err)
+	}
+	grace := time.Duration(deployment.Spec.Template.Spec.Grace) * time.Second
+	if drain := s.config.DrainTimeout; drain < s.relay.AbandonAfter || grace < drain+30*time.Second {
+		t.Errorf("a call may run for %s, the drain for %s, and the pod for %s", s.relay.AbandonAfter, drain, grace)
 	}
 }
 

@@ -138,7 +138,7 @@ func describe(err error) (f failed) {
 	if len(f.cause) > longestCause {
 		f.cause = strings.ToValidUTF8(f.cause[:longestCause], "") + "..."
 	}
-	if detailed, found := errors.AsType[*failure.Detailed](err); found {
+	if detailed, found := errors.AsType[*failure.DetailedError](err); found {
 		f.detail = ": " + detailed.Detail
 	}
 	return f

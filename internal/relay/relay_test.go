@@ -256,7 +256,7 @@ func TestSecretsAreSentAndNeverShown(t *testing.T) {
 		"'Name: value'": {Headers: []string{"hunter2"}}, "the relay sets it": {Headers: []string{"headway-key: hunter2"}},
 		"is empty": {Headers: []string{"A: hunter2 ${env:NONE}"}}, "line break": {Headers: []string{"A: ${env:BROKEN}"}},
 		"${env:NAME}": {Headers: []string{"A: ${hunter2}"}}, "cannot be forwarded": {Forward: []string{"content-length"}},
-		"target 1: write a URL": {Targets: []string{"ftp://a:hunter2@b"}},
+		"target 1: write a URL": {Targets: []string{"ftp://a:hunter2@b"}}, "or unix:": {Targets: []string{"unix:app.sock?key=hunter2"}},
 	} {
 		config.Targets = append(config.Targets, address)
 		if _, err := configure(config); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

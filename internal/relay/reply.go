@@ -132,7 +132,7 @@ func (r reply) withBody(message string) error {
 		return errors.New(message)
 	}
 	text = strings.ToValidUTF8(text[:min(len(text), shownBytes)], "?")
-	return &failure.Detailed{Err: errors.New(message), Detail: names.Printable(text)}
+	return &failure.DetailedError{Err: errors.New(message), Detail: names.Printable(text)}
 }
 
 // noReply is unknown once the record was sent, since it may be what crashes or hangs the service.

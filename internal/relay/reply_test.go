@@ -21,7 +21,7 @@ import (
 
 // detail is what an error adds to a dead letter.
 func detail(err error) string {
-	if detailed, found := errors.AsType[*failure.Detailed](err); found {
+	if detailed, found := errors.AsType[*failure.DetailedError](err); found {
 		return detailed.Detail
 	}
 	return ""

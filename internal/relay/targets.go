@@ -61,11 +61,13 @@ func newTarget(typed string, connections int) (*target, error) {
 	} else if !strings.Contains(typed, "://") && strings.Contains(typed, ":") {
 		typed = "http://" + typed
 	}
-	parsed, err := url.Parse(typed)
-	if err != nil || parsed.Hostname() == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") || (network == "unix" && socket == "") {
+	if network == "unix" && (socket == "" || strings.Contains(socket, "?")) { // A socket's name is logged, and a query must not be.
 		return nil, errNotATarget
 	}
-
+	parsed, err := url.Parse(typed)
+	if err != nil || parsed.Hostname() == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
+		return nil, errNotATarget
+	}
 	if _, err := strconv.ParseUint(cmp.Or(parsed.Port(), "0"), 10, 16); err != nil {
 		return nil, errors.New("its port is above 65535")
 	}

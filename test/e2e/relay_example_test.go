@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -121,4 +122,41 @@ func TestRealRelayTellsExplainTheServicesOwnTime(t *testing.T) {
 			return nil
 		})
 	})
+}
+
+func TestRealRelayGivesExactBytesBehindExpressOrNothing(t *testing.T) {
+	t.Parallel()
+	small := []byte(`{ "id": 12345678901234567890 }`)
+	large := fmt.Appendf(nil, "%q", strings.Repeat("x", 90_000)) // Express takes 100 kB, which its base64 is not.
+	for name, c := range map[string]struct {
+		parser, flags string
+		value         []byte
+		refused       bool
+	}{
+		"parsed as JSON":       {"json", "--content-type application/json", small, true},
+		"passed over":          {"json", "", small, false},
+		"kept raw":             {"raw", "--content-type application/json", small, false},
+		"in a parsed batch":    {"json", "--batch-size 10", small, false},
+		"too large as a batch": {"json", "--batch-size 10", large, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newRelayStage(t, 1)
+			s.cluster.ProduceRecords(t, &kgo.Record{Topic: s.topic, Value: c.value})
+			service := s.node(nil, "testdata/express-service.js", s.socket, c.parser)
+			relay := s.relay("unix:"+s.socket, strings.Fields(c.flags)...)
+			if c.refused {
+				awaitOutput(t, service, "mount relayListener before body parsers")
+				awaitUnready(t, relay, "accepted no record yet: it is failing")
+				if strings.Contains(service.Output(), "value ") {
+					t.Errorf("the handler ran: %s", service.Output())
+				}
+				return
+			}
+			s.caughtUp(0)
+			if got := awaitOutput(t, service, `value (\S*)\n`); got != base64.StdEncoding.EncodeToString(c.value) {
+				t.Errorf("the handler got %.100s", got)
+			}
+		})
+	}
 }

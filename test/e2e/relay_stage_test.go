@@ -6,6 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -43,12 +46,16 @@ const jobKeys = 40
 
 func newRelayStage(t *testing.T, partitions int) *relayStage {
 	t.Helper()
+	return newRelayStageOn(t, kafkatest.Shared(t), partitions)
+}
+
+func newRelayStageOn(t *testing.T, c *kafkatest.Cluster, partitions int) *relayStage {
+	t.Helper()
 	dir, err := os.MkdirTemp("", "relay") //nolint:usetesting // t.TempDir holds the test's name, and can be too long for a socket.
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	c := kafkatest.Shared(t)
 	return &relayStage{newStage(t, c, partitions, nil), filepath.Join(dir, "socket"), filepath.Join(dir, "journal"), c.Topic(t, 1, nil)}
 }
 
@@ -149,6 +156,53 @@ func (s *relayStage) deadLetters() (values []string) {
 	}
 	slices.Sort(values)
 	return slices.Compact(values)
+}
+
+// readRoute returns the body of one of a relay's routes. The login may be nil.
+func readRoute(t *testing.T, relay *process.Process, login *url.Userinfo, route string) string {
+	t.Helper()
+	address := url.URL{Scheme: "http", User: login, Host: awaitOutput(t, relay, `http://([^\s/]+)/metrics`), Path: route}
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address.String(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(body)
+}
+
+// awaitRoute waits until a route's body matches a pattern.
+func awaitRoute(t *testing.T, relay *process.Process, login *url.Userinfo, route, pattern string) {
+	t.Helper()
+	kafkatest.Eventually(t, func() error {
+		if body := readRoute(t, relay, login, route); !regexp.MustCompile(pattern).MatchString(body) {
+			return fmt.Errorf("%s does not say %s, but %.300s", route, pattern, body)
+		}
+		return nil
+	})
+}
+
+func awaitUnready(t *testing.T, relay *process.Process, reason string) {
+	t.Helper()
+	awaitRoute(t, relay, nil, "/readyz", reason)
+}
+
+// awaitExit returns how a process ended.
+func awaitExit(t *testing.T, p *process.Process) error {
+	t.Helper()
+	select {
+	case <-p.Done():
+	case <-time.After(kafkatest.Patience):
+		t.Fatal("the process has not exited")
+	}
+	return p.Wait()
 }
 
 // awaitOutput waits for a process to print a pattern, and returns its last group.

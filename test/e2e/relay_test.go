@@ -5,15 +5,11 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/headway/headway/internal/testkit/kafkatest"
-	"github.com/headway/headway/internal/testkit/process"
 )
 
 // examples/node/README.md publishes what this test logs.
@@ -134,26 +130,6 @@ func TestRealRelayDrainsWithNoRepeat(t *testing.T) {
 		if repeats := s.wantBacklogDone(jobs); repeats > 0 {
 			t.Errorf("%d records were repeated", repeats)
 		}
-	})
-}
-
-func awaitUnready(t *testing.T, relay *process.Process, reason string) {
-	t.Helper()
-	routes := awaitOutput(t, relay, `(http://\S+)/metrics`)
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, routes+"/readyz", nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	kafkatest.Eventually(t, func() error {
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		if body, _ := io.ReadAll(response.Body); !strings.Contains(string(body), reason) {
-			return fmt.Errorf("/readyz says %s", body)
-		}
-		return nil
 	})
 }
 

@@ -63,12 +63,12 @@ func unavailableIn(err error) (found Failure) {
 	return found
 }
 
-// Detailed is an error with more to say than may be logged, such as a reply that quotes its record.
-type Detailed struct {
+// DetailedError is an error with more to say than may be logged, such as a reply that quotes its record.
+type DetailedError struct {
 	Err error
 	// Detail goes only into the dead letter, after the error's text.
 	Detail string
 }
 
-func (e *Detailed) Error() string { return e.Err.Error() }
-func (e *Detailed) Unwrap() error { return e.Err }
+func (e *DetailedError) Error() string { return e.Err.Error() }
+func (e *DetailedError) Unwrap() error { return e.Err }

@@ -86,7 +86,7 @@ var phrases = map[string]string{
 	"with NewBatch":                "with --batch-size",
 	"or profile the handler":       "or send batches with --batch-size",
 	"return headway.Permanent":     "answer 422",
-	"return Permanent":             "answer 422",
+	"return Permanent":             "answer 422 (which counts once the service has accepted a record)",
 	"return headway.Unavailable":   "answer 503",
 	"the source's DeadLetterTopic": "--dead-letter-topic",
 

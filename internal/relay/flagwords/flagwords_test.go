@@ -63,6 +63,9 @@ var notForARelay = []string{
 	"Config.Ordering is %d", "Source.Protocol is %d", "kgo.FetchMinBytes", "kgo.AllowAutoTopicCreation",
 }
 
+// kafkaOperation is the name of a right in Kafka's ACLs, and only looks like one of Go's.
+const kafkaOperation = "DescribeConfigs"
+
 func TestNoMessageKeepsAGoName(t *testing.T) {
 	goName := regexp.MustCompile(`\b(Config|Source|headway|kafka|kgo)\.[A-Z]\w*|\b[A-Z][a-z]+([A-Z][a-z]+)+\b|\b(Permanent|Unavailable)\b`)
 	unused := slices.Clone(notForARelay)
@@ -70,7 +73,7 @@ func TestNoMessageKeepsAGoName(t *testing.T) {
 		within := func(part string) bool { return strings.Contains(message, part) }
 		if slices.ContainsFunc(notForARelay, within) {
 			unused = slices.DeleteFunc(unused, within)
-		} else if name := goName.FindString(Of(message)); name != "" {
+		} else if name := goName.FindString(strings.ReplaceAll(Of(message), kafkaOperation, "")); name != "" {
 			t.Errorf("a relay would speak of %s in %q: add an entry, or add it to notForARelay", name, message)
 		}
 	}

@@ -1,0 +1,12 @@
+// The example's listener in Express, behind a body parser. It prints each value in base64.
+//
+//   node express-service.js SOCKET json|raw
+import express from "express";
+import { relayListener } from "../../../examples/node/relay.js";
+
+const [socket, parser] = process.argv.slice(2);
+const listener = relayListener(({ value }) => console.log(`value ${value?.toString("base64")}`));
+express()
+  .use(parser === "raw" ? express.raw({ type: "*/*" }) : express.json())
+  .post("/", listener)
+  .listen(socket);
