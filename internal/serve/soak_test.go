@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -45,6 +46,9 @@ func TestSoakStaysFlat(t *testing.T) {
 		s := newSoak(t)
 		var before footprint
 		for generation := 1; generation <= generations; generation++ {
+			// A round is due at this very instant. If it saw some of the new groups, those
+			// would be a round older than usual, and so have a series more.
+			synctest.Wait()
 			s.turnOver(generation)
 			s.disturb(generation)
 			time.Sleep(4 * soakInterval)
@@ -58,7 +62,7 @@ func TestSoakStaysFlat(t *testing.T) {
 		// Keeping only the name of each group that has gone would take 1.2 MB.
 		const heapSlack = 400 << 10
 		if after.heap > before.heap+heapSlack || after.goroutines > before.goroutines || after.connections > before.connections ||
-			after.series != before.series || after.alerts != before.alerts {
+			!maps.Equal(after.series, before.series) || after.alerts != before.alerts {
 			t.Error("the footprint has grown")
 		}
 		if after.alerts == 0 || after.connections == 0 {
@@ -227,18 +231,20 @@ func (s *soak) restartMember(client *kgo.Client) {
 }
 
 type footprint struct {
-	heap                                    uint64
-	goroutines, connections, series, alerts int
+	heap                            uint64
+	goroutines, connections, alerts int
+	// series counts by metric.
+	series map[string]int
 }
 
 func (s *soak) footprint() footprint {
 	synctest.Wait()
-	f := footprint{goroutines: runtime.NumGoroutine(), connections: s.network.connections()}
+	f := footprint{goroutines: runtime.NumGoroutine(), connections: s.network.connections(), series: map[string]int{}}
 	scrape := httptest.NewRecorder()
 	s.metrics.ServeHTTP(scrape, httptest.NewRequestWithContext(s.t.Context(), http.MethodGet, "/metrics", nil))
 	for line := range strings.Lines(scrape.Body.String()) {
 		if strings.HasPrefix(line, "headway_") || strings.HasPrefix(line, "kafka_") {
-			f.series++
+			f.series[strings.Clone(line[:strings.IndexAny(line, "{ ")])]++ // Or the name would keep the scrape alive.
 		}
 		if strings.HasPrefix(line, "headway_alerts_open") {
 			var open int
