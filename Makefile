@@ -18,6 +18,10 @@ LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
 HELM_VERSION := 4.2.0
 HELM := $(CACHE)/helm-$(HELM_VERSION)/bin/helm
+APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
+APIDIFF := $(CACHE)/apidiff-$(APIDIFF_VERSION)/bin/apidiff
+# RELEASE is the commit of the latest release.
+RELEASE ?= df594f6
 KAFKA := go run ./internal/testkit/cmd/kafka
 NODE_MODULES := node_modules/.package-lock.json
 
@@ -26,7 +30,7 @@ WITH_REAL_TESTS = $(sort $(dir $(shell grep -rlE '^func Test(Broker|Real)' --inc
 REAL_PKGS = $(if $(filter ./...,$(PKGS)),$(WITH_REAL_TESTS),$(PKGS))
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist docs test race test-real test-paced lint lint-js tidy-check kafka bench check-bench check-dist
+.PHONY: help build dist docs test race race-real test-real test-paced lint lint-js tidy-check kafka bench check-bench check-api check-dist rabbitmq-4
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -48,9 +52,16 @@ test: ## Run the tests that need only Go
 race: ## Run the same tests under the race detector
 	CGO_ENABLED=1 go test -race -short -cpu 1 -vet=off -run '$(value RUN)' $(PKGS)
 
+race-real: rabbitmq-4 ## Run the RabbitMQ source's tests on real brokers under the race detector
+	CGO_ENABLED=1 go test -race -tags real -vet=off -count=1 -parallel 24 -timeout 15m -run '$(or $(value RUN),^TestReal)' ./rabbitmq
+
+# Without micromamba the tests would pass on Debian's RabbitMQ alone, which has no default delivery limit.
+rabbitmq-4:
+	@command -v micromamba >/dev/null || { echo 'The tests on RabbitMQ 4 fetch it with micromamba: install that.' >&2; exit 1; }
+
 # -count=1 because a cached pass says nothing about a broker. These tests mostly
 # wait, so more of them run at once than a small machine has cores.
-test-real: $(NODE_MODULES) ## Run the tests on real Apache Kafka (CONTRIBUTING.md lists what they need)
+test-real: $(NODE_MODULES) rabbitmq-4 ## Run the tests on real Apache Kafka (CONTRIBUTING.md lists what they need)
 	$(KAFKA) -- go test -tags real -vet=off -count=1 -p 2 -parallel 24 -timeout 15m -run '$(or $(value RUN),^Test(Broker|Real))' $(REAL_PKGS)
 
 # Their evidence is the pace of real clients, which the starting JVMs of test-real would disturb.
@@ -76,6 +87,9 @@ bench: ## Run the benchmark on real Kafka (needs Linux, Java 17 and Maven)
 check-bench: $(LINT) ## Test, lint and tidy-check the benchmark's module, without measuring
 	cd bench && go test -vet=off ./... && '$(LINT)' run ./... && go mod tidy -diff
 
+check-api: $(APIDIFF) ## Fail on a break of the public Go packages since RELEASE that CHANGELOG.md does not list
+	.ci/apidiff '$(APIDIFF)' '$(RELEASE)'
+
 check-dist: $(HELM) ## Try this platform's archive, the Helm chart and a new module, outside the checkout
 	PATH='$(dir $(HELM))':"$$PATH" CGO_ENABLED=0 go test -trimpath -tags dist -vet=off -count=1 -parallel 8 -run '$(value RUN)' ./test/dist
 
@@ -87,6 +101,9 @@ $(HELM):
 $(LINT):
 	micromamba create -qy -p '$(dir $(@D))' -c conda-forge golangci-lint=$(LINT_VERSION) >/dev/null 2>&1 || \
 		GOBIN='$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+
+$(APIDIFF):
+	GOBIN='$(@D)' go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
 
 $(NODE_MODULES): package-lock.json
 	npm ci --ignore-scripts --no-audit --no-fund

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
+
 	"github.com/headway/headway/internal/check"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/plan"
@@ -62,8 +64,16 @@ func TestTheManualListsEveryJSONField(t *testing.T) {
 	visit(reflect.TypeFor[check.Report]())
 }
 
+// tree returns the commands and their flags, to be read and not run.
+func tree() *cobra.Command {
+	root := (&app{color: colorAuto}).rootCommand()
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultVersionFlag()
+	return root
+}
+
 func TestHelpFitsEightyColumns(t *testing.T) {
-	root := Tree()
+	root := tree()
 	for _, command := range append(commandsUnder(root), root) {
 		args := append([]string{"help"}, strings.Fields(command.CommandPath())[1:]...)
 		for line := range strings.SplitSeq(headway(t, args...).exits(t, exitDone).stdout, "\n") {

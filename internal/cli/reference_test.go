@@ -16,7 +16,7 @@ import (
 var updateReference = flag.Bool("update", false, "rewrite docs/commands.md")
 
 func TestReferenceIsCurrent(t *testing.T) {
-	want := reference(Tree())
+	want := reference(tree())
 	if *updateReference {
 		if err := os.WriteFile(repository+"docs/commands.md", []byte(want), 0o600); err != nil {
 			t.Fatal(err)
