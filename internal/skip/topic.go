@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -24,6 +22,8 @@ const (
 	// or further if it has had more within the repeatWindow.
 	recentLetters = 1000
 )
+
+var errCompacted = errors.New("it is compacted, so the next record with the same key would replace this one")
 
 // ClientOptions are those that a Skipper's and a Topic's client needs.
 func ClientOptions() []kgo.Opt {
@@ -46,13 +46,9 @@ func (t Topic) check(ctx context.Context, plan *Plan) error {
 	if _, err := t.describe(ctx); err != nil {
 		return fmt.Errorf("it %w", deadletter.ExplainWrite(err))
 	}
-	// Reading settings takes a right of its own, which is not worth demanding.
-	settings, _ := kadm.NewClient(t.Client).DescribeTopicConfigs(ctx, t.Name)
-	compacts := func(c kadm.Config) bool {
-		return c.Key == "cleanup.policy" && strings.Contains(c.MaybeValue(), "compact")
-	}
-	if len(settings) > 0 && slices.ContainsFunc(settings[0].Configs, compacts) {
-		return errors.New("it is compacted, so the next record with the same key would replace this one")
+	// Reading settings takes a right of its own. Without it, save finds out.
+	if compacted, _ := deadletter.Compacted(ctx, t.Client, t.Name); compacted {
+		return errCompacted
 	}
 	return nil
 }
@@ -96,7 +92,17 @@ func (t Topic) save(ctx context.Context, plan *Plan) (*Receipt, error) {
 	letter := deadletter.Wrap(t.Name, r.Key, r.Value, r.Headers, deadletter.Origin{
 		Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Group: plan.Group, Message: reason, Timestamp: r.Timestamp,
 	})
-	if err := t.Client.ProduceSync(ctx, letter).FirstErr(); err != nil {
+	var unknown error
+	written, err := deadletter.NewGuard(t.Client, t.Name, func(why error) { unknown = why }).Admit(ctx, letter)
+	switch {
+	case errors.Is(err, deadletter.ErrCompacted):
+		return nil, errCompacted
+	case unknown != nil:
+		return nil, fmt.Errorf("it may be compacted, which would erase the record: grant this client DescribeConfigs on it: %w", unknown)
+	case err == nil && !written:
+		err = t.Client.ProduceSync(ctx, letter).FirstErr()
+	}
+	if err != nil {
 		return nil, fmt.Errorf("it %w", deadletter.ExplainWrite(err))
 	}
 	return &Receipt{Topic: t.Name, Partition: letter.Partition, Offset: letter.Offset}, nil
