@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"unicode"
 	"unicode/utf16"
 
 	"golang.org/x/term"
@@ -92,6 +93,9 @@ func encodeJSON(value any, oneLine bool) (string, error) {
 	}
 	if err := encoder.Encode(value); err != nil {
 		return "", unfinishedError{fmt.Errorf("encode the result: %w", err)}
+	}
+	if !bytes.ContainsFunc(out.Bytes(), func(r rune) bool { return r >= unicode.MaxASCII }) {
+		return out.String(), nil // The pattern is slow on a large record.
 	}
 	return terminalControls.ReplaceAllStringFunc(out.String(), func(control string) (escaped string) {
 		for _, unit := range utf16.Encode([]rune(control)) {

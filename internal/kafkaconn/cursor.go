@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -78,9 +79,10 @@ type Cursor struct {
 	// open is the batch that the decoder is in, or nil.
 	open *batch
 	// failure is why the next record cannot be decoded.
-	failure     error
-	uncollected int
-	fetches     int
+	failure error
+	// These count bytes: all so far, and those allocated since the last collection.
+	decompressed, uncollected int
+	fetches                   int
 }
 
 // ReadRange returns a Cursor at the start of a range, all of which the isolation level must reach.
@@ -120,6 +122,7 @@ func (c *Cursor) Next(ctx context.Context, leader kmsg.Requestor) ([]*kgo.Record
 		}
 		c.failure = err
 		spent += cost
+		c.decompressed += cost
 	}
 	if len(page) > 0 {
 		return page, nil
@@ -229,7 +232,21 @@ func (c *Cursor) advance(offset int64) { c.rest.From = min(max(c.rest.From, offs
 func (c *Cursor) makeRoom(size int) {
 	c.uncollected += size
 	if c.uncollected > collectBytes {
-		debug.FreeOSMemory()
+		collect()
 		c.uncollected = size
 	}
+}
+
+// Close frees the Cursor's buffers, which grow with what it has decompressed. It cannot be read after that.
+func (c *Cursor) Close() {
+	large := c.decompressed > collectBytes
+	*c = Cursor{}
+	if large {
+		collect()
+	}
+}
+
+func collect() {
+	runtime.GC() // It takes two to empty the pools, in which a producer keeps its buffers.
+	debug.FreeOSMemory()
 }

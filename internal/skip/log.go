@@ -28,7 +28,9 @@ type partitionLog struct {
 func (l partitionLog) records(ctx context.Context, client *kgo.Client, span offsets.Range, isolation int8) iter.Seq2[*kgo.Record, error] {
 	partition := kafkaconn.Partition{Topic: l.topic, TopicID: l.topicID, Number: l.partition}
 	return func(yield func(*kgo.Record, error) bool) {
-		for cursor := kafkaconn.ReadRange(partition, span, isolation); !cursor.Done(); {
+		cursor := kafkaconn.ReadRange(partition, span, isolation)
+		defer func() { cursor.Close() }()
+		for !cursor.Done() {
 			records, err := cursor.Next(ctx, client.Broker(int(l.leader)))
 			if errors.Is(err, kafkaconn.ErrNoRecords) {
 				time.Sleep(throttledPause)
@@ -39,6 +41,7 @@ func (l partitionLog) records(ctx context.Context, client *kgo.Client, span offs
 				if !yield(nil, fmt.Errorf("at offset %d: %w", cursor.Rest().From, err)) || !passable {
 					return
 				}
+				cursor.Close()
 				cursor = kafkaconn.ReadRange(partition, offsets.Range{From: large.Offsets.To, To: span.To}, isolation)
 			}
 			for _, record := range records {

@@ -120,6 +120,7 @@ func (o *Observer) readRecords(ctx context.Context, id partitionID, from int64, 
 	}
 
 	cursor := kafkaconn.ReadRange(id.byName(), offsets.Range{From: max(from, log.Start), To: log.End}, readUncommitted)
+	defer cursor.Close()
 	visited := 0
 	for !cursor.Done() && visited < count && cursor.Fetches() < peekFetches {
 		records, err := cursor.Next(ctx, fetcher{leader.links[probeLane]})
