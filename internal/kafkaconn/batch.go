@@ -27,6 +27,8 @@ const (
 	appendTimeBit    = 0x08
 	transactionalBit = 0x10
 	controlBit       = 0x20
+	// With this one, compaction has replaced the first timestamp by the time at which tombstones go.
+	deleteHorizonBit = 0x40
 )
 
 var (
@@ -113,7 +115,8 @@ func (w *batches) next() (*batch, error) {
 	case crc32.Checksum(wire[checkedBytes:], castagnoli) != uint32(b.CRC):
 		return nil, errChecksum
 	}
-	if min(b.FirstOffset, int64(b.LastOffsetDelta), int64(b.NumRecords)) < 0 || b.FirstOffset >= math.MaxInt64-int64(b.LastOffsetDelta) {
+	overflows := b.FirstOffset >= math.MaxInt64-int64(b.LastOffsetDelta)
+	if b.FirstOffset < 0 || b.LastOffsetDelta < 0 || b.NumRecords < 0 || overflows {
 		return nil, errMalformed
 	}
 	return b, w.followTransactions(b)

@@ -48,7 +48,8 @@ type TooLargeError struct {
 func (e *TooLargeError) Error() string { return e.problem }
 
 func tooManyBytes(offset int64, size int) error {
-	problem := fmt.Sprintf("the record there has %d bytes once decompressed, and Headway reads none over %d MiB", size, MaxRecordBytes>>20)
+	problem := fmt.Sprintf("the record there has %d bytes once decompressed, and Headway reads none over %d MiB",
+		size, MaxRecordBytes>>20)
 	return &TooLargeError{offsets.Range{From: offset, To: offset + 1}, problem}
 }
 
@@ -61,7 +62,7 @@ func batchTooLarge(from int64, b *batch) error {
 	problem := fmt.Sprintf("the batch there can only be decompressed in pieces of over %d MiB, which is the most that Headway holds",
 		maxWindowBytes>>20)
 	if b.legacy != nil {
-		problem = fmt.Sprintf("the batch there has a format from before Kafka 0.11, of which Headway reads at most %d MiB and %d records",
+		problem = fmt.Sprintf("the batch there is from before Kafka 0.11, of which Headway reads at most %d MiB and %d records",
 			maxLegacyBytes>>20, maxLegacyRecords)
 	}
 	return &TooLargeError{offsets.Range{From: from, To: b.last() + 1}, problem}

@@ -246,3 +246,17 @@ func TestSurveyGoesByHeadersPastItsCap(t *testing.T) {
 		}
 	}
 }
+
+func TestSurveyTakesFromAHeaderOnlyWhatIsARecordsTime(t *testing.T) {
+	for attributes, want := range map[int16]Run{
+		appendTimeBit:    {Count: 2, Millis: someMillis + 5, LatestMillis: someMillis + 5},
+		deleteHorizonBit: {Count: 2, Millis: -1, LatestMillis: someMillis + 5, Estimated: true},
+	} {
+		l := new(testLog)
+		header := kmsg.RecordBatch{Attributes: attributes, FirstTimestamp: someMillis}
+		l.add(2, rawbatch.Encode(header, rawbatch.Gzip, rawbatch.Repeat(2, rawbatch.Record{Millis: 5})))
+		if runs, _ := survey(t, l, offsets.Range{To: 2}, 0); !slices.Equal(runs, []Run{want}) {
+			t.Errorf("attributes %#x: got %+v, want %+v", attributes, runs, want)
+		}
+	}
+}

@@ -22,7 +22,7 @@ type Run struct {
 	// Offset is that of the first. In a compacted batch it may be too low, and Count too high.
 	Offset, Count int64
 	// Millis is the record's timestamp, or for several the first of their batch. It
-	// is negative if there is none. LatestMillis is a time that none is stamped after.
+	// is negative if that is not known. LatestMillis is a time that none is stamped after.
 	Millis, LatestMillis int64
 	// Estimated says that Millis may not be the timestamp of the record at Offset.
 	Estimated bool
@@ -107,10 +107,14 @@ func (s *surveyor) estimate(b *batch) {
 	if from >= to {
 		return
 	}
-	run := Run{Offset: from, Count: min(to-from, int64(b.NumRecords)), Millis: b.MaxTimestamp, LatestMillis: b.MaxTimestamp, Aborted: b.aborted}
-	if b.Attributes&appendTimeBit == 0 {
-		// Compaction may have put a later time, at which tombstones go, in place of the first.
-		run.Millis, run.Estimated = min(b.FirstTimestamp, b.MaxTimestamp), true
+	run := Run{Offset: from, Count: min(to-from, int64(b.NumRecords)), LatestMillis: b.MaxTimestamp, Aborted: b.aborted}
+	switch {
+	case b.Attributes&appendTimeBit != 0:
+		run.Millis = b.MaxTimestamp
+	case b.Attributes&deleteHorizonBit != 0:
+		run.Millis, run.Estimated = -1, true
+	default:
+		run.Millis, run.Estimated = b.FirstTimestamp, true
 	}
 	s.visit(run)
 }

@@ -23,7 +23,8 @@ func (s *Skipper) blockerOf(ctx context.Context, p position, readUncommitted may
 	if at := p.commit.Offset; at < p.bounds.Start || at > p.bounds.End {
 		return nil, fail(OutOfRange,
 			"The consumer's auto.offset.reset decides where it goes on. To choose, use kafka-consumer-groups.sh --reset-offsets.",
-			"no record blocks %s: its commit, at offset %d, is outside the log, which runs from %d to %d", p, at, p.bounds.Start, p.bounds.End)
+			"no record blocks %s: its commit, at offset %d, is outside the log, which runs from %d to %d",
+			p, at, p.bounds.Start, p.bounds.End)
 	}
 	switch uncommitted, told := readUncommitted.Get(); {
 	case told && uncommitted:
@@ -47,13 +48,14 @@ func (s *Skipper) blockerOf(ctx context.Context, p position, readUncommitted may
 		return committed, nil
 	case err == nil:
 		otherwise = fmt.Sprintf("its next record is at offset %d", committed.Offset)
-	case !hasCode(err, NoBacklog) && !hasCode(err, TooLarge):
-		return nil, err
 	case hasCode(err, TooLarge):
 		otherwise = "its next record is a later one"
+	case !hasCode(err, NoBacklog):
+		return nil, err
 	}
 	return nil, fail(UnknownIsolation, tellIsolation,
-		"cannot tell which record blocks %s: the one at offset %d %s, so only a read_uncommitted consumer gets it; under read_committed %s",
+		"cannot tell which record blocks %s: the one at offset %d %s, so only a read_uncommitted consumer gets it; "+
+			"under read_committed %s",
 		p, offset, state, otherwise)
 }
 
@@ -71,9 +73,11 @@ func (s *Skipper) firstUnfinished(ctx context.Context, p position, isolation int
 				"kafka-consumer-groups.sh --reset-offsets --topic %s:%d --to-offset %d.", p.topic, p.partition, large.Offsets.To),
 				"cannot read %s %v", p, err)
 		case errors.Is(err, kerr.TopicAuthorizationFailed):
-			return nil, fail(Unreadable, "Saving a record needs Read on its topic.", "access to the records of topic %s is denied", p.topic)
+			return nil, fail(Unreadable, "Saving a record needs Read on its topic.",
+				"access to the records of topic %s is denied", p.topic)
 		case err != nil:
-			return nil, fail(Unreadable, "A record that cannot be read cannot be saved, so it is not skipped.", "cannot read %s %v", p, err)
+			return nil, fail(Unreadable, "A record that cannot be read cannot be saved, so it is not skipped.",
+				"cannot read %s %v", p, err)
 		case !p.hasFinished(offsets.Range{From: record.Offset, To: record.Offset + 1}):
 			return record, nil
 		}
@@ -86,7 +90,8 @@ func (s *Skipper) firstUnfinished(ctx context.Context, p position, isolation int
 		return nil, fail(NoBacklog, "There is nothing to skip.",
 			"%s has no backlog: only markers, aborted records and finished ones follow its commit", p)
 	default:
-		return nil, fail(NoBacklog, "There is nothing to skip.", "%s has no backlog: only markers and finished records follow its commit", p)
+		return nil, fail(NoBacklog, "There is nothing to skip.",
+			"%s has no backlog: only markers and finished records follow its commit", p)
 	}
 }
 

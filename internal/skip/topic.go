@@ -98,7 +98,7 @@ func (t Topic) save(ctx context.Context, plan *Plan) (*Receipt, error) {
 	case errors.Is(err, deadletter.ErrCompacted):
 		return nil, errCompacted
 	case unknown != nil:
-		return nil, fmt.Errorf("it may be compacted, which would erase the record: grant this client DescribeConfigs on it: %w", unknown)
+		return nil, fmt.Errorf("it may be compacted, which would erase the record: grant DescribeConfigs on it: %w", unknown)
 	case err == nil && !written:
 		err = t.Client.ProduceSync(ctx, letter).FirstErr()
 	}

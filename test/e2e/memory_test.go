@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -63,6 +64,7 @@ func TestRealCommandsStaySmallOnBatchesThatDecompressToGigabytes(t *testing.T) {
 		{name: "lz4", codec: rawbatch.LZ4, partitions: 1, batches: 1, records: 2048, size: mib},
 		// Snappy compresses by 21 to 1 at best, so 2 GiB would not fit a request.
 		{name: "snappy", codec: rawbatch.Snappy, partitions: 1, batches: 1, records: 512, size: mib, commit: 20},
+		{name: "bare snappy", codec: rawbatch.BareSnappy, partitions: 1, batches: 1, records: 120, size: mib, commit: 20},
 		{name: "one record", codec: rawbatch.Zstd, partitions: 1, batches: 1, records: 1, size: 2047 * mib},
 		{name: "the largest letters", codec: rawbatch.Zstd, partitions: 1, batches: 1, records: 22, size: 95 * mib, commit: 2},
 		{name: "the largest window", codec: rawbatch.ZstdWindow(128 * mib), partitions: 1, batches: 1, records: 3, size: 95 * mib},
@@ -163,13 +165,19 @@ func (b *bomb) isSkipped(t *testing.T, c *kafkatest.Cluster) {
 func peekAt(t *testing.T, c *kafkatest.Cluster, bombs []*bomb) {
 	t.Helper()
 	for _, b := range bombs {
-		joined := make(chan struct{})
+		var joined atomic.Bool
 		fetchNothing := func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
-			close(joined)
+			joined.Store(true)
 			return map[string]map[int32]kgo.Offset{}, nil
 		}
-		c.Client(t, kgo.ConsumerGroup(b.group), kgo.ConsumeTopics(b.topic), kgo.DisableAutoCommit(), kgo.AdjustFetchOffsetsFn(fetchNothing))
-		<-joined
+		c.Client(t, kgo.ConsumerGroup(b.group), kgo.ConsumeTopics(b.topic), kgo.DisableAutoCommit(),
+			kgo.AdjustFetchOffsetsFn(fetchNothing))
+		kafkatest.Eventually(t, func() error {
+			if !joined.Load() {
+				return errors.New("the member has not joined")
+			}
+			return nil
+		})
 	}
 	explained := measured(t, c, "explain", "--peek", "--json", "--window", "4s", "--objective", "1s")
 	for _, b := range bombs {

@@ -214,12 +214,11 @@ func (d *dating) fill(position *snapshot.Position, log *snapshot.Log, now int64,
 func (d *dating) estimate(end int64, compacted bool) snapshot.Stamp {
 	s := &d.scan
 	spread := time.Duration(max(s.spread, 1)) * time.Millisecond // Never 0, which means proven.
-	if searched := d.search.stamp(end, compacted); d.searchMayRefine() && searched.Error.Or(spread) < spread {
+	searched := d.search.stamp(end, compacted)
+	if s.first.millis < 0 || d.searchMayRefine() && searched.Error.Or(spread) < spread {
 		return searched
 	}
-	stamp := snapshot.Stamp{Method: report.Fetch, Unordered: s.unordered || d.search.unordered}
-	if s.first.millis >= 0 {
-		stamp.At, stamp.Error = time.UnixMilli(s.first.millis), maybe.Of(spread)
+	return snapshot.Stamp{
+		At: time.UnixMilli(s.first.millis), Error: maybe.Of(spread), Method: report.Fetch, Unordered: s.unordered || d.search.unordered,
 	}
-	return stamp
 }
