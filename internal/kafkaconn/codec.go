@@ -22,6 +22,8 @@ type codecs struct {
 	// maxWindow caps what a codec must hold to go on: zstd's window and snappy's
 	// block. Those of gzip and lz4 are small by their formats.
 	maxWindow int
+	// makeRoom, unless it is nil, is told the size of a snappy block before that is allocated.
+	makeRoom func(int)
 
 	source bytes.Reader
 	gzip   gzip.Reader
@@ -38,7 +40,7 @@ func (c *codecs) open(codec kgo.CompressionCodecType, compressed []byte) (io.Rea
 	case kgo.CodecGzip:
 		return &c.gzip, c.gzip.Reset(source)
 	case kgo.CodecSnappy:
-		return newSnappyReader(compressed, c.maxWindow), nil
+		return newSnappyReader(compressed, c), nil
 	case kgo.CodecLz4:
 		if c.lz4 == nil {
 			c.lz4 = lz4.NewReader(nil)
@@ -75,16 +77,16 @@ const (
 type snappyReader struct {
 	compressed []byte
 	framed     bool
-	maxBlock   int
+	codecs     *codecs
 	// unread is the end of block.
 	block, unread []byte
 }
 
-func newSnappyReader(compressed []byte, maxBlock int) *snappyReader {
+func newSnappyReader(compressed []byte, c *codecs) *snappyReader {
 	if len(compressed) >= framedSnappyHeader && bytes.HasPrefix(compressed, []byte(framedSnappyMagic)) {
-		return &snappyReader{compressed: compressed[framedSnappyHeader:], framed: true, maxBlock: maxBlock}
+		return &snappyReader{compressed: compressed[framedSnappyHeader:], framed: true, codecs: c}
 	}
-	return &snappyReader{compressed: compressed, maxBlock: maxBlock}
+	return &snappyReader{compressed: compressed, codecs: c}
 }
 
 func (r *snappyReader) Read(p []byte) (int, error) {
@@ -117,8 +119,11 @@ func (r *snappyReader) nextBlock() error {
 	if err != nil {
 		return err
 	}
-	if size > r.maxBlock {
+	if size > r.codecs.maxWindow {
 		return errPastCap
+	}
+	if size > cap(r.block) && r.codecs.makeRoom != nil {
+		r.codecs.makeRoom(size)
 	}
 	r.block, err = s2.Decode(r.block[:cap(r.block)], block)
 	if err != nil {

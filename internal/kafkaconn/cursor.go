@@ -88,7 +88,9 @@ type Cursor struct {
 
 // ReadRange returns a Cursor at the start of a range, all of which the isolation level must reach.
 func ReadRange(partition Partition, span offsets.Range, isolation int8) *Cursor {
-	return &Cursor{partition: partition, isolation: isolation, rest: span, decoder: newDecoder(maxWindowBytes)}
+	c := &Cursor{partition: partition, isolation: isolation, rest: span, decoder: newDecoder(maxWindowBytes)}
+	c.decoder.codecs.makeRoom = c.makeRoom
+	return c
 }
 
 // Rest is the part of the range that has not been read.
@@ -240,7 +242,7 @@ func (c *Cursor) makeRoom(size int) {
 
 // Close frees the Cursor's buffers, which grow with what it has decompressed. It cannot be read after that.
 func (c *Cursor) Close() {
-	large := c.decompressed > collectBytes
+	large := max(c.decompressed, c.uncollected) > collectBytes
 	*c = Cursor{}
 	if large {
 		collect()

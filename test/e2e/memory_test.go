@@ -64,7 +64,7 @@ func TestRealCommandsStaySmallOnBatchesThatDecompressToGigabytes(t *testing.T) {
 		{name: "lz4", codec: rawbatch.LZ4, partitions: 1, batches: 1, records: 2048, size: mib},
 		// Snappy compresses by 21 to 1 at best, so 2 GiB would not fit a request.
 		{name: "snappy", codec: rawbatch.Snappy, partitions: 1, batches: 1, records: 512, size: mib, commit: 20},
-		{name: "bare snappy", codec: rawbatch.BareSnappy, partitions: 1, batches: 1, records: 120, size: mib, commit: 20},
+		{name: "bare snappy", codec: rawbatch.BareSnappy, partitions: 1, batches: 3, records: 120, size: mib, commit: 20},
 		{name: "one record", codec: rawbatch.Zstd, partitions: 1, batches: 1, records: 1, size: 2047 * mib},
 		{name: "the largest letters", codec: rawbatch.Zstd, partitions: 1, batches: 1, records: 22, size: 95 * mib, commit: 2},
 		{name: "the largest window", codec: rawbatch.ZstdWindow(128 * mib), partitions: 1, batches: 1, records: 3, size: 95 * mib},
