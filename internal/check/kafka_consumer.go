@@ -20,8 +20,10 @@ import (
 var (
 	joinGroup    = right{"Read", kmsg.ACLOperationRead, group, "AlterGroup", true, "the consumer can neither join nor commit"}
 	readTopic    = right{"Read", kmsg.ACLOperationRead, topic, "ReadData", true, "the consumer gets no records"}
-	writeLetters = right{"Write", kmsg.ACLOperationWrite, topic, "WriteData", true, "a record that is to be moved there is held, and blocks its key"}
-	seePolicy    = right{name: "DescribeConfigs", resource: topic, action: seeRetention.action}
+	writeLetters = right{
+		"Write", kmsg.ACLOperationWrite, topic, "WriteData", true, "a record that is to be moved there is held, and blocks its key",
+	}
+	seePolicy = right{name: "DescribeConfigs", resource: topic, action: seeRetention.action}
 )
 
 // Consumer checks the rights of one that reads some topics as a group, and moves
@@ -42,7 +44,8 @@ func (k Kafka) Consumer(ctx context.Context, name string, reads, writes []string
 	for _, name := range topics {
 		if absent(name) {
 			results = append(results, failure(Configuration, report.Problem{
-				Message: some(topic, []string{name}) + " does not exist", Fix: "Correct the name, or create the topic: Headway never does.",
+				Message: some(topic, []string{name}) + " does not exist",
+				Fix:     "Correct the name, or create the topic: Headway never does.",
 			}))
 		}
 	}
@@ -63,20 +66,23 @@ func (k Kafka) destination(ctx context.Context, name string, reads []string) Res
 	named := some(topic, []string{name})
 	if slices.Contains(reads, name) {
 		return failure(Configuration, report.Problem{
-			Message: named + " is also read, so the records that are set aside there would go round for ever", Fix: "Name another topic for them.",
+			Message: named + " is also read, so the records that are set aside there would go round for ever",
+			Fix:     "Name another topic for them.",
 		})
 	}
 	switch compacted, err := k.compacted(ctx, name); {
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
-		return k.mend(seePolicy, []string{name}, Unknown, fmt.Sprintf("Without DescribeConfigs, it is unknown whether %s is compacted. "+
-			"The consumer finds out with the first record that it sets aside, and holds it if so.", named))
+		message := fmt.Sprintf("Without DescribeConfigs, it is unknown whether %s is compacted. "+
+			"The consumer finds out with the first record that it sets aside, and holds it if so.", named)
+		return k.mend(seePolicy, []string{name}, Unknown, message)
 	case err != nil:
 		message := fmt.Sprintf("It is unknown whether %s is compacted: %s", named, names.Escape(err.Error()))
 		return Result{Subject: Configuration, Status: Unknown, Message: Sentence(message)}
 	case compacted:
 		result := failure(Configuration, report.Problem{
-			Message: named + " is compacted, and would keep one record of each key. Those that are to be set aside there are held instead",
-			Fix:     "Name another topic, or, if nothing else relies on its compaction, as an administrator:",
+			Message: named + " is compacted, and would keep one record of each key. " +
+				"Those that are to be set aside there are held instead",
+			Fix: "Name another topic, or, if nothing else relies on its compaction, as an administrator:",
 		})
 		result.Command = append(k.asAdministrator("kafka-configs.sh"),
 			"--alter", "--entity-type topics", option("entity-name", name), "--add-config cleanup.policy=delete")

@@ -25,7 +25,8 @@ func (f *letterFilter) addFilterFlags(flags *pflag.FlagSet) {
 	flags.Func("error", "only errors with this `text`, in any case", textInto(&f.filter.Error))
 	flags.Func("source-topic", "only records that came from this `topic`", topicInto(&f.filter.SourceTopic))
 	flags.Func("group", "only records that this `group` gave up on", textInto(&f.filter.Group))
-	flags.Func("since", "only letters written from this `time`: an\nage such as 2h, '03:10 local', 03:10Z\nor 2027-01-05T10:00:00Z", f.timeInto(&f.filter.Since))
+	flags.Func("since", "only letters written from this `time`: an\nage such as 2h, '03:10 local', 03:10Z\nor 2027-01-05T10:00:00Z",
+		f.timeInto(&f.filter.Since))
 	flags.Func("until", "only letters written before this `time`", f.timeInto(&f.filter.Until))
 	flags.Var(optional(&f.filter.Partition, parsePartition), "partition", "only this partition `number` of TOPIC")
 	flags.Var(optional(&f.filter.Offsets, parseOffsets), "offset", "only this `range` of TOPIC: 7, 7-20 or 7-")

@@ -26,7 +26,8 @@ func (r *dlqReplayCommand) layOutOutcome(page *terminal.Page, o *dlq.Outcome) {
 	if len(places) == 0 {
 		page.Say(verb + "nothing from " + r.topic + r.period() + ".")
 	} else {
-		page.Say(verb + human.Plural(o.Replayed.Total, "record") + " from " + r.topic + r.period() + ": " + strings.Join(places, ", ") + ".")
+		page.Say(verb + human.Plural(o.Replayed.Total, "record") + " from " + r.topic + r.period() + ": " +
+			strings.Join(places, ", ") + ".")
 		layOutRoutes(page, o.Routes, r.plan.For)
 	}
 	if !r.plan.Execute {
@@ -102,7 +103,8 @@ func (r *dlqReplayCommand) layOutWaysOn(page *terminal.Page, o *dlq.Outcome) {
 		page.Break()
 		page.Say("To say which group is to handle them, add --for-group NAME.")
 	}
-	if i := slices.IndexFunc(refused, func(risk dlq.Risk) bool { return risk.Harm == dlq.Compaction || risk.Harm == dlq.OtherGroups }); i >= 0 {
+	toOthers := func(risk dlq.Risk) bool { return risk.Harm == dlq.Compaction || risk.Harm == dlq.OtherGroups }
+	if i := slices.IndexFunc(refused, toOthers); i >= 0 {
 		page.Break()
 		page.Say("The safe way is a topic that only this consumer reads. Create one that is not compacted, " +
 			"add it to the consumer's topics, and replay there:")

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -68,12 +67,7 @@ func (s *securedStage) testRelayAndDeadLetters(t *testing.T) {
 
 	s.Grant(t, kadm.NewACLs().Allow(l.principal).Topics(b.topic).Operations(kadm.OpDescribeConfigs))
 	s.Grant(t, kadm.NewACLs().Allow(l.principal).Groups("*").Topics("*").Operations(kadm.OpDescribe))
-	kafkatest.Eventually(t, func() error { // Another test's group may be rebalancing.
-		if r := s.headway(t, l.flags(t, "dlq", "replay", letters, "--restart", "--execute")...); r.code != exitDone {
-			return errors.New(r.stdout + r.stderr)
-		}
-		return nil
-	})
+	s.headway(t, l.flags(t, "dlq", "replay", letters, "--restart", "--execute")...).wantCode(t, exitDone)
 	s.awaitCommit(t, b, 11)
 }
 

@@ -190,7 +190,8 @@ func (d *destination) produce(ctx context.Context, letter kgo.Record, taking int
 	result := make(chan error, 1)
 	forHooks := letter
 	forHooks.Headers = slices.Clone(letter.Headers)
-	d.client.TryProduce(context.WithValue(d.alive, restoreLetter{}, &letter), &forHooks, func(_ *kgo.Record, err error) { result <- err })
+	withLetter := context.WithValue(d.alive, restoreLetter{}, &letter)
+	d.client.TryProduce(withLetter, &forHooks, func(_ *kgo.Record, err error) { result <- err })
 	select {
 	case err := <-result:
 		return err

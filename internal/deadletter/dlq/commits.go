@@ -76,8 +76,8 @@ func (t *Topic) commits(ctx context.Context, group string) (commits []commit, er
 func (t *Topic) explainGroup(verb, group string, err error) error {
 	switch {
 	case errors.Is(err, kerr.GroupAuthorizationFailed):
-		return fmt.Errorf("a replay keeps its progress in group %q, which is denied: grant this client Read on groups that start with %q",
-			group, GroupPrefix)
+		return fmt.Errorf("a replay keeps its progress in group %q, which is denied: "+
+			"grant this client Read on groups that start with %q", group, GroupPrefix)
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
 		return t.explainRead(err)
 	}

@@ -1,10 +1,12 @@
 package dlq
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -22,7 +24,7 @@ type readers struct {
 	doubt string
 }
 
-// findReaders takes one look, as the monitor does.
+// findReaders looks as the monitor does.
 func findReaders(ctx context.Context, cluster kafka.Config, topics []string) (readers, error) {
 	observer, err := kafka.New(kafka.Config{
 		Brokers: cluster.Brokers, ClientOptions: cluster.ClientOptions, DescribeOnly: true, MaxProbes: 1,
@@ -34,7 +36,10 @@ func findReaders(ctx context.Context, cluster kafka.Config, topics []string) (re
 	}
 	defer observer.Close()
 	snap := observer.Observe(ctx)
-	found := readers{byTopic: map[string]map[string]bool{}, doubt: doubtOf(ctx, observer, snap)}
+	if missedIn(snap) != "" && pause(ctx, time.Second) { // Any group's passing trouble would refuse the replay.
+		snap = observer.Observe(ctx)
+	}
+	found := readers{byTopic: map[string]map[string]bool{}, doubt: cmp.Or(hiddenFrom(ctx, observer), missedIn(snap))}
 	for _, g := range snap.Groups {
 		for _, position := range g.Positions {
 			if !position.Unsubscribed {
@@ -57,7 +62,8 @@ func (r readers) add(group string, p snapshot.Position) {
 
 func (r readers) of(topic string) []string { return slices.Sorted(maps.Keys(r.byTopic[topic])) }
 
-func doubtOf(ctx context.Context, observer *kafka.Observer, snap *snapshot.Snapshot) string {
+// hiddenFrom says why the brokers may leave groups out in silence, or is empty.
+func hiddenFrom(ctx context.Context, observer *kafka.Observer) string {
 	// This is nobody's group, so only a grant on all of them covers it.
 	const anyGroup = "0.headway-check"
 	access, problem := observer.Access(ctx, []string{anyGroup}, nil)
@@ -68,15 +74,17 @@ func doubtOf(ctx context.Context, observer *kafka.Observer, snap *snapshot.Snaps
 	if !describes(access.Groups[anyGroup]) && !describes(access.Cluster) {
 		return "Without Describe on every group, the brokers hide them."
 	}
+	return ""
+}
+
+// missedIn says what a look failed to read, or is empty.
+func missedIn(snap *snapshot.Snapshot) string {
 	if len(snap.Problems) > 0 {
 		return snap.Problems[0].Message
 	}
 	for _, g := range snap.Groups {
-		switch {
-		case g.Problem != nil:
+		if g.Problem != nil {
 			return "Group " + names.Escape(g.Name) + ": " + g.Problem.Message
-		case g.Rebalancing && len(g.Positions) == 0:
-			return "Group " + names.Escape(g.Name) + " is rebalancing, and does not show its topics."
 		}
 	}
 	return ""

@@ -237,7 +237,8 @@ func (r *replay) step(ctx context.Context, mark *bookmark, entries []Entry, next
 			r.OnLeft(e, unfit)
 		default:
 			next = e.Record.Offset
-			failure = fmt.Errorf("stopped at offset %d of partition %d: topic %q %w", next, mark.partition, to, deadletter.ExplainWrite(results[i]))
+			failure = fmt.Errorf("stopped at offset %d of partition %d: topic %q %w",
+				next, mark.partition, to, deadletter.ExplainWrite(results[i]))
 		}
 	}
 	r.done += next - mark.next

@@ -100,7 +100,8 @@ func (r *replay) compactionRisks(ctx context.Context, route Route) []Risk {
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
 		err = errors.New("that takes DescribeConfigs on it")
 	}
-	return []Risk{{Compaction, route, fmt.Sprintf("It is unknown whether %s is compacted: %s. If it is, %s", route.To, clause(err), harm)}}
+	message := fmt.Sprintf("It is unknown whether %s is compacted: %s. If it is, %s", route.To, clause(err), harm)
+	return []Risk{{Compaction, route, message}}
 }
 
 // risks are those to a route's readers. addressed is whether its records name their group.
@@ -126,7 +127,8 @@ func (r readers) risks(route Route, addressed bool) (risks []Risk) {
 		if addressed {
 			why = "Their commits do not show a Headway that is new enough to pass over them."
 		}
-		add(OtherGroups, "Besides %s, these groups read %s and %s: %s. %s", names.Escape(route.Group), route.To, harm, some(exposed), why)
+		add(OtherGroups, "Besides %s, these groups read %s and %s: %s. %s",
+			names.Escape(route.Group), route.To, harm, some(exposed), why)
 	case r.doubt != "" && goesBack:
 		add(OtherGroups, "It is unknown which groups read %s. Those of other clients %s. %s", route.To, harm, r.doubt)
 	}
@@ -148,7 +150,7 @@ func (r *replay) repeatRisks(s survey) (risks []Risk) {
 	for _, group := range slices.Sorted(maps.Keys(s.doubtful)) {
 		risks = append(risks, Risk{Harm: Repeats, Message: fmt.Sprintf(
 			"An older Headway may have replayed up to %s of these. Its progress, in group %s, does not say what its filters were. "+
-				"Run that command again, which repeats nothing and stores them, or delete the group.",
+				"Run that command again: it repeats nothing, and stores them.",
 			human.Count(s.doubtful[group]), names.Escape(group))})
 	}
 	return risks
