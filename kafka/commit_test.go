@@ -18,6 +18,7 @@ import (
 
 	"github.com/headway/headway"
 	"github.com/headway/headway/internal/commitnote"
+	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/offsets"
 	"github.com/headway/headway/internal/testkit/kafkatest"
 	"github.com/headway/headway/kafka"
@@ -48,7 +49,10 @@ func TestBrokerCommitStopsAtAFailedRecordAndTheNextOwnerRunsOnlyThat(t *testing.
 func TestBrokerUntrustworthyMetadataSkipsNothing(t *testing.T) {
 	t.Parallel()
 	note := func(topic string, commit int64, finished offsets.Range) string {
-		text, _ := commitnote.Encode(commitnote.Place{Topic: topic, Commit: commit}, commitnote.Note{Finished: []offsets.Range{finished}}, commitnote.MaxLength)
+		var log commitnote.Log
+		log.History.Extend(finished.To, 0)
+		note := commitnote.Note{Finished: []offsets.Range{finished}, Log: maybe.Of(log)}
+		text, _ := commitnote.Encode(commitnote.Place{Topic: topic, Commit: commit}, note, commitnote.MaxLength)
 		return text
 	}
 	for name, metadata := range map[string]func(topic string) string{
@@ -75,7 +79,7 @@ func TestEveryCommitClaimsOnlyWhatHasFinished(t *testing.T) {
 	var last int64
 	s.Fake.Fault(kfake.Fault{Keys: commits, Observe: true, Count: -1, When: func(req kmsg.Request) bool {
 		commit := req.(*kmsg.OffsetCommitRequest).Topics[0].Partitions[0]
-		note, ok := commitnote.Decode(commitnote.Place{Topic: s.topic, Commit: commit.Offset}, *commit.Metadata, records)
+		note, ok := commitnote.Decode(commitnote.Place{Topic: s.topic, Commit: commit.Offset}, *commit.Metadata)
 		if commit.Offset < last || !ok && *commit.Metadata != "" {
 			t.Errorf("commit %d with note %q follows commit %d", commit.Offset, *commit.Metadata, last)
 		}

@@ -293,7 +293,8 @@ func TestShutdownEndsWithTheBrokersGone(t *testing.T) {
 		m := s.start(succeed, withoutPeriodicCommits, withOptions(kgo.Dialer(wire.dial)))
 		s.awaitKeys("a")
 		wire.setCut(true)
-		m.stop()
+		m.cancel()
+		m.wantFailure("will run again")
 		m.awaitLog("next owner repeats what was not committed")
 	})
 }
@@ -309,7 +310,8 @@ func TestShutdownEndsWhenTheBrokersAnswerNothing(t *testing.T) {
 		s.Fake.KeepControl()
 		return nil, nil, !thawed.Load()
 	})
-	m.stop()
+	m.cancel()
+	m.wantFailure("the last commit", "will run again")
 	m.awaitLog("could not commit")
 }
 

@@ -4,7 +4,8 @@
 // and carries the consumer's vitals for a monitor.
 //
 // Ignoring a note only repeats work, but trusting a wrong one loses records.
-// So [Decode] accepts the finished offsets whole or not at all.
+// So [Decode] accepts the finished offsets whole or not at all, and they are
+// believed only through a [Claim], as far as the log is still the same one.
 //
 // # Format
 //
@@ -24,16 +25,28 @@
 //
 // Sections come in any order, and a reader skips a tag that it does not know.
 // So a new kind of section needs no new version, provided that it leaves the
-// meaning of the others alone.
+// meaning of the others alone. Offsets that are finished only on some condition
+// need a tag of their own, so that an older reader repeats them.
 //
-// Tag 1, which appears at most once, holds the finished offsets. Starting at the
+// Tag 4, which appears at most once and only beside tag 3, holds the finished offsets.
+// It is written last, and takes the room that the others leave. Starting at the
 // commit, it gives the length of an unfinished run, then that of a finished run,
 // and so on in pairs. Each length is at least 1 and in Elias gamma code: for a
 // number of n binary digits, n-1 zeros and then the digits. Bits fill each byte
 // from the top, and zeros pad the last one. The code favours short runs because
 // a busy key that is behind leaves a hole every few offsets.
 //
-// Tag 2, which appears at most once and is written first, holds the
+// Tag 1 is the same without tag 3. It is no longer written, because those who
+// wrote it believe it of any log.
+//
+// Tag 3, which appears at most once, says which [Log] was read: the two parts of its
+// [LogID] (four bytes each, big-endian), and then uvarints. The first is how far above
+// the commit its History ends. From there backwards, each pair gives the number of
+// offsets of an epoch, and 1 plus that epoch. Only the first pair may have no offsets.
+//
+// Tag 5 holds a [FirstRun] as two uvarints: milliseconds since 1970, and partitions.
+//
+// Tag 2, which appears at most once, holds the
 // [vitals.Vitals] as these uvarints. A reader ignores whatever follows them, so
 // more can be added.
 //
@@ -69,6 +82,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
 	"strings"
 
 	"github.com/headway/headway/internal/maybe"
@@ -82,14 +96,19 @@ const (
 	MaxLength = 4096
 
 	// MaxRanges is the most ranges that a note can hold: four to a byte, after
-	// the shortest commit, the section's header and the checksum.
+	// the shortest commit, the section's header and the checksum. One that also
+	// describes its log holds a few less.
 	MaxRanges = 4 * ((MaxLength-len(prefix))*3/4 - 1 - 3 - crc32.Size)
 )
 
 const (
-	prefix      = "hw1."
-	tagFinished = 1
-	tagVitals   = 2
+	prefix = "hw1."
+
+	tagFinishedInAnyLog = 1
+	tagVitals           = 2
+	tagLog              = 3
+	tagFinished         = 4
+	tagFirstRun         = 5
 )
 
 var (
@@ -100,7 +119,10 @@ var (
 // A Note is what a commit says beyond its offset.
 type Note struct {
 	// Finished is ascending and above the commit, and no two ranges touch.
+	// It is what the writer said: see [Note.Claim].
 	Finished []offsets.Range
+	Log      maybe.Value[Log]
+	FirstRun maybe.Value[FirstRun]
 	Vitals   maybe.Value[vitals.Vitals]
 	// CutShort, which [Decode] sets beside Vitals, says that the writer had more
 	// finished offsets than the note had room for.
@@ -115,38 +137,58 @@ type Place struct {
 }
 
 // Encode writes a note in at most maxLength characters, and never more than
-// [MaxLength]. The vitals come first, and always fit in 200 characters. It then
-// keeps the longest prefix of Finished that fits and is in order; whole reports
-// whether that is all of it. A note with nothing in it is the empty string.
+// [MaxLength]. The log, the first run and the vitals come first, each if it fits. It
+// then keeps the longest prefix of Finished that fits, is in order, and lies within the
+// log's History; whole reports whether that is all of it. A note with nothing in it is
+// the empty string.
 func Encode(place Place, note Note, maxLength int) (text string, whole bool) {
 	if place.Commit < 0 || maxLength < len(prefix) {
 		return "", len(note.Finished) == 0
 	}
-	payload := binary.AppendUvarint(nil, uint64(place.Commit))
-	room := base64url.DecodedLen(min(maxLength, MaxLength)-len(prefix)) - len(payload) - crc32.Size
+	room := base64url.DecodedLen(min(maxLength, MaxLength)-len(prefix)) - crc32.Size
+	head := binary.AppendUvarint(nil, uint64(place.Commit))
+	payload := head
+	keep := func(longer []byte) bool {
+		if len(longer) <= room {
+			payload = longer
+		}
+		return len(longer) <= room
+	}
+
+	finished := note.Finished[:0]
+	if log, known := note.Log.Get(); known && log.History.End >= place.Commit {
+		log.History = around(log.History, place.Commit, max(offsets.End(note.Finished, 0), place.Commit))
+		if keep(appendLog(payload, place.Commit, log)) {
+			finished = note.Finished
+			if beyond := slices.IndexFunc(finished, func(r offsets.Range) bool { return r.To > log.History.End }); beyond >= 0 {
+				finished = finished[:beyond]
+			}
+		}
+	}
+	if run, known := note.FirstRun.Get(); known {
+		keep(appendFirstRun(payload, run))
+	}
+	beforeVitals := payload
 	v, withVitals := note.Vitals.Get()
-	size := len(appendVitals(nil, place.Commit, v, false))
-	if withVitals = withVitals && size <= room; withVitals {
-		room -= size
-	}
-	runs, kept := encodeRuns(place.Commit, note.Finished, bodyRoom(room))
+	withVitals = withVitals && keep(appendVitals(payload, place.Commit, v, false))
+
+	runs, kept := encodeRuns(place.Commit, finished, bodyRoom(room-len(payload)))
 	whole = kept == len(note.Finished)
-	if kept == 0 && !withVitals {
-		return "", whole
-	}
-	if withVitals {
-		payload = appendVitals(payload, place.Commit, v, !whole)
+	if withVitals && !whole {
+		payload = appendVitals(beforeVitals, place.Commit, v, true)
 	}
 	if kept > 0 {
 		payload = appendSection(payload, tagFinished, runs)
+	}
+	if len(payload) == len(head) {
+		return "", whole
 	}
 	return seal(place, payload), whole
 }
 
 // Decode reads the note in a commit's metadata. It reports false if the text is
-// foreign, damaged or written for another place, or if it calls an offset
-// finished that the log, which ends at logEnd, does not have yet.
-func Decode(place Place, text string, logEnd int64) (Note, bool) {
+// foreign, damaged or written for another place.
+func Decode(place Place, text string) (Note, bool) {
 	payload, ok := unseal(place, text)
 	if !ok {
 		return Note{}, false
@@ -155,31 +197,52 @@ func Decode(place Place, text string, logEnd int64) (Note, bool) {
 	if n <= 0 || place.Commit < 0 || commit != uint64(place.Commit) {
 		return Note{}, false
 	}
-	var note Note
-	vitalsSections := 0
+	var (
+		note Note
+		seen [tagFirstRun + 1]int
+	)
 	for rest := payload[n:]; len(rest) > 0; {
 		var tag byte
 		var body []byte
-		if tag, body, rest, ok = cutSection(rest); !ok {
+		tag, body, rest, ok = cutSection(rest)
+		if !ok || !note.decodeSection(place.Commit, tag, body) {
 			return Note{}, false
 		}
-		switch tag {
-		case tagVitals:
-			vitalsSections++
-			note.Vitals, note.CutShort = decodeVitals(place.Commit, body)
-		case tagFinished:
-			if note.Finished != nil {
-				return Note{}, false
-			}
-			if note.Finished, ok = decodeRuns(place.Commit, body, logEnd); !ok {
-				return Note{}, false
-			}
+		if int(tag) < len(seen) {
+			seen[tag]++
 		}
 	}
-	if vitalsSections > 1 {
-		return Note{Finished: note.Finished}, true
+	if seen[tagFinished]+seen[tagFinishedInAnyLog] > 1 || seen[tagLog] > 1 ||
+		seen[tagFinished] > seen[tagLog] || seen[tagFinishedInAnyLog]+seen[tagLog] > 1 {
+		return Note{}, false
+	}
+	if log, known := note.Log.Get(); known && offsets.End(note.Finished, 0) > log.History.End {
+		return Note{}, false
+	}
+	if seen[tagVitals] > 1 {
+		note.Vitals, note.CutShort = maybe.Value[vitals.Vitals]{}, false
 	}
 	return note, true
+}
+
+// decodeSection reports false if the section voids the note.
+func (n *Note) decodeSection(commit int64, tag byte, body []byte) (ok bool) {
+	switch tag {
+	case tagFinished, tagFinishedInAnyLog:
+		n.Finished, ok = decodeRuns(commit, body)
+		return ok
+	case tagLog:
+		log, ok := decodeLog(commit, body)
+		n.Log = maybe.Of(log)
+		return ok
+	case tagFirstRun:
+		if run, ok := decodeFirstRun(body); ok {
+			n.FirstRun = maybe.Of(run)
+		}
+	case tagVitals:
+		n.Vitals, n.CutShort = decodeVitals(commit, body)
+	}
+	return true
 }
 
 // bodyRoom is the largest body of a section that takes at most room bytes.

@@ -1,6 +1,7 @@
 package commitnote
 
 import (
+	"math"
 	"math/bits"
 
 	"github.com/headway/headway/internal/offsets"
@@ -27,16 +28,15 @@ func encodeRuns(commit int64, finished []offsets.Range, room int) (runs []byte, 
 	return w.bytes, kept
 }
 
-// decodeRuns reports false unless runs holds at least one range, all of them
-// complete and within the log.
-func decodeRuns(commit int64, runs []byte, logEnd int64) (finished []offsets.Range, ok bool) {
+// decodeRuns reports false unless runs holds at least one range, all of them complete.
+func decodeRuns(commit int64, runs []byte) (finished []offsets.Range, ok bool) {
 	r := bitReader{bytes: runs}
 	for at := commit; !r.onlyPaddingLeft(); {
-		from, ok := r.advance(at, logEnd)
+		from, ok := r.advance(at)
 		if !ok {
 			return nil, false
 		}
-		if at, ok = r.advance(from, logEnd); !ok {
+		if at, ok = r.advance(from); !ok {
 			return nil, false
 		}
 		finished = append(finished, offsets.Range{From: from, To: at})
@@ -69,10 +69,10 @@ type bitReader struct {
 }
 
 // advance reads a run's length and returns where the run ends if it starts at
-// from, which is not negative. It reports false if that is past limit.
-func (r *bitReader) advance(from, limit int64) (to int64, ok bool) {
+// from, which is not negative. It reports false if that overflows.
+func (r *bitReader) advance(from int64) (to int64, ok bool) {
 	length, ok := r.gamma()
-	if !ok || from > limit || length > limit-from {
+	if !ok || length > math.MaxInt64-from {
 		return 0, false
 	}
 	return from + length, true

@@ -42,11 +42,8 @@ func vitalsSection(edits ...func([]uint64) []uint64) []byte {
 
 func TestVersion1WithVitals(t *testing.T) {
 	want := Note{Finished: sampleFinished, Vitals: maybe.Of(sampleVitals)}
-	if got, ok := Decode(samplePlace, version1WithVitals, sampleEnd); !ok || !slices.Equal(got.Finished, want.Finished) || got.Vitals != want.Vitals || got.CutShort {
+	if got, ok := Decode(samplePlace, version1WithVitals); !ok || !slices.Equal(got.Finished, want.Finished) || got.Vitals != want.Vitals || got.CutShort {
 		t.Errorf("Decode = %+v, %t; want %+v", got, ok, want)
-	}
-	if text, whole := Encode(samplePlace, want, MaxLength); text != version1WithVitals || !whole {
-		t.Errorf("Encode = %q, %t; want %q", text, whole, version1WithVitals)
 	}
 }
 
@@ -57,18 +54,20 @@ func TestANoteMayHoldVitalsAlone(t *testing.T) {
 	}
 	later := forge(vitalsSection(func(n []uint64) []uint64 { return append(n, 7, 1<<60) }))
 	for _, text := range []string{text, later} {
-		if note, ok := Decode(samplePlace, text, sampleEnd); !ok || note.Vitals != maybe.Of(sampleVitals) || note.Finished != nil {
+		if note, ok := Decode(samplePlace, text); !ok || note.Vitals != maybe.Of(sampleVitals) || note.Finished != nil {
 			t.Errorf("Decode(%q) = %+v, %t", text, note, ok)
 		}
 	}
 }
 
 func TestVitalsTakeTheirRoomBeforeTheFinishedOffsets(t *testing.T) {
-	note := Note{Finished: everyOther(MaxRanges), Vitals: maybe.Of(sampleVitals)}
-	alone, _ := Encode(Place{}, Note{Vitals: note.Vitals}, MaxLength)
-	for _, limit := range []int{30, len(alone) - 1, len(alone), len(alone) + 9, 300, MaxLength} {
+	note := inOneEpoch(0, everyOther(MaxRanges))
+	note.Vitals = maybe.Of(sampleVitals)
+	log, _ := note.Log.Get()
+	alone := seal(Place{}, appendVitals(appendLog([]byte{0}, 0, log), 0, sampleVitals, true))
+	for _, limit := range []int{50, len(alone) - 1, len(alone), len(alone) + 9, 300, MaxLength} {
 		text, whole := Encode(Place{}, note, limit)
-		got, ok := Decode(Place{}, text, math.MaxInt64)
+		got, ok := Decode(Place{}, text)
 		fit := limit >= len(alone)
 		if !ok || whole || len(text) > limit || got.Vitals.Known() != fit || got.CutShort != fit || (len(got.Finished) == 0) != (limit == len(alone)) {
 			t.Errorf("limit %d: %d characters with %d ranges, vitals %t, cut short %t", limit, len(text), len(got.Finished), got.Vitals.Known(), got.CutShort)
@@ -89,7 +88,7 @@ func TestWildVitalsAreBoundedAndStillFit(t *testing.T) {
 			Running: n, Concurrency: n, Limit: 255, Processors: n, Finished: int64(n), Buffered: n, LongestKey: n,
 			Blocker: maybe.Of(vitals.Blocker{Offset: place.Commit + 1<<42, Attempts: n, Counted: n, Held: 255}),
 		})}, 200)
-		note, _ := Decode(place, text, math.MaxInt64)
+		note, _ := Decode(place, text)
 		if v, ok := note.Vitals.Get(); !ok || v.ErrorRate > 1 || v.CPUShare.Or(0) > 1 || v.Buffered < 0 || v.BreakerOpenFor < 0 {
 			t.Errorf("%v gave %+v, %t", wild, v, ok)
 		}
@@ -108,7 +107,7 @@ func TestBadVitalsLeaveTheFinishedOffsetsStanding(t *testing.T) {
 		"a duration out of range": with(breakerOpenFor, 1<<50),
 		"an offset out of range":  with(blockerOffset, math.MaxUint64),
 	} {
-		note, ok := Decode(samplePlace, forge(section, runsSection(1, 3)), sampleEnd)
+		note, ok := Decode(samplePlace, forge(section, runsSection(1, 3)))
 		if !ok || note.Vitals.Known() || !slices.Equal(note.Finished, sampleFinished[:1]) {
 			t.Errorf("%s: Decode = %+v, %t", name, note, ok)
 		}
@@ -122,7 +121,7 @@ func TestARelaysTimingIsStored(t *testing.T) {
 	if text, _ := Encode(place, Note{Vitals: maybe.Of(want)}, MaxLength); text != stored {
 		t.Errorf("it is written as %s", text)
 	}
-	if note, _ := Decode(place, stored, 100); note.Vitals != maybe.Of(want) {
+	if note, _ := Decode(place, stored); note.Vitals != maybe.Of(want) {
 		t.Errorf("it is read as %+v", note)
 	}
 }

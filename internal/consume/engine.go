@@ -162,6 +162,14 @@ func (e *Engine) SetPaused(paused bool) {
 	e.machine.SetPaused(paused, now)
 }
 
+// StartCallsUntil is for a source that can vouch for its lanes only so long. Later,
+// no call starts until it is called again.
+func (e *Engine) StartCallsUntil(until time.Time) {
+	now := e.lock()
+	defer e.unlock(now)
+	e.machine.SetLastStart(until.Sub(e.epoch))
+}
+
 func (e *Engine) lock() (now time.Duration) {
 	now = time.Since(e.epoch)
 	e.mu.Lock()

@@ -30,6 +30,9 @@ type (
 // NewItem copies a record, whose bytes may therefore lie in a fetch buffer.
 func NewItem(r Record) *Item { return lifecycle.NewItem(r) }
 
+// NewItemInPlace is for a record whose bytes share their memory with nothing else.
+func NewItemInPlace(r Record) *Item { return lifecycle.NewItemInPlace(r) }
+
 // Setup is what a source needs to know of the consumer's configuration.
 type Setup struct {
 	MaxBufferBytes int64

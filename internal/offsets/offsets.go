@@ -16,3 +16,20 @@ func Append(set []Range, r Range) []Range {
 	}
 	return append(set, r)
 }
+
+// Below is the part of an ascending set that lies below an offset.
+func Below(set []Range, offset int64) []Range {
+	var below []Range
+	for _, r := range set {
+		below = Append(below, Range{From: r.From, To: min(r.To, offset)})
+	}
+	return below
+}
+
+// End is where an ascending set ends, or else otherwise.
+func End(set []Range, otherwise int64) int64 {
+	if len(set) == 0 {
+		return otherwise
+	}
+	return set[len(set)-1].To
+}

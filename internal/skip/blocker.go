@@ -11,6 +11,7 @@ import (
 
 	"github.com/headway/headway/internal/commitnote"
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/leaderepoch"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/snapshot"
 	"github.com/headway/headway/internal/offsets"
@@ -19,13 +20,18 @@ import (
 // position is a commit that is short of its log's end.
 type position struct {
 	partitionLog
-	bounds   snapshot.Log
-	commit   Commit
+	bounds      snapshot.Log
+	commit      Commit
+	commitEpoch int32
+	note        commitnote.Note
+	foreign     bool
+	oldest      time.Time // Zero if unknown.
+
+	// The rest is set by verify.
+	history  leaderepoch.History
 	finished []offsets.Range
 	// failing is the offset on which a Headway consumer has noted that it fails.
 	failing maybe.Value[int64]
-	foreign bool
-	oldest  time.Time // Zero if unknown.
 }
 
 func (p position) String() string { return fmt.Sprintf("%s/%d", p.topic, p.partition) }
@@ -47,6 +53,9 @@ func (s *Skipper) findBlocker(ctx context.Context, g *snapshot.Group, topics map
 		idle, unsure error
 	)
 	for i, p := range lagging {
+		if err := s.verify(ctx, &p); err != nil {
+			return position{}, nil, err
+		}
 		record, err := s.blockerOf(ctx, p, target.ReadUncommitted)
 		switch {
 		case hasCode(err, NoBacklog):
@@ -141,15 +150,10 @@ func locate(p snapshot.Position, topic *snapshot.Topic) (position, error) {
 		return position{}, unreadable(bounds.Problem)
 	}
 	commit := Commit{p.Committed.Or(0), p.Metadata}
-	note, ours := commitnote.Decode(commitnote.Place{Topic: p.Topic, Partition: p.Partition, Commit: commit.Offset}, commit.Metadata, bounds.End)
-	var failing maybe.Value[int64]
-	if vitals, known := note.Vitals.Get(); known && vitals.Blocker.Known() {
-		blocker, _ := vitals.Blocker.Get()
-		failing = maybe.Of(blocker.Offset)
-	}
+	note, ours := commitnote.Decode(commitnote.Place{Topic: p.Topic, Partition: p.Partition, Commit: commit.Offset}, commit.Metadata)
 	return position{
-		failing:      failing,
 		partitionLog: partitionLog{topic: p.Topic, topicID: topic.ID, partition: p.Partition, leader: bounds.Leader},
-		bounds:       bounds, commit: commit, finished: note.Finished, foreign: !ours && commit.Metadata != "", oldest: p.Oldest.At,
+		bounds:       bounds, commit: commit, commitEpoch: p.Epoch, note: note,
+		foreign: !ours && commit.Metadata != "", oldest: p.Oldest.At,
 	}, nil
 }

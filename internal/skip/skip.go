@@ -13,11 +13,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/headway/headway/internal/commitnote"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/snapshot"
 	"github.com/headway/headway/internal/names"
-	"github.com/headway/headway/internal/offsets"
 )
 
 // stepTimeout bounds each step that waits for the cluster.
@@ -138,10 +136,9 @@ func (s *Skipper) Plan(ctx context.Context, target Target) (*Plan, error) {
 		Move:   Move{Group: s.Group, Topic: at.topic, Partition: at.partition, From: at.commit},
 		Record: record, ForeignMetadata: at.foreign, guarded: target.Offset.Known(), seen: group,
 	}
-	plan.To, plan.Finished = commitPast(record, at.finished)
-	if plan.To.Offset == record.Offset+1 {
-		plan.epoch = maybe.Of(record.LeaderEpoch)
-	}
+	var epoch int32
+	plan.To, epoch, plan.Finished = at.commitPast(record)
+	plan.epoch = maybe.Of(epoch)
 	failing := at.failing.Or(-1)
 	plan.KnownToFail = failing == record.Offset
 
@@ -162,28 +159,6 @@ func (s *Skipper) Plan(ctx context.Context, target Target) (*Plan, error) {
 			"the record that blocks %s is at offset %d, not %d", at, record.Offset, named)
 	}
 	return plan, nil
-}
-
-// commitPast returns the commit at which a record is finished too, and how many
-// later offsets were finished already. A note cannot start with a finished
-// offset, so the commit also passes those that directly follow the record.
-func commitPast(record *kgo.Record, finished []offsets.Range) (to Commit, carried int64) {
-	to.Offset = record.Offset + 1
-	var later []offsets.Range
-	for _, r := range finished {
-		if r.From <= record.Offset {
-			continue
-		}
-		carried += r.To - r.From
-		if r.From == to.Offset {
-			to.Offset = r.To
-		} else {
-			later = append(later, r)
-		}
-	}
-	place := commitnote.Place{Topic: record.Topic, Partition: record.Partition, Commit: to.Offset}
-	to.Metadata, _ = commitnote.Encode(place, commitnote.Note{Finished: later}, commitnote.MaxLength) // A note cut short only repeats work.
-	return to, carried
 }
 
 // Check returns what stands in the way of a plan, as far as one look can tell.

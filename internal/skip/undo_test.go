@@ -37,8 +37,13 @@ func TestASkipFinishesExactlyOneMoreOffset(t *testing.T) {
 				finished = offsets.Append(finished, offsets.Range{From: int64(offset), To: int64(offset) + 1})
 			}
 		}
-		to, _ := commitPast(&kgo.Record{Topic: "orders", Offset: int64(blocker)}, finished)
-		note, _ := commitnote.Decode(commitnote.Place{Topic: "orders", Commit: to.Offset}, to.Metadata, int64(len(done)))
+		at := position{partitionLog: partitionLog{topic: "orders"}, finished: finished}
+		at.history.Extend(offsets.End(finished, 0), 3)
+		to, epoch, _ := at.commitPast(&kgo.Record{Topic: "orders", Offset: int64(blocker), LeaderEpoch: 3})
+		if epoch != 3 {
+			t.Fatalf("the commit has epoch %d, want 3", epoch)
+		}
+		note, _ := commitnote.Decode(commitnote.Place{Topic: "orders", Commit: to.Offset}, to.Metadata)
 		for offset := range int64(len(done)) + 1 {
 			got := offset < to.Offset || slices.ContainsFunc(note.Finished, func(r offsets.Range) bool { return r.From <= offset && offset < r.To })
 			if want := offset <= int64(blocker) || offset < int64(len(done)) && done[offset]; got != want {

@@ -205,7 +205,7 @@ func (a ailment) begin(s *stage) {
 	kafkatest.Eventually(s.t, func() error {
 		commits, err := s.admin.FetchOffsets(s.t.Context(), s.group)
 		commit, _ := commits.Lookup(s.topic, 0)
-		note, _ := commitnote.Decode(commitnote.Place{Topic: s.topic, Commit: commit.At}, commit.Metadata, 1<<62)
+		note, _ := commitnote.Decode(commitnote.Place{Topic: s.topic, Commit: commit.At}, commit.Metadata)
 		if v, ok := note.Vitals.Get(); err == nil && (!ok || !a.shows(v)) {
 			return fmt.Errorf("the consumer's vitals are %+v", v)
 		}

@@ -4,21 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/headway/headway/internal/commitnote"
-	"github.com/headway/headway/internal/maybe"
-	"github.com/headway/headway/internal/vitals"
 )
 
 const (
 	commitProblem = "committing"
-	// recommitAfter keeps a quiet partition's commit from expiring: a KIP-848
-	// group's clock runs from each partition's last commit.
-	recommitAfter = 5 * time.Minute
 	// periodicCommitTimeout lets a commit outlast a rebalance or a change of
 	// coordinator before it counts as failed.
 	periodicCommitTimeout = 5 * time.Second
@@ -26,80 +20,24 @@ const (
 	maxCommitBackoff = 250 * time.Millisecond
 	// firstCommitByID is the version of OffsetCommit from which topics go by ID.
 	firstCommitByID = 10
-	// A backlog's vitals are looked at every vitalsTick or sooner, and written again
-	// once they are vitalsAge old. Together those stay within [vitals.Interval].
-	vitalsTick = vitals.Interval / 2
-	vitalsAge  = vitalsTick - time.Second
-	// leastNoteLimit is the room below which a note is not worth another refusal.
-	leastNoteLimit = 64
 )
-
-var errNoteRefused = errors.New("the broker refuses the size of the commit's metadata")
-
-// A checkpoint is what a commit says about one partition.
-type checkpoint struct {
-	offset int64
-	epoch  int32
-	note   string
-	// gist is unknown for a commit that was read from the broker.
-	gist maybe.Value[gist]
-}
-
-// A gist is the part of a note whose change is worth a commit. The figures in
-// the vitals change all the time, and are not.
-type gist struct {
-	finished string
-	// The rest is zero without a backlog, so that an idle partition stays quiet
-	// whatever the consumer meets on the others.
-	backlog, breakerOpen, blocked bool
-	limit                         vitals.Limit
-	held                          vitals.Held
-}
-
-func gistOf(finished string, v vitals.Vitals) gist {
-	if !hasBacklog(v) {
-		return gist{finished: finished}
-	}
-	blocker, blocked := v.Blocker.Get()
-	return gist{finished: finished, backlog: true, breakerOpen: v.BreakerOpenFor > 0, blocked: blocked, limit: v.Limit, held: blocker.Held}
-}
-
-// hasBacklog counts a pause, during which nobody looks whether records wait.
-func hasBacklog(v vitals.Vitals) bool { return v.Buffered > 0 || v.Limit == vitals.LimitPaused }
-
-// repeats is whether c adds nothing to a commit of some age. Somebody else's note
-// is always replaced: one that was refused might pass once the log has grown.
-func (c checkpoint) repeats(earlier checkpoint, age time.Duration) bool {
-	now := c.gist.Or(gist{})
-	before, ours := earlier.gist.Get()
-	if c.offset != earlier.offset || c.epoch != earlier.epoch || now != before || (!ours && earlier.note != "") {
-		return false
-	}
-	return age < vitalsAge || (!now.backlog && age < recommitAfter)
-}
 
 type committer struct {
 	// turn is held from taking a snapshot until its request has ended, so that an
-	// older snapshot never follows a newer one. It guards noteLimit.
-	turn      chan struct{}
-	noteLimit int
+	// older snapshot never follows a newer one. It guards limits.
+	turn   chan struct{}
+	limits commitLimits
 }
 
 func newCommitter() committer {
-	return committer{turn: make(chan struct{}, 1), noteLimit: commitnote.MaxLength}
-}
-
-// A snapshot is a checkpoint on its way to the coordinator.
-type snapshot struct {
-	*partition
-	id    topicID
-	point checkpoint
+	return committer{turn: make(chan struct{}, 1), limits: usualLimits()}
 }
 
 // commitPeriodically goes on through a drain, so that a process that is killed
 // during one repeats little.
 func (m *member) commitPeriodically() {
 	defer m.engine.SetProblem(commitProblem, nil)
+	defer m.engine.SetProblem(leaseProblem, nil)
 	ticker := time.NewTicker(m.CommitInterval)
 	defer ticker.Stop()
 	var vitalsDue <-chan time.Time
@@ -123,16 +61,11 @@ func (m *member) commitPeriodically() {
 			return
 		}
 		if err != nil {
-			err = fmt.Errorf("cannot commit for group %q; consuming, and still trying: %w", m.Group, err)
+			err = fmt.Errorf("cannot commit for group %q; still trying: %w", m.Group, err)
 		}
 		m.engine.SetProblem(commitProblem, err)
+		m.reportLease()
 	}
-}
-
-func (p *partition) backlogged() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.stage != dropped && p.lane != nil && hasBacklog(p.lane.Vitals())
 }
 
 // commit writes the progress of those partitions that are still ours and for
@@ -144,18 +77,14 @@ func (m *member) commit(partitions []*partition, timeout time.Duration) error {
 	}
 	ctx, cancel := context.WithTimeout(m.alive, timeout)
 	defer cancel()
-	withNotes := true
 	var earlier error
 	for failures := 1; ; failures++ {
-		err := m.tryCommit(ctx, partitions, withNotes)
+		err := m.commitInTurn(ctx, partitions)
 		switch {
 		case err == nil:
 			return nil
 		case earlier != nil && errors.Is(err, context.DeadlineExceeded):
 			return earlier // It says why; that time ran out during a later try does not.
-		case errors.Is(err, errNoteRefused) && withNotes:
-			withNotes = false
-			continue
 		case failures == 1 && m.alive.Err() == nil:
 			m.engine.CountCommitFailure()
 		}
@@ -173,67 +102,136 @@ func mayPass(err error) bool {
 	return !ok || refusal.Retriable || isAny(err, kerr.RebalanceInProgress, kerr.IllegalGeneration, kerr.StaleMemberEpoch)
 }
 
-func (m *member) tryCommit(ctx context.Context, partitions []*partition, withNotes bool) error {
+// commitInTurn makes the commit as small as the coordinator needs.
+func (m *member) commitInTurn(ctx context.Context, partitions []*partition) error {
 	select {
 	case m.committer.turn <- struct{}{}:
 		defer func() { <-m.committer.turn }()
 	case <-ctx.Done():
 		return fmt.Errorf("the coordinator has not answered an earlier commit: %w", ctx.Err())
 	}
-	noteLimit := 0
-	if withNotes {
-		noteLimit = m.committer.noteLimit
+	limits := &m.committer.limits
+	before := *limits
+	if time.Since(limits.loweredAt) > lowLimitLasts {
+		limits.restoreRequest()
 	}
+	err := errTooLarge
+	for errors.Is(err, errTooLarge) {
+		err = m.tryCommit(ctx, partitions)
+	}
+	switch {
+	case limits.note < before.note:
+		m.Logger.Warn("the broker refused the size of a commit's metadata, so a hand-over may repeat finished records; "+
+			"raise its offset.metadata.max.bytes to 4096", "group", m.Group, "limit_now", limits.note)
+	case err == nil && limits.request < before.request && before.request == usualRequestLimit:
+		m.Logger.Warn("the broker took a commit only in smaller parts, so a hand-over may repeat finished records; "+
+			"see that __consumer_offsets has a max.message.bytes of 1 MiB", "group", m.Group, "limit_now", limits.request)
+	}
+	return err
+}
 
+func (m *member) tryCommit(ctx context.Context, partitions []*partition) error {
 	// This is the fence. A broker checks the generation but not who owns what, so
 	// the generation is read before ownership is: a partition that is given up
 	// after that can only go to another member in a later generation.
-	req := kmsg.NewPtrOffsetCommitRequest()
-	req.Group = m.Group
-	req.MemberID, req.Generation = m.client.GroupMetadata()
+	header := kmsg.NewOffsetCommitRequest()
+	header.Group = m.Group
+	header.MemberID, header.Generation = m.client.GroupMetadata()
 	if m.InstanceID != "" {
-		req.InstanceID = &m.InstanceID
+		header.InstanceID = &m.InstanceID
 	}
-	var snapshots []snapshot
+	var (
+		limits    = &m.committer.limits
+		snapshots []snapshot
+		failure   error
+	)
 	for _, p := range partitions {
-		if s, due := p.snapshot(req.MemberID, noteLimit); due {
+		s, due := p.snapshot(limits.noteRoom(m.Group, p, len(partitions)))
+		switch {
+		case !due:
+		case p.memberID != header.MemberID:
+			failure = fmt.Errorf("%v: the membership under which it was assigned has ended: %w", p.partitionName, kerr.UnknownMemberID)
+		default:
 			snapshots = append(snapshots, s)
 		}
 	}
-	if len(snapshots) == 0 {
-		return nil
+	// If time runs out before the last request, the next commit begins with it.
+	slices.SortStableFunc(snapshots, func(a, b snapshot) int { return a.replaces.Compare(b.replaces) })
+
+	for len(snapshots) > 0 {
+		count, size := limits.firstRequest(m.Group, snapshots)
+		refusals, err := m.sendCommits(ctx, header, snapshots[:count])
+		if err == nil {
+			err = m.shrink(snapshots[:count], size, refusals)
+		}
+		if err != nil {
+			return err
+		}
+		for i, refusal := range refusals {
+			// The one to return is that which another try is most likely to cure.
+			if refusal != nil && (failure == nil || !mayPass(failure)) {
+				failure = fmt.Errorf("%v: %w", snapshots[i].partitionName, refusal)
+			}
+		}
+		snapshots = snapshots[count:]
 	}
+	return failure
+}
+
+// sendCommits makes one request, and returns the broker's refusal of each snapshot, if any.
+func (m *member) sendCommits(ctx context.Context, req kmsg.OffsetCommitRequest, snapshots []snapshot) (refusals []error, err error) {
 	for topic, ofTopic := range byTopic(snapshots) {
 		req.Topics = appendCommits(req.Topics, topic, ofTopic)
 	}
+	sentAt := time.Now()
 	resp, err := req.RequestWith(ctx, m.client)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return m.acknowledge(snapshots, resp)
+	byID := resp.Version >= firstCommitByID
+	codes := map[wireName]int16{}
+	for _, t := range resp.Topics {
+		for _, p := range t.Partitions {
+			codes[answeredName(t.Topic, t.TopicID, p.Partition, byID)] = p.ErrorCode
+		}
+	}
+	refusals = make([]error, len(snapshots))
+	for i, s := range snapshots {
+		refusals[i] = errNoAnswer
+		if code, ok := codes[s.wireName(s.id, byID)]; ok {
+			refusals[i] = kerr.ErrorForCode(code)
+		}
+		if refusals[i] == nil {
+			s.acknowledged()
+		}
+	}
+	m.heedCommit(sentAt, refusals)
+	return refusals, nil
 }
 
-// snapshot returns the partition's progress, and whether memberID should commit it.
-func (p *partition) snapshot(memberID string, noteLimit int) (snapshot, bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.stage == dropped || p.lane == nil || p.memberID != memberID {
-		return snapshot{}, false
+// shrink returns errTooLarge if a request's refusals have made it lower a limit.
+func (m *member) shrink(sent []snapshot, size int, refusals []error) error {
+	limits := &m.committer.limits
+	refusedNote, whole := 0, true
+	for i, refusal := range refusals {
+		if errors.Is(refusal, kerr.OffsetMetadataTooLarge) {
+			refusedNote = max(refusedNote, len(sent[i].point.note))
+		}
+		whole = whole && refusesRequest(refusal)
 	}
-	progress := p.lane.Progress(commitnote.MaxRanges)
-	point := checkpoint{offset: progress.Commit, epoch: p.epochs.before(progress.Commit)}
-	place, note := p.place(progress.Commit), commitnote.Note{Finished: progress.Finished}
-	if noteLimit > 0 {
-		finished, _ := commitnote.Encode(place, note, noteLimit)
-		v := p.lane.Vitals()
-		point.gist, note.Vitals = maybe.Of(gistOf(finished, v)), maybe.Of(v)
+	switch {
+	case refusedNote > 0:
+		limits.note = refusedNote / 2
+		return errTooLarge
+	case !whole:
+		return nil
+	case len(sent) > 1 || sent[0].point.note != "":
+		limits.lowerRequest(size)
+		return errTooLarge
+	default:
+		limits.restoreRequest() // Nothing is smaller, so the size was not the cause.
+		return fmt.Errorf("%v: %w", sent[0].partitionName, refusals[0])
 	}
-	if point.repeats(p.acked, time.Since(p.ackedAt)) {
-		return snapshot{}, false
-	}
-	point.note, _ = commitnote.Encode(place, note, noteLimit)
-	p.ackedAt = time.Time{} // Without an answer, the broker may hold either.
-	return snapshot{p, p.topicID, point}, true
 }
 
 // appendCommits keeps topic IDs apart: just after a topic is recreated, some of
@@ -249,44 +247,4 @@ func appendCommits(topics []kmsg.OffsetCommitRequestTopic, topic string, snapsho
 		topics = append(topics, kmsg.OffsetCommitRequestTopic{Topic: topic, TopicID: id, Partitions: partitions})
 	}
 	return topics
-}
-
-// acknowledge notes what the broker took. Of its refusals, it returns the one
-// that another try is most likely to cure.
-func (m *member) acknowledge(snapshots []snapshot, resp *kmsg.OffsetCommitResponse) error {
-	byID := resp.Version >= firstCommitByID
-	codes := map[wireName]int16{}
-	for _, t := range resp.Topics {
-		for _, p := range t.Partitions {
-			codes[answeredName(t.Topic, t.TopicID, p.Partition, byID)] = p.ErrorCode
-		}
-	}
-	var failure error
-	refusedNote := 0
-	for _, s := range snapshots {
-		err := errNoAnswer
-		if code, ok := codes[s.wireName(s.id, byID)]; ok {
-			err = kerr.ErrorForCode(code)
-		}
-		switch {
-		case err == nil:
-			s.mu.Lock()
-			s.acked, s.ackedAt = s.point, time.Now()
-			s.mu.Unlock()
-		case s.point.note != "" && isAny(err, kerr.OffsetMetadataTooLarge, kerr.InvalidCommitOffsetSize):
-			refusedNote = max(refusedNote, len(s.point.note))
-		case failure == nil || !mayPass(failure):
-			failure = fmt.Errorf("%v: %w", s.partitionName, err)
-		}
-	}
-	if refusedNote > 0 {
-		// The broker does not tell its limit, so it is found by halving.
-		if m.committer.noteLimit = refusedNote / 2; m.committer.noteLimit < leastNoteLimit {
-			m.committer.noteLimit = 0
-		}
-		m.Logger.Warn("the broker refused the size of a commit's metadata, so a hand-over may repeat finished records; raise its offset.metadata.max.bytes to 4096",
-			"group", m.Group, "refused", refusedNote, "limit_now", m.committer.noteLimit)
-		return errNoteRefused
-	}
-	return failure
 }

@@ -43,7 +43,7 @@ func writtenVitals(t *testing.T, commitInterval time.Duration, handle func(conte
 		mu.Lock()
 		defer mu.Unlock()
 		for _, p := range req.(*kmsg.OffsetCommitRequest).Topics[0].Partitions {
-			note, _ := commitnote.Decode(commitnote.Place{Topic: "orders", Partition: p.Partition, Commit: p.Offset}, *p.Metadata, 1)
+			note, _ := commitnote.Decode(commitnote.Place{Topic: "orders", Partition: p.Partition, Commit: p.Offset}, *p.Metadata)
 			v, ok := note.Vitals.Get()
 			if !ok {
 				t.Errorf("partition %d was committed without vitals: %q", p.Partition, *p.Metadata)

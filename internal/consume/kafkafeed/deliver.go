@@ -9,6 +9,8 @@ import (
 
 	"github.com/headway/headway/internal/consume"
 	"github.com/headway/headway/internal/deadletter"
+	"github.com/headway/headway/internal/kafkaconn"
+	"github.com/headway/headway/internal/maybe"
 )
 
 const (
@@ -57,11 +59,14 @@ func (f *fetcher) deliver(p *partition, r *reader) {
 	if r.position > p.haltedAt {
 		f.clearHalt(p)
 	}
-	if err != nil {
+	switch {
+	case errors.Is(err, errDiverged):
+		f.diverged(p, p.history.Below(r.position))
+	case err != nil:
 		f.halt(p, r.position, err)
-		return
+	default:
+		p.hold(r)
 	}
-	p.hold(r)
 }
 
 // decode fills f.items with the next records, and returns their cost.
@@ -74,11 +79,18 @@ func (f *fetcher) decode(r *reader, room int64) (cost int64, err error) {
 		}
 		read := deadletter.Delivery{
 			Topic: record.Topic, Partition: record.Partition, Key: record.Key, Value: record.Value, Headers: record.Headers,
+			ProducerID: maybe.Of(r.batch.ProducerID),
 		}
 		if read.ReplayedForAnother(f.Group) {
 			continue
 		}
-		item := consume.NewItem(*record)
+		var item *consume.Item
+		// A batch above both sizes shares its memory with no other.
+		if r.fillsBatchAbove(max(kafkaconn.LargeBatch, int(f.MaxFetchBytes))) {
+			item = consume.NewItemInPlace(*record)
+		} else {
+			item = consume.NewItem(*record)
+		}
 		f.items = append(f.items, item)
 		cost += item.Cost()
 	}

@@ -7,7 +7,7 @@
 // in which the partition was ours.
 //
 // A partition that is assigned starts out parked. The placer (place.go) finds
-// its leader and its position, and hands it to that broker's fetcher
+// its leader and its position (start.go, position.go), and hands it to that broker's fetcher
 // (fetch.go), which parks it again on any trouble. The committer (commit.go)
 // writes its progress until the group takes it away (group.go). The outbox
 // (outbox.go) writes the records that are set aside.
@@ -44,9 +44,8 @@ const (
 	lastCommitTimeout = 5 * time.Second
 	leaveTimeout      = 3 * time.Second
 
-	// minBatchLimit is the least default limit on a decompressed batch. The limit
-	// also caps zstd's window, for which producers declare up to this much
-	// however small the batch is.
+	// minBatchLimit is the least default limit on a decompressed batch, so that
+	// a small buffer can still read what ordinary producers write.
 	minBatchLimit = 8 << 20
 )
 
@@ -108,7 +107,6 @@ type member struct {
 	client *kgo.Client
 
 	// What the client made of its options.
-	decompressor   kgo.Decompressor
 	batchLimit     int
 	rack           string
 	replicaRecheck time.Duration
@@ -119,7 +117,11 @@ type member struct {
 	refuse context.CancelCauseFunc
 	tasks  sync.WaitGroup
 
+	// topicsAtStart is written only before the member joins.
+	topicsAtStart map[string]topicShape
+
 	connections connections
+	lease       lease
 	roster      roster
 	joined      atomic.Bool // The group has admitted this member at least once.
 	placer      signal
@@ -128,14 +130,18 @@ type member struct {
 }
 
 // Run consumes until ctx ends, and then drains, commits and leaves the group.
-// It fails only on a fault of set-up that shows at the start.
+// It fails on a fault of set-up that shows at the start, if another process takes
+// its instance ID, and if its last progress could not be committed.
 func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 	alive, kill := context.WithCancel(context.WithoutCancel(ctx))
 	defer kill()
 	running, refuse := context.WithCancelCause(alive)
 	defer context.AfterFunc(ctx, func() { refuse(nil) })()
 
-	m := &member{Feed: f, engine: engine, alive: alive, refuse: refuse, placer: newSignal(), committer: newCommitter()}
+	m := &member{
+		Feed: f, engine: engine, alive: alive, refuse: refuse,
+		topicsAtStart: map[string]topicShape{}, placer: newSignal(), committer: newCommitter(),
+	}
 	if err := m.connect(); err != nil {
 		return err
 	}
@@ -158,7 +164,11 @@ func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 	m.client.Close()
 	m.tasks.Wait()
 
-	if err := context.Cause(running); !errors.Is(err, context.Canceled) {
+	err := context.Cause(running)
+	if errors.Is(err, context.Canceled) {
+		err = m.roster.whyUnsaved()
+	}
+	if err != nil {
 		return fmt.Errorf("kafka: %w", err)
 	}
 	return nil
@@ -181,8 +191,8 @@ func (m *member) connect() error {
 		return errors.New("kafka: Source.ClientOptions has kgo.AllowAutoTopicCreation, which would turn a mistyped or deleted topic into an empty one: remove it")
 	}
 	m.client = client
-	m.decompressor = client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)
 	m.batchLimit = client.OptValue(kgo.MaxDecompressBatchBytes).(int)
+	m.lease.open(m.engine, client.OptValue(kgo.SessionTimeout).(time.Duration))
 	m.rack = client.OptValue(kgo.Rack).(string)
 	m.replicaRecheck = client.OptValue(kgo.RecheckPreferredReplicaInterval).(time.Duration)
 	return nil

@@ -3,13 +3,17 @@ package kafkafeed
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headway/headway/internal/consume"
+	"github.com/headway/headway/internal/kafkaconn"
+	"github.com/headway/headway/internal/leaderepoch"
 )
 
 const (
@@ -26,6 +30,8 @@ type fetcher struct {
 	node   int32
 	wakeup signal
 	items  []*consume.Item // Reused for every delivery.
+	// decompressor reuses its memory, so a reader is detached before another is read.
+	decompressor kgo.Decompressor
 }
 
 // An ask is one partition's part in a request.
@@ -40,12 +46,24 @@ type ask struct {
 
 // fetcherFor returns a broker's fetcher, which runs from its first use until ctx ends.
 func (m *member) fetcherFor(ctx context.Context, node int32) *fetcher {
-	known, running := m.fetchers.LoadOrStore(node, &fetcher{member: m, node: node, wakeup: newSignal()})
+	if known, running := m.fetchers.Load(node); running {
+		return known.(*fetcher)
+	}
+	known, running := m.fetchers.LoadOrStore(node, &fetcher{member: m, node: node, wakeup: newSignal(), decompressor: m.newDecompressor()})
 	f := known.(*fetcher)
 	if !running {
 		m.tasks.Go(func() { f.run(ctx) })
 	}
 	return f
+}
+
+// newDecompressor gives way to one of the user's own.
+func (m *member) newDecompressor() kgo.Decompressor {
+	given := m.client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)
+	if reflect.TypeOf(given) != reflect.TypeOf(kgo.DefaultDecompressor()) {
+		return given
+	}
+	return kafkaconn.NewDecompressor(m.batchLimit)
 }
 
 func (f *fetcher) run(ctx context.Context) {
@@ -112,7 +130,7 @@ func (f *fetcher) ask(p *partition, want consume.Want) ask {
 	request.Partition = p.index
 	request.FetchOffset = want.Position
 	request.CurrentLeaderEpoch = p.leader.epoch
-	request.LastFetchedEpoch = p.epochs.before(want.Position)
+	request.LastFetchedEpoch = p.history.At(want.Position - 1)
 	request.PartitionMaxBytes = int32(min(float64(want.Room)/p.expansion+1, float64(f.MaxPartitionFetchBytes)))
 	return ask{partition: p, id: p.topicID, askedFor: p.lane, lastServed: p.servedAt, viaLeader: p.leaderOnly, request: request}
 }
@@ -228,10 +246,7 @@ func (f *fetcher) receive(ctx context.Context, a ask, got *kmsg.FetchResponseTop
 	case got.ErrorCode != 0:
 		f.fail(a, kerr.ErrorForCode(got.ErrorCode))
 	case diverging.Epoch >= 0 && diverging.EndOffset >= 0:
-		if f.node == p.leader.node {
-			f.rewind(p, a.request.FetchOffset, diverging.Epoch, diverging.EndOffset)
-		}
-		f.fail(a, errDiverged)
+		f.diverged(p, p.history.Shared(diverging.Epoch, diverging.EndOffset))
 	case f.rack != "" && got.PreferredReadReplica >= 0 && got.PreferredReadReplica != f.node:
 		p.replicaUntil = time.Now().Add(f.replicaRecheck)
 		p.fetcher.Store(f.fetcherFor(ctx, got.PreferredReadReplica))
@@ -240,12 +255,22 @@ func (f *fetcher) receive(ctx context.Context, a ask, got *kmsg.FetchResponseTop
 		f.recovered(p)
 		if len(got.RecordBatches) > 0 {
 			p.servedAt = time.Now()
-			f.deliver(p, newReader(p.partitionName, got, a.request.FetchOffset, f.isolation(), f.decompressor, &p.epochs))
+			f.deliver(p, newReader(p.partitionName, got, a.request.FetchOffset, f.isolation(), f.decompressor, &p.history))
 		}
 	}
 }
 
 var errDiverged = errors.New("its log differs from what was read")
+
+// diverged believes only the leader about what the log shares. It needs the partition's lock.
+func (f *fetcher) diverged(p *partition, shared leaderepoch.History) {
+	if f.node == p.leader.node {
+		f.cutBack(p, shared)
+	} else {
+		p.leaderOnly = true
+	}
+	f.park(p, explainFetch(p, f.node, errDiverged))
+}
 
 // fail needs the partition's lock. A follower may merely be behind, so only the
 // leader is believed about what the log holds.

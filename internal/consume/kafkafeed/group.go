@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -26,72 +24,6 @@ const (
 	maxRevokeCommit = 10 * time.Second
 )
 
-// A roster is the partitions that a member owns.
-type roster struct {
-	mu         sync.Mutex
-	closed     bool
-	memberID   string
-	generation int32
-	// owned is replaced and never changed, so that fetchers read it without a lock.
-	owned atomic.Pointer[[]*partition]
-}
-
-func (r *roster) all() []*partition {
-	if owned := r.owned.Load(); owned != nil {
-		return *owned
-	}
-	return nil
-}
-
-func (r *roster) where(keep func(*partition) bool) []*partition {
-	return slices.DeleteFunc(slices.Clone(r.all()), func(p *partition) bool { return !keep(p) })
-}
-
-// add takes on the partitions that are not owned yet, unless the roster is closed.
-func (r *roster) add(memberID string, added map[string][]int32) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.closed {
-		return
-	}
-	owned := slices.Clone(r.all())
-	known := byName(owned)
-	for topic, indexes := range added {
-		for _, index := range indexes {
-			if name := (partitionName{topic, index}); known[name] == nil {
-				known[name] = newPartition(name, memberID)
-				owned = append(owned, known[name])
-			}
-		}
-	}
-	r.owned.Store(&owned)
-}
-
-func (r *roster) remove(gone []*partition) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	names := byName(gone)
-	owned := r.where(func(p *partition) bool { return names[p.partitionName] != p })
-	r.owned.Store(&owned)
-}
-
-// close refuses further partitions and returns those that are owned.
-func (r *roster) close() []*partition {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.closed = true
-	return r.all()
-}
-
-// enter notes a generation of the group and reports whether it is a new one.
-func (r *roster) enter(memberID string, generation int32) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	isNew := memberID != r.memberID || generation != r.generation
-	r.memberID, r.generation = memberID, generation
-	return isNew
-}
-
 // assigned runs after every rebalance, also when it adds nothing. The client
 // calls assigned, revoked and lost one at a time.
 func (m *member) assigned(_ context.Context, client *kgo.Client, added map[string][]int32) {
@@ -106,10 +38,11 @@ func (m *member) assigned(_ context.Context, client *kgo.Client, added map[strin
 	// A member that is evicted during a join comes back under a new ID, with no
 	// word of a loss. Others may have owned its partitions in between.
 	stale := m.roster.where(func(p *partition) bool { return p.memberID != id })
-	m.drop(stale)
+	m.abandon(stale)
 	for _, p := range stale {
 		added[p.topic] = append(added[p.topic], p.index)
 	}
+	m.lease.renew(time.Now())
 	m.roster.add(id, added)
 	m.placer.raise()
 }
@@ -119,16 +52,55 @@ func (m *member) assigned(_ context.Context, client *kgo.Client, added map[strin
 func (m *member) revoked(_ context.Context, client *kgo.Client, revoked map[string][]int32) {
 	id, _ := client.GroupMetadata()
 	isRevoked := func(p *partition) bool { return slices.Contains(revoked[p.topic], p.index) }
-	m.drop(m.roster.where(func(p *partition) bool { return isRevoked(p) && p.memberID != id }))
+	m.abandon(m.roster.where(func(p *partition) bool { return isRevoked(p) && p.memberID != id }))
 	m.handOver(m.roster.where(isRevoked), min((m.RebalanceTimeout-m.DrainTimeout)/2, maxRevokeCommit))
 }
 
 // lost means that the membership has ended, and every partition with it.
 func (m *member) lost(context.Context, *kgo.Client, map[string][]int32) {
-	if lost := m.roster.all(); len(lost) > 0 {
-		m.drop(lost)
-		m.Logger.Warn("lost the group's partitions; their next owner repeats what was not committed", "group", m.Group, "partitions", len(lost))
+	m.abandon(m.roster.all())
+}
+
+// abandon drops partitions that may be another member's by now, and so cannot be committed.
+func (m *member) abandon(partitions []*partition) {
+	if len(partitions) == 0 {
+		return
 	}
+	if slices.ContainsFunc(partitions, (*partition).aheadOfCommit) {
+		m.roster.noteUnsaved(fmt.Errorf("the membership of group %q ended before the last commit, so what finished since the one before will run again", m.Group))
+	}
+	m.drop(partitions)
+	m.Logger.Warn("lost the group's partitions; their next owner repeats what was not committed", "group", m.Group, "partitions", len(partitions))
+}
+
+// heedCommit acts on what the answer to a commit shows of the membership, which may be
+// seconds ahead of the next heartbeat.
+func (m *member) heedCommit(sentAt time.Time, refusals []error) {
+	switch refusal := errors.Join(refusals...); {
+	case errors.Is(refusal, kerr.FencedInstanceID):
+		m.fenced()
+	case isAny(refusal, kerr.UnknownMemberID, kerr.FencedMemberEpoch):
+		m.lease.end()
+	case slices.Contains(refusals, nil):
+		m.lease.renew(sentAt)
+	}
+}
+
+// fenced ends the run. To join again would fence the other process in turn, and each
+// time both would run the same keys until one noticed.
+func (m *member) fenced() {
+	m.lease.end()
+	m.refuse(fmt.Errorf("another process has joined group %q with the same Source.InstanceID; give each process its own: %w",
+		m.Group, kerr.FencedInstanceID))
+	m.abandon(m.roster.close())
+}
+
+func (m *member) reportLease() {
+	var problem error
+	if len(m.roster.all()) > 0 {
+		problem = m.lease.problem(m.Group)
+	}
+	m.engine.SetProblem(leaseProblem, problem)
 }
 
 // handOver drains, commits and drops partitions. A revoke and a shutdown may
@@ -138,8 +110,9 @@ func (m *member) handOver(partitions []*partition, commitTimeout time.Duration) 
 		return
 	}
 	m.engine.Drain(retire(partitions, leaving)...)
-	if err := m.commit(partitions, commitTimeout); err != nil {
+	if err := m.commit(partitions, commitTimeout); err != nil && slices.ContainsFunc(partitions, (*partition).aheadOfCommit) {
 		m.Logger.Error("could not commit before handing partitions over; their next owner repeats what was not committed", "group", m.Group, "error", err)
+		m.roster.noteUnsaved(fmt.Errorf("the last commit for group %q failed, so what finished since the one before will run again: %w", m.Group, err))
 	}
 	m.drop(partitions)
 }
@@ -179,6 +152,10 @@ type groupHooks struct{ m *member }
 // OnGroupManageError is called when a join or a heartbeat has failed for good.
 // The client then tries to join again.
 func (h groupHooks) OnGroupManageError(err error) {
+	if errors.Is(err, kerr.FencedInstanceID) {
+		h.m.fenced()
+		return
+	}
 	remedy, misconfigured := groupRemedy(err)
 	err = fmt.Errorf("cannot be a member of group %q: %s: %w", h.m.Group, remedy, err)
 	if misconfigured && !h.m.joined.Load() {
@@ -196,6 +173,13 @@ func (h groupHooks) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, _ int, _, _ t
 	}
 }
 
+// OnBrokerE2E hears of each answer to a heartbeat.
+func (h groupHooks) OnBrokerE2E(_ kgo.BrokerMetadata, key int16, e2e kgo.BrokerE2E) {
+	if e2e.Err() == nil && (key == kmsg.Heartbeat.Int16() || key == kmsg.ConsumerGroupHeartbeat.Int16()) {
+		h.m.lease.heartbeat(time.Now().Add(-e2e.DurationE2E()))
+	}
+}
+
 // groupRemedy says what to do about an error of the group, and whether it comes
 // from the way that the consumer is set up.
 func groupRemedy(err error) (remedy string, misconfigured bool) {
@@ -210,7 +194,7 @@ func groupRemedy(err error) (remedy string, misconfigured bool) {
 		return "use the protocol and a balancer of its other members (Source.Protocol, kgo.Balancers), or another group", true
 	case isAny(err, kerr.InvalidGroupID, kerr.UnsupportedVersion), failedLogin(err):
 		return "the brokers refuse this client as it is set up", true
-	case isAny(err, kerr.FencedInstanceID, kerr.UnreleasedInstanceID):
+	case errors.Is(err, kerr.UnreleasedInstanceID):
 		return "another member holds this Source.InstanceID; give each process its own", false
 	}
 	return "still trying", false

@@ -6,7 +6,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/headway/headway/internal/commitnote"
 	"github.com/headway/headway/internal/consume"
+	"github.com/headway/headway/internal/leaderepoch"
+	"github.com/headway/headway/internal/maybe"
 )
 
 type partitionName struct {
@@ -46,8 +49,10 @@ type partition struct {
 
 	// Which log is being read, and where.
 	topicID      topicID
-	leader       leader
-	epochs       epochs
+	logID        commitnote.LogID
+	leader       leader              // The one that history has been checked with.
+	history      leaderepoch.History // It covers the lane's position, and all that is finished.
+	firstRun     maybe.Value[commitnote.FirstRun]
 	replicaUntil time.Time // When to ask the leader again, while reading from a follower.
 	leaderOnly   bool      // A follower has failed, so the leader must give the next answer itself.
 
@@ -62,7 +67,7 @@ type partition struct {
 	failingSince time.Time
 	retryAt      time.Time
 	refusedAt    int64 // The offset that the leader has called out of range, or noOffset.
-	doubted      bool  // It has done so once for an offset within the log.
+	doubted      bool  // The position is not to be tried again, though it is within the log.
 	haltedAt     int64 // Where an unreadable batch stands in the way, or noOffset.
 
 	// What the coordinator has acknowledged.
@@ -76,7 +81,7 @@ func newPartition(name partitionName, memberID string) *partition {
 	return &partition{
 		partitionName: name,
 		memberID:      memberID,
-		leader:        leader{node: -1, epoch: noEpoch},
+		leader:        leader{node: -1, epoch: leaderepoch.None},
 		expansion:     initialExpansion,
 		refusedAt:     noOffset,
 		haltedAt:      noOffset,

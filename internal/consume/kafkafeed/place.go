@@ -132,31 +132,45 @@ func (m *member) place(ctx context.Context, partitions []*partition) {
 }
 
 func (m *member) placeOn(ctx context.Context, node int32, partitions []located) {
-	var fresh, adrift []located
+	var fresh, adrift, moved []located
 	for _, p := range partitions {
 		p.ifActive(func() {
 			switch {
 			case p.lane == nil:
 				fresh = append(fresh, p)
-			case p.refusedAt != noOffset, p.recreated():
+			case p.recreated():
+				adrift = append(adrift, p)
+			case p.leader.epoch != p.at.leader.epoch && !p.doubted:
+				p.refusedAt = noOffset // The former leader's word.
+				moved = append(moved, p)
+			case p.refusedAt != noOffset:
 				adrift = append(adrift, p)
 			default:
 				m.resume(ctx, p)
 			}
 		})
 	}
+	m.changeLeader(ctx, node, moved)
 	m.reposition(ctx, node, adrift)
 	m.start(ctx, node, fresh)
 }
 
 // recreated needs the lock. A zero ID comes from a broker that has no IDs.
 func (p located) recreated() bool {
-	return p.topicID != p.at.topicID && p.topicID != topicID{} && p.at.topicID != topicID{}
+	was, is := p.logID.Topic, p.at.logID.Topic
+	return was != is && was != 0 && is != 0
+}
+
+// follow notes that the partition's position holds in the log where it has been found.
+// It needs the lock.
+func (p located) follow() {
+	p.topicID, p.logID, p.leader = p.at.topicID, p.at.logID, p.at.leader
+	p.history.Anchor(p.leader.epoch)
 }
 
 // resume gives a partition to its leader's fetcher. It needs the lock.
 func (m *member) resume(ctx context.Context, p located) {
-	p.topicID, p.leader = p.at.topicID, p.at.leader
+	p.follow()
 	p.fetcher.Store(m.fetcherFor(ctx, p.leader.node))
 	p.wake()
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headway/headway/internal/consume"
+	"github.com/headway/headway/internal/leaderepoch"
 )
 
 // Positions in a batch. The first three are the same in every format.
@@ -52,7 +53,7 @@ type reader struct {
 	position int64
 
 	decompressor kgo.Decompressor
-	epochs       *epochs
+	history      *leaderepoch.History
 	aborts       aborts
 	record       consume.Record // Reused for every record.
 	headers      []consume.Header
@@ -71,11 +72,11 @@ type reader struct {
 	openedBytes, openedRecords int64
 }
 
-func newReader(name partitionName, fetched *kmsg.FetchResponseTopicPartition, position int64, isolation int8, d kgo.Decompressor, e *epochs) *reader {
+func newReader(name partitionName, fetched *kmsg.FetchResponseTopicPartition, position int64, isolation int8, d kgo.Decompressor, h *leaderepoch.History) *reader {
 	r := &reader{
 		position:     position,
 		decompressor: d,
-		epochs:       e,
+		history:      h,
 		record:       consume.Record{Topic: name.topic, Partition: name.index},
 		later:        wholeBatches(fetched.RecordBatches),
 	}
@@ -178,7 +179,11 @@ func (r *reader) openBatch(wire []byte) error {
 	aborted := r.aborts.cover(b)
 	control := b.Attributes&controlBit != 0
 	if r.lastOffset() >= r.position {
-		r.epochs.note(max(b.FirstOffset, r.position), b.PartitionLeaderEpoch)
+		before := r.history.At(max(b.FirstOffset, r.position))
+		if before != leaderepoch.None && before != b.PartitionLeaderEpoch {
+			return errDiverged // These offsets have been read before, and held other records.
+		}
+		r.history.Extend(r.lastOffset()+1, b.PartitionLeaderEpoch)
 	}
 	// A marker matters only if it may end an aborted transaction.
 	if b.NumRecords == 0 || aborted != control || !control && r.lastOffset() < r.position {
@@ -298,11 +303,17 @@ func (r *reader) openLegacy(wire []byte) error {
 			old.Timestamp = time.Time{}
 		}
 	}
-	r.legacy = decoded.Records
-	r.epochs.note(r.position, noEpoch)
+	r.legacy, r.batch = decoded.Records, kmsg.RecordBatch{ProducerID: -1}
+	r.history.Extend(last+1, leaderepoch.None)
 	r.openedBytes += int64(len(wire))
 	r.openedRecords += int64(len(decoded.Records))
 	return nil
+}
+
+// fillsBatchAbove reports whether the record that was just yielded is the only one of its
+// batch, and larger than a size.
+func (r *reader) fillsBatchAbove(size int) bool {
+	return r.batch.NumRecords == 1 && len(r.record.Key)+len(r.record.Value) > size
 }
 
 // wireBytesPerRecord is meaningful once a record has been yielded.

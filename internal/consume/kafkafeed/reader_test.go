@@ -16,6 +16,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headway/headway/internal/kafkaconn"
+	"github.com/headway/headway/internal/leaderepoch"
+
 	"github.com/headway/headway/internal/consume"
 )
 
@@ -25,15 +28,7 @@ var (
 )
 
 // bounded keeps a fuzzed length from taking the machine's memory.
-func bounded(t testing.TB) kgo.Decompressor {
-	t.Helper()
-	client, err := kgo.NewClient(kgo.MaxDecompressBatchBytes(minBatchLimit))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer client.Close()
-	return client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)
-}
+func bounded() kgo.Decompressor { return kafkaconn.NewDecompressor(minBatchLimit) }
 
 func compress(data []byte, codec kgo.CompressionCodec) ([]byte, kgo.CompressionCodecType) {
 	compressor, _ := kgo.DefaultCompressor(codec)
@@ -186,19 +181,19 @@ func FuzzReaderAgreesWithKgoOnSoundLogs(f *testing.F) {
 	for seed := range uint64(200) {
 		f.Add(seed)
 	}
-	d := bounded(f)
+	d := bounded()
 	f.Fuzz(func(t *testing.T, seed uint64) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		fetched, position := randomFetch(random)
 		isolation := int8(random.IntN(2))
-		want, wantNext, err := readWithKgo(fetched, position, isolation, d)
+		want, wantNext, err := readWithKgo(fetched, position, isolation, kgo.DefaultDecompressor())
 		if err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
 
 		response := *fetched
 		response.RecordBatches = bytes.Clone(fetched.RecordBatches)
-		r := newReader(orders, &response, position, isolation, d, new(epochs))
+		r := newReader(orders, &response, position, isolation, d, new(leaderepoch.History))
 		got, err := readAll(r, func() {
 			if len(r.legacy) == 0 && random.IntN(4) == 0 {
 				r.detach()
@@ -218,15 +213,15 @@ func FuzzReaderSkipsNothingInADamagedBatch(f *testing.F) {
 			kmsg.Record{Key: []byte("k"), Headers: []kmsg.Header{{Key: "h"}}}, kmsg.Record{OffsetDelta: 2, Value: []byte("v")}))
 	}
 	f.Add(seal((&kmsg.MessageV0{Offset: 5, Value: []byte("v")}).AppendTo(nil)))
-	d := bounded(f)
+	d := bounded()
 	f.Fuzz(func(t *testing.T, wire []byte) {
 		if len(wire) > checksumAt {
 			wire = seal(bytes.Clone(wire))
 		}
 		fetched := &kmsg.FetchResponseTopicPartition{RecordBatches: wire}
-		r := newReader(orders, fetched, 5, readCommitted, d, new(epochs))
+		r := newReader(orders, fetched, 5, readCommitted, d, new(leaderepoch.History))
 		got, err := readAll(r, func() {})
-		want, _, _ := readWithKgo(fetched, 5, readCommitted, d)
+		want, _, _ := readWithKgo(fetched, 5, readCommitted, bounded())
 		if err != nil && len(want) > len(got) {
 			want = want[:len(got)]
 		}
@@ -263,7 +258,7 @@ func TestReaderStopsAtWhatItCannotRead(t *testing.T) {
 		"too large":             {encodeBatch(second, kgo.ZstdCompression(), kmsg.Record{Value: make([]byte, minBatchLimit)}), kgo.ErrMaxDecompress},
 	} {
 		wire := slices.Concat(encodeBatch(kmsg.RecordBatch{}, none, kmsg.Record{}), test.batch, encodeBatch(kmsg.RecordBatch{FirstOffset: 3}, none, kmsg.Record{}))
-		r := newReader(orders, &kmsg.FetchResponseTopicPartition{RecordBatches: wire}, 0, readCommitted, bounded(t), new(epochs))
+		r := newReader(orders, &kmsg.FetchResponseTopicPartition{RecordBatches: wire}, 0, readCommitted, bounded(), new(leaderepoch.History))
 		if got, err := readAll(r, func() {}); len(got) != 1 || r.position != 1 || !errors.Is(err, test.want) {
 			t.Errorf("%s: got %d records up to %d and %v, want 1 up to 1 and %v", name, len(got), r.position, err, test.want)
 		}
@@ -276,33 +271,12 @@ func TestReaderAllocatesNothingPerRecord(t *testing.T) {
 		records[i] = kmsg.Record{OffsetDelta: int32(i), Key: []byte("key"), Headers: []kmsg.Header{{Key: "trace", Value: []byte("id")}}}
 	}
 	wire := encodeBatch(kmsg.RecordBatch{LastOffsetDelta: 199}, kgo.NoCompression(), records...)
-	r := newReader(orders, &kmsg.FetchResponseTopicPartition{RecordBatches: wire}, 0, readCommitted, nil, new(epochs))
+	r := newReader(orders, &kmsg.FetchResponseTopicPartition{RecordBatches: wire}, 0, readCommitted, nil, new(leaderepoch.History))
 	if allocations := testing.AllocsPerRun(100, func() {
 		if record, err := r.next(); record == nil {
 			t.Fatal(err)
 		}
 	}); allocations > 0 {
 		t.Errorf("%v allocations per record", allocations)
-	}
-}
-
-func TestDivergenceGoesBackToTheFirstEpochThatTheLeaderLacks(t *testing.T) {
-	for _, test := range []struct {
-		epoch     int32
-		end, want int64
-		wantEpoch int32
-	}{
-		{epoch: 5, end: 25, want: 25, wantEpoch: 5},
-		{epoch: 3, end: 15, want: 15, wantEpoch: 3},
-		{epoch: 4, end: 40, want: 20, wantEpoch: 3},
-		{epoch: 1, end: 4, want: 4, wantEpoch: noEpoch},
-	} {
-		var e epochs
-		e.note(10, 3)
-		e.note(20, 5)
-		e.note(12, 3) // Read again.
-		if got := e.diverge(test.epoch, test.end); got != test.want || e.before(got) != test.wantEpoch {
-			t.Errorf("%+v: got offset %d after epoch %d", test, got, e.before(got))
-		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headway/headway/internal/commitnote"
 )
 
 var errNoAnswer = errors.New("the broker's answer left the partition out")
@@ -48,6 +50,7 @@ type leader struct {
 // A location is where a partition is now.
 type location struct {
 	topicID topicID
+	logID   commitnote.LogID
 	leader  leader
 }
 
@@ -67,6 +70,10 @@ func (m *member) locate(ctx context.Context, partitions []*partition) (found ans
 	if err != nil {
 		return answers[location]{err: fmt.Errorf("cannot reach the Kafka brokers: %w", m.connections.explain(err))}
 	}
+	var cluster string
+	if resp.ClusterID != nil {
+		cluster = *resp.ClusterID
+	}
 	for _, topic := range resp.Topics {
 		if topic.Topic == nil {
 			continue
@@ -79,12 +86,13 @@ func (m *member) locate(ctx context.Context, partitions []*partition) (found ans
 			}
 			continue
 		}
+		logID := commitnote.NewLogID(cluster, topic.TopicID)
 		for _, p := range topic.Partitions {
 			var err error // A partition's own error code may be about a follower.
 			if p.Leader < 0 {
 				err = kerr.LeaderNotAvailable
 			}
-			found.set(partitionName{*topic.Topic, p.Partition}, location{topic.TopicID, leader{p.Leader, p.LeaderEpoch}}, err)
+			found.set(partitionName{*topic.Topic, p.Partition}, location{topic.TopicID, logID, leader{p.Leader, p.LeaderEpoch}}, err)
 		}
 	}
 	return found
@@ -132,16 +140,26 @@ func (m *member) fetchCommits(ctx context.Context, partitions []located) (commit
 	if len(partitions) == 0 {
 		return commits
 	}
-	group := kmsg.NewOffsetFetchRequestGroup()
-	group.Group = m.Group
+	var topics []kmsg.OffsetFetchRequestGroupTopic
 	for topic, ofTopic := range byTopic(partitions) {
 		t := kmsg.NewOffsetFetchRequestGroupTopic()
 		t.Topic, t.TopicID = topic, ofTopic[0].at.topicID
 		for _, p := range ofTopic {
 			t.Partitions = append(t.Partitions, p.index)
 		}
-		group.Topics = append(group.Topics, t)
+		topics = append(topics, t)
 	}
+	return m.askCommits(ctx, topics)
+}
+
+// fetchAllCommits reads every commit that the group has, on any topic.
+func (m *member) fetchAllCommits(ctx context.Context) answers[checkpoint] {
+	return m.askCommits(ctx, nil)
+}
+
+func (m *member) askCommits(ctx context.Context, topics []kmsg.OffsetFetchRequestGroupTopic) (commits answers[checkpoint]) {
+	group := kmsg.NewOffsetFetchRequestGroup()
+	group.Group, group.Topics = m.Group, topics
 	req := kmsg.NewPtrOffsetFetchRequest()
 	req.RequireStable = true
 	req.Groups = append(req.Groups, group)

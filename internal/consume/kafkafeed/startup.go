@@ -79,6 +79,9 @@ func (m *member) checkCluster(ctx context.Context) error {
 		if err != nil && topic.Topic != nil && !errors.Is(err, kerr.LeaderNotAvailable) {
 			return explainTopic(*topic.Topic, err)
 		}
+		if topic.Topic != nil {
+			m.topicsAtStart[*topic.Topic] = topicShape{topic.TopicID, int32(len(topic.Partitions))}
+		}
 	}
 	if !m.ConsumerProtocol {
 		return nil

@@ -26,6 +26,9 @@ func (m *Machine) SetPaused(paused bool, now time.Duration) {
 	m.reviewAll(now)
 }
 
+// SetLastStart lets calls start only before a time.
+func (m *Machine) SetLastStart(before time.Duration) { m.lastStart = before }
+
 // Gate is the advice of the policies on starting calls.
 type Gate struct {
 	// Concurrency bounds the calls that run at once, and none starts before NotBefore.
@@ -62,7 +65,7 @@ func (m *Machine) callReady(now time.Duration) bool {
 	}
 	m.releaseDue(&m.resting, now)
 	m.sawFreeKey = false
-	if m.paused || m.calls >= m.gate.Concurrency || now < m.gate.NotBefore {
+	if m.paused || m.calls >= m.gate.Concurrency || now < m.gate.NotBefore || now >= m.lastStart {
 		return false
 	}
 	m.fill()

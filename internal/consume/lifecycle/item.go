@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
 	"unsafe"
 )
@@ -88,6 +89,17 @@ func NewItem(r Record) *Item {
 		}
 	}
 	item.size = int32(size) // Kafka's sizes are 32 bits.
+	return item
+}
+
+// NewItemInPlace does not copy the record's key and value, which would double what a
+// very large record takes.
+func NewItemInPlace(r Record) *Item {
+	key, value := r.Key, r.Value
+	r.Key, r.Value = nil, nil
+	item := NewItem(r)
+	item.Record.Key, item.Record.Value = slices.Clip(key), slices.Clip(value)
+	item.size += int32(len(key) + len(value))
 	return item
 }
 

@@ -48,6 +48,7 @@ type Machine struct {
 	calls, writes, idleLanes int
 	served                   uint64
 	paused, quick            bool
+	lastStart                time.Duration
 	// sawFreeKey says that an item has just come up that had to wait for no other.
 	sawFreeKey bool
 	freeKeyAt  time.Duration
@@ -57,7 +58,7 @@ type Machine struct {
 
 // New returns a Machine with no lanes, and a Gate that lets nothing start.
 func New(settings Settings) *Machine {
-	return &Machine{settings: settings, orphans: map[ID]map[uint64]*Item{}, budget: newBudget(settings.Budget)}
+	return &Machine{settings: settings, orphans: map[ID]map[uint64]*Item{}, lastStart: Never, budget: newBudget(settings.Budget)}
 }
 
 // Lanes are those assigned and not dropped. The caller must not change the slice.

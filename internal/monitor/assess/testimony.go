@@ -35,7 +35,13 @@ type testimony struct {
 // readNote sets the partition's finished count and, if they can be believed, its vitals.
 func (g *group) readNote(p *partition, committed int64) {
 	place := commitnote.Place{Topic: p.position.Topic, Partition: p.position.Partition, Commit: committed}
-	note, _ := commitnote.Decode(place, p.position.Metadata, p.log.End)
+	note, _ := commitnote.Decode(place, p.position.Metadata)
+	switch end := offsets.End(note.Finished, 0); {
+	case p.position.SameLogTo > p.log.End:
+		note.Finished, note.CutShort = nil, false
+	case end > p.position.SameLogTo:
+		note.Finished, note.CutShort = offsets.Below(note.Finished, p.position.SameLogTo), false
+	}
 	listedTo := p.head
 	for _, r := range note.Finished {
 		p.finished, listedTo = p.finished+max(0, r.To-max(r.From, p.head)), max(listedTo, r.To)

@@ -44,6 +44,9 @@ func (s *scenario) tell(tellers ...teller) {
 }
 
 func writeNote(p *snapshot.Position, note commitnote.Note, limit int) {
+	var log commitnote.Log
+	log.History.Extend(offsets.End(note.Finished, p.Committed.Or(0)), 0)
+	note.Log, p.SameLogTo = maybe.Of(log), log.History.End
 	p.Metadata, _ = commitnote.Encode(commitnote.Place{Topic: p.Topic, Partition: p.Partition, Commit: p.Committed.Or(0)}, note, limit)
 }
 
@@ -309,7 +312,7 @@ func TestBacklogLeavesOutWhatIsFinished(t *testing.T) {
 	for from := int64(36001); from < 36800; from += 2 {
 		scattered = append(scattered, offsets.Range{From: from, To: from + 1})
 	}
-	const short = 100 // Characters: room for some of them.
+	const short = 120 // Characters: room for some of them.
 	for name, c := range map[string]struct {
 		finished    []offsets.Range
 		claimed     int64

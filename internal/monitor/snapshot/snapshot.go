@@ -79,6 +79,11 @@ type Position struct {
 	Committed maybe.Value[int64]
 	// Metadata is the text stored beside the commit.
 	Metadata string
+	// Epoch is the leader epoch stored beside the commit, or -1.
+	Epoch int32
+	// SameLogTo is how far the log is proved to be the one that a note in Metadata was
+	// written for. The offsets that it calls finished are believed only below this.
+	SameLogTo int64
 	// ShareLag is a share group's lag as the broker counts it.
 	ShareLag maybe.Value[int64]
 	// Pending is the number of records from the commit to the end, without
@@ -129,6 +134,8 @@ type Log struct {
 	// [report.NoLeader] only when the cluster itself says that there is none.
 	Problem *report.Problem
 	Leader  int32
+	// LeaderEpoch is -1 on brokers that have none.
+	LeaderEpoch int32
 	// Start is the log start, End the high watermark, and Stable the last stable
 	// offset, which is below End only behind an open transaction.
 	Start, End, Stable int64

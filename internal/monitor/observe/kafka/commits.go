@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headway/headway/internal/leaderepoch"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
@@ -59,7 +60,12 @@ func fetchOffsets(ctx context.Context, b *broker, groups []*group) (batched bool
 		g.Positions = make([]snapshot.Position, 0, count)
 		for _, t := range a.Topics {
 			for _, p := range t.Partitions {
-				if position := g.addPosition(t.Topic, p.Partition, p.Offset, p.ErrorCode); position != nil && p.Metadata != nil {
+				position := g.addPosition(t.Topic, p.Partition, p.Offset, p.ErrorCode)
+				if position == nil {
+					continue
+				}
+				position.Epoch = p.LeaderEpoch
+				if p.Metadata != nil {
 					position.Metadata = *p.Metadata
 				}
 			}
@@ -125,7 +131,7 @@ func fetchShareOffsets(ctx context.Context, b *broker, groups []*group) {
 // addPosition records a commit or the failure to read one. It returns nil when
 // the broker says that there is none.
 func (g *group) addPosition(topic string, partition int32, offset int64, code int16) *snapshot.Position {
-	position := snapshot.Position{Topic: topic, Partition: partition}
+	position := snapshot.Position{Topic: topic, Partition: partition, Epoch: leaderepoch.None}
 	switch {
 	case code == kerr.TopicAuthorizationFailed.Code:
 		position.Unread = true

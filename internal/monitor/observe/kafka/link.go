@@ -69,6 +69,11 @@ func ask[R kmsg.Response](ctx context.Context, l *link, request kmsg.Request) (R
 	return typed, nil
 }
 
+// Request implements [kmsg.Requestor].
+func (l *link) Request(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+	return ask[kmsg.Response](ctx, l, request)
+}
+
 // send makes one exchange within the link's timeout. With redial it tries a
 // second time, because a connection may have been closed while it was idle.
 func (l *link) send(ctx context.Context, request kmsg.Request, redial bool) (kmsg.Response, error) {

@@ -99,6 +99,7 @@ func (o *Observer) Observe(ctx context.Context) *snapshot.Snapshot {
 
 	anyListed := o.readGroups(ctx, snap)
 	o.readTopics(ctx, snap)
+	o.verifyNotes(ctx, snap)
 	o.readInventory(ctx, snap)
 	var configs sync.WaitGroup
 	configs.Go(func() { o.readConfigs(ctx, snap) })

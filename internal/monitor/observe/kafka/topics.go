@@ -120,7 +120,8 @@ func newTopic(t *kmsg.MetadataResponseTopic) *snapshot.Topic {
 			continue
 		}
 		log := &topic.Logs[p.Partition]
-		switch log.Leader = p.Leader; {
+		log.Leader, log.LeaderEpoch = p.Leader, p.LeaderEpoch
+		switch {
 		case p.Leader >= 0:
 		case p.ErrorCode == kerr.ListenerNotFound.Code: // There is a leader, but not for us.
 			log.Problem = topicProblem(*t.Topic, kerr.ListenerNotFound)

@@ -1,0 +1,77 @@
+package kafkafeed
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/headway/headway/internal/consume"
+)
+
+const leaseProblem = "lease"
+
+// A lease is how long a member may start calls. A group gives a silent member's
+// partitions to another, who moves each key on, and old records that ran after that
+// would take it back. So a member that cannot be sure of its place starts nothing.
+type lease struct {
+	engine *consume.Engine
+	// term is less than the session, so that running calls have time to end.
+	term time.Duration
+
+	mu    sync.Mutex
+	until time.Time
+	// heard says that one heartbeat has been answered since the lease ran out.
+	heard bool
+}
+
+func (l *lease) open(engine *consume.Engine, sessionTimeout time.Duration) {
+	l.engine, l.term = engine, sessionTimeout*2/3
+}
+
+// renew is for proof that the member was in the group at a time.
+func (l *lease) renew(at time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.extend(at)
+}
+
+// heartbeat notes an answer to one. What it says cannot be seen from here, and after a
+// silence it may well be that the member is gone. The client would then send no second one.
+func (l *lease) heartbeat(sentAt time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.heard || time.Now().Before(l.until) {
+		l.extend(sentAt)
+	} else {
+		l.heard = true
+	}
+}
+
+func (l *lease) extend(from time.Time) {
+	if until := from.Add(l.term); until.After(l.until) {
+		l.set(until)
+	}
+}
+
+// end is for word that the member is no longer in the group.
+func (l *lease) end() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.set(time.Now())
+}
+
+func (l *lease) set(until time.Time) {
+	l.until, l.heard = until, false
+	l.engine.StartCallsUntil(until)
+}
+
+// problem is nil while the lease holds.
+func (l *lease) problem(group string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Now().Before(l.until) {
+		return nil
+	}
+	return fmt.Errorf("group %q has not confirmed this member lately, and may have given its partitions to another: "+
+		"starting no calls until its coordinator answers", group)
+}
