@@ -380,3 +380,10 @@ func must(t *testing.T, err error) {
 		t.Fatal(err)
 	}
 }
+
+// shortDrain is for a member that is stopped with calls that will not return.
+const shortDrain = 100 * time.Millisecond
+
+func fixedWorkers(n int) tweak {
+	return func(_ *kafka.Source, c *headway.Config) { c.MinConcurrency, c.MaxConcurrency = n, n }
+}

@@ -145,9 +145,7 @@ func (s *sim) step() {
 		s.join()
 	case n < 84:
 		// The next owner finishes what was stuck, and stops before it has read much.
-		for len(s.members) > 0 {
-			s.stopOne()
-		}
+		s.stopAll()
 		s.change("no key fails", func() { clear(s.stuck) })
 		s.join()
 		time.Sleep(time.Duration(s.rng.IntN(1500)) * time.Millisecond)
@@ -160,6 +158,17 @@ func (s *sim) step() {
 
 func (s *sim) fault(partition int32) {
 	switch n := s.rng.IntN(100); {
+	case n < 25:
+		// The log is cut back, and grows again, under a note.
+		key := s.key()
+		s.change("key "+key+" fails", func() { s.stuck[key] = true })
+		s.produce(partition)
+		time.Sleep(3 * time.Second)
+		s.stopAll()
+		s.elect(partition, "an unclean election", s.truncate)
+		s.produce(partition)
+		s.produce(partition)
+		s.join()
 	case n < 45:
 		s.elect(partition, "an unclean election", s.truncate)
 		s.produce(partition)
@@ -327,6 +336,12 @@ func (s *sim) stopOne() {
 	}
 }
 
+func (s *sim) stopAll() {
+	for len(s.members) > 0 {
+		s.stopOne()
+	}
+}
+
 var errNotNow = errors.New("not now")
 
 func (s *sim) handle(m *simMember, got *headway.Record) error {
@@ -414,9 +429,7 @@ func (s *sim) check() {
 }
 
 func (s *sim) close() {
-	for len(s.members) > 0 {
-		s.stopOne()
-	}
+	s.stopAll()
 	time.Sleep(time.Minute) // For the fetches that the broker is holding.
 	s.admin.Close()
 	s.broker.Close()
