@@ -13,6 +13,7 @@ import (
 	"github.com/headway/headway/internal/deadletter"
 	"github.com/headway/headway/internal/deadletter/dlq"
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/longjson"
 	"github.com/headway/headway/internal/names"
 )
 
@@ -51,7 +52,8 @@ func (s *dlqShowCommand) run(ctx context.Context, topic *dlq.Topic) error {
 			return errEnough
 		}
 		if s.json {
-			return s.printJSON(newLetterJSON(e), true)
+			document := newRecordJSON(true)
+			return s.printRecordJSON(document, newLetterJSON(e, document))
 		}
 		return s.print(describeLetter(e))
 	})
@@ -137,20 +139,22 @@ type valueJSON struct {
 }
 
 // asText repeats bytes that are UTF-8, to spare the reader the decoding.
-func asText(raw []byte) *string {
-	if raw == nil || !utf8.Valid(raw) {
+func asText(raw []byte, document *longjson.Document) *string {
+	if !utf8.Valid(raw) {
 		return nil
 	}
-	return new(string(raw))
+	return document.Text(raw, func(text string) string { return text })
 }
 
-func newLetterJSON(e dlq.Entry) letterJSON {
+func newLetterJSON(e dlq.Entry, document *longjson.Document) letterJSON {
+	valueOf := func(raw []byte) valueJSON { return valueJSON{document.Bytes(raw), asText(raw, document)} }
 	out := letterJSON{
 		Partition: e.Record.Partition, Offset: e.Record.Offset, WrittenAt: timeOrNull(e.Record.Timestamp),
-		Headers: []letterHeaderJSON{}, Key: e.Record.Key, KeyText: asText(e.Record.Key), valueJSON: valueJSON{e.Record.Value, asText(e.Record.Value)},
+		Headers: []letterHeaderJSON{}, valueJSON: valueOf(e.Record.Value),
+		Key: document.Bytes(e.Record.Key), KeyText: asText(e.Record.Key, document),
 	}
 	for _, header := range e.Letter.Headers {
-		out.Headers = append(out.Headers, letterHeaderJSON{names.Escape(header.Key), valueJSON{header.Value, asText(header.Value)}})
+		out.Headers = append(out.Headers, letterHeaderJSON{names.Escape(header.Key), valueOf(header.Value)})
 	}
 	if l := e.Letter; e.Unreadable == nil {
 		atLeast := func(least, n int64) *int64 {
