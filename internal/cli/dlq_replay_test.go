@@ -5,8 +5,11 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -228,6 +231,46 @@ func TestBrokerOneReplayOfATopicRunsAtATime(t *testing.T) {
 	invocation{until: meanwhile}.run(t, p.args("replay", "--execute", "--rate-limit=19/s")...)
 	mentions(t, second.exits(t, exitCouldNotTell).stderr, "another replay")
 	p.wantReplayed(values)
+}
+
+func TestProgressCountsOnlyAsFarAsTheLogIsTheSame(t *testing.T) {
+	t.Parallel()
+	p := newPostOffice(t, kafkatest.Fake(t, kfake.NumBrokers(3)))
+	values := p.post(5, "a", "x")
+	p.run(exitDone, "replay", "--execute")
+	if err := p.Fake.MoveTopicPartition(p.dlq, 0, (p.Fake.LeaderFor(p.dlq, 0)+1)%3); err != nil {
+		t.Fatal(err)
+	}
+	mentions(t, p.run(exitDone, "replay").stdout, "Would replay nothing")
+
+	// The new leader had only three of them, so the last two are new letters.
+	p.Fake.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		p.Fake.KeepControl()
+		resp := request.ResponseKind().(*kmsg.OffsetForLeaderEpochResponse)
+		resp.Topics = []kmsg.OffsetForLeaderEpochResponseTopic{
+			{Topic: p.dlq, Partitions: []kmsg.OffsetForLeaderEpochResponseTopicPartition{{EndOffset: 3}}},
+		}
+		return resp, nil, true
+	})
+	mentions(t, p.run(exitDone, "replay", "--error=x").stdout, "Would replay 2 records")
+	p.run(exitDone, "replay", "--execute")
+	p.run(exitDone, "replay", "--execute")
+	p.wantReplayed(values, values[3:])
+}
+
+func TestTheRelaysServiceSeesWhereAReplayedRecordWas(t *testing.T) {
+	t.Parallel()
+	p := newPostOffice(t, kafkatest.Fake(t))
+	p.post(1, "a", "x")
+	p.run(exitDone, "replay", "--execute")
+	var headers atomic.Value
+	service := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		headers.Store(r.Header.Get("Headway-Headers"))
+	}))
+	t.Cleanup(service.Close)
+	relay := leaveRunning(t, "relay", "-b", p.Bootstrap(), "--group", "billing", "--topic", p.orders, "--to", service.URL)
+	relay.await("a call", func() bool { return headers.Load() != nil })
+	mentions(t, fmt.Sprint(headers.Load()), "headway.replay.topic="+p.orders+"&headway.replay.partition=2&headway.replay.offset=7&")
 }
 
 func TestAReplayThatWasKilledDoesNotBlockTheNext(t *testing.T) {

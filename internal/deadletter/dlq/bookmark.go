@@ -79,8 +79,9 @@ func (r *replay) save(ctx context.Context, marks ...bookmark) error {
 	var commits []commit
 	for _, mark := range marks {
 		n := note{
-			Version: noteVersion, TopicID: hex.EncodeToString(r.topic.id[:]), Picks: selectionOf(r.Filter, r.To),
-			Left: mark.left, Reached: mark.reached, RepeatUntil: mark.repeatUntil,
+			Version: noteVersion, TopicID: hex.EncodeToString(r.topic.id[:]), Epoch: r.topic.epochs[mark.partition],
+			Picks: selectionOf(r.Filter, r.To),
+			Left:  mark.left, Reached: mark.reached, RepeatUntil: mark.repeatUntil,
 		}
 		for _, offset := range slices.Sorted(slices.Values(mark.ahead)) {
 			if offset >= mark.next {

@@ -1,8 +1,10 @@
 package dlq
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -21,19 +23,54 @@ func (p progress) passed(offset int64) bool {
 	return offset < max(p.commit, p.Reached) || slices.Contains(p.Ahead, offset-p.commit)
 }
 
+// cutAt forgets the offsets from end on.
+func (p *progress) cutAt(end int64) {
+	p.Ahead = slices.DeleteFunc(p.Ahead, func(distance int64) bool { return p.commit+distance >= end })
+	p.commit = min(p.commit, end)
+	p.Reached = min(p.Reached, end)
+}
+
 // readProgress returns a group's, by partition.
 func (t *Topic) readProgress(ctx context.Context, group string) (map[int32]progress, error) {
 	commits, err := t.commits(ctx, group)
+	if err != nil {
+		return nil, err
+	}
 	stored := map[int32]progress{}
 	for _, c := range commits {
 		p := progress{group, c.offset, readNote(c.metadata)}
-		// Anything else was made in a log that has since been lost.
-		sameTopic := p.Version == 0 || p.TopicID == hex.EncodeToString(t.id[:])
-		if sameTopic && max(p.commit, p.Reached) <= t.spans[c.partition].end {
+		if p.Version != 0 && p.TopicID != hex.EncodeToString(t.id[:]) {
+			continue
+		}
+		if p.Epoch >= 0 && p.Epoch < t.epochs[c.partition] {
+			end, err := t.endOfEpoch(ctx, c.partition, p.Epoch)
+			if err != nil {
+				return nil, t.explainRead(fmt.Errorf("partition %d: the end of leader epoch %d: %w", c.partition, p.Epoch, err))
+			}
+			p.cutAt(end)
+		}
+		// A commit beyond the end was made in a log that has since been lost.
+		if max(p.commit, p.Reached) <= t.spans[c.partition].end {
 			stored[c.partition] = p
 		}
 	}
-	return stored, err
+	return stored, nil
+}
+
+// endOfEpoch is where the records of later leaders begin. After an unclean election
+// they have offsets that an earlier run saw with other letters.
+func (t *Topic) endOfEpoch(ctx context.Context, partition, epoch int32) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	ends, err := kadm.NewClient(t.client).OffsetForLeaderEpoch(ctx, kadm.OffsetForLeaderEpochRequest{t.name: {partition: epoch}})
+	end, answered := ends[t.name][partition]
+	if err == nil && !answered {
+		err = errNoAnswer
+	}
+	if end.EndOffset < 0 { // The log has nothing of a later leader.
+		end.EndOffset = t.spans[partition].end
+	}
+	return end.EndOffset, cmp.Or(err, end.Err)
 }
 
 // A history is what the other ways of replaying a topic have done.

@@ -21,9 +21,11 @@ const (
 // does not grow with their number.
 type note struct {
 	// Version is 0 where the commit does not say what it picked.
-	Version int       `json:"v"`
-	TopicID string    `json:"topic_id"`
-	Picks   selection `json:"picks"`
+	Version int    `json:"v"`
+	TopicID string `json:"topic_id"`
+	// Epoch is the partition's leader epoch when the run began, or -1.
+	Epoch int32     `json:"epoch"`
+	Picks selection `json:"picks"`
 	// Left counts the entries below the commit that could not be replayed, so that a
 	// later run still tells of them.
 	Left int64 `json:"left,omitempty"`
@@ -37,12 +39,12 @@ type note struct {
 }
 
 func readNote(metadata string) note {
-	var n note
+	n := note{Epoch: -1}
 	if json.Unmarshal([]byte(metadata), &n) == nil && n.Version == noteVersion {
 		return n
 	}
 	left, _ := strconv.ParseInt(strings.TrimPrefix(metadata, leftPrefix), 10, 64) // Otherwise 0.
-	return note{Left: left}
+	return note{Epoch: -1, Left: left}
 }
 
 // encode stays within a broker's default limit. What it cuts from Ahead is repeated.

@@ -12,7 +12,8 @@ import (
 )
 
 // storedNote is in people's commits, so it must always be read as it is now.
-const storedNote = `{"v":1,"topic_id":"01000000000000000000000000000000","picks":{"error":"f77d1bb58da886e3cbeebbf3","error_bytes":7,` +
+const storedNote = `{"v":1,"topic_id":"01000000000000000000000000000000","epoch":5,` +
+	`"picks":{"error":"f77d1bb58da886e3cbeebbf3","error_bytes":7,` +
 	`"source_topic":"orders","group":"0c95c7ece1ce1a9750275ef1","since":1000,"until":2000,"first_offset":7,"no_origin":true},` +
 	`"left":2,"reached":15,"repeat_until":21,"ahead":[1,4]}`
 
@@ -21,11 +22,11 @@ func TestTheStoredNotes(t *testing.T) {
 		Error: "Timeout", SourceTopic: "orders", Group: "billing", Since: time.Unix(1, 0), Until: time.Unix(2, 0),
 		Offsets: maybe.Of(Offsets{7, 20}),
 	}
-	want := note{1, "01000000000000000000000000000000", selectionOf(filter, "retry"), 2, 15, 21, []int64{1, 4}}
+	want := note{1, "01000000000000000000000000000000", 5, selectionOf(filter, "retry"), 2, 15, 21, []int64{1, 4}}
 	if got := readNote(storedNote); !reflect.DeepEqual(got, want) || want.encode() != storedNote {
 		t.Errorf("read as %+v, and written as %s", got, want.encode())
 	}
-	for text, want := range map[string]note{"left=3": {Left: 3}, "": {}, `{"v":2,"left":3}`: {}} {
+	for text, want := range map[string]note{"left=3": {Epoch: -1, Left: 3}, "": {Epoch: -1}, `{"v":2,"left":3}`: {Epoch: -1}} {
 		if got := readNote(text); !reflect.DeepEqual(got, want) {
 			t.Errorf("%q is read as %+v", text, got)
 		}

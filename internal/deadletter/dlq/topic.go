@@ -27,6 +27,8 @@ type Topic struct {
 	// spans is indexed by partition.
 	spans   []span
 	reading reading
+	// epochs has the leader epoch of each partition, or -1.
+	epochs map[int32]int32
 
 	// Expired counts the offsets that were deleted before a scan reached them.
 	Expired int64
@@ -85,6 +87,10 @@ func (t *Topic) measure(ctx context.Context) error {
 		return t.explainRead(err)
 	}
 
+	t.epochs = map[int32]int32{}
+	for _, p := range described.Partitions {
+		t.epochs[p.Partition] = p.LeaderEpoch
+	}
 	t.id, t.spans = described.TopicID, make([]span, len(described.Partitions))
 	for i := range t.spans {
 		partition := int32(i)
