@@ -81,7 +81,12 @@ func (d *Decompressor) zstdIntoBuffer(compressed []byte) (batch []byte, err erro
 			return nil, err
 		}
 	}
-	return d.zstd.DecodeAll(compressed, d.buffer[:0])
+	batch, err = d.zstd.DecodeAll(compressed, d.buffer[:0])
+	if err != nil {
+		// A full buffer has several errors, some of which damage has too. The stream tells them apart.
+		return nil, errPastCap
+	}
+	return batch, nil
 }
 
 // decompressBlock is for snappy's bare block, which says how large it is.
