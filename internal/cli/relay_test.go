@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -16,6 +18,7 @@ import (
 
 	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -116,6 +119,27 @@ func TestAServiceThatTurnsBadCostsOnlyTheBucket(t *testing.T) {
 	broken.Store(false)
 	r.awaitCount("handled_records_total", 140)
 	r.awaitCount("dead_lettered_records_total", 10)
+}
+
+func TestTheRelayFailsWhenItsLastCommitDoes(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	c.ControlKey(kmsg.OffsetCommit.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		c.KeepControl()
+		return nil, errors.New("the connection is closed"), ctx.Err() != nil
+	})
+	service := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { stop() }))
+	defer service.Close()
+	var logged strings.Builder
+	code := Run(ctx, Process{
+		Args:   []string{"headway", "relay", "-b", c.address, "--group", "billing", "--topic", "orders", "--to", service.URL, "--listen", "0"},
+		Getenv: func(string) string { return "" }, Stdout: io.Discard, Stderr: &logged,
+	})
+	if code == exitDone || strings.Contains(logged.String(), "drained") {
+		t.Errorf("it exited with %d, having said:\n%s", code, &logged)
+	}
 }
 
 func TestADrainWaitsAsLongAsACallMayRun(t *testing.T) {
