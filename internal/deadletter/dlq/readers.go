@@ -57,7 +57,15 @@ func (r readers) add(group string, p snapshot.Position) {
 	}
 	place := commitnote.Place{Topic: p.Topic, Partition: p.Partition, Commit: p.Committed.Or(-1)}
 	soFar, seen := r.byTopic[p.Topic][group]
-	r.byTopic[p.Topic][group] = (soFar || !seen) && commitnote.PassesOverReplays(place, p.Metadata)
+	r.byTopic[p.Topic][group] = (soFar || !seen) && knowsMarks(place, p.Metadata)
+}
+
+// knowsMarks is whether a commit is from a consumer that passes over the replays of
+// other groups. Only a consumer writes vitals, and the first release, which does not
+// know the mark, does not say which log it read either.
+func knowsMarks(place commitnote.Place, metadata string) bool {
+	note, ours := commitnote.Decode(place, metadata)
+	return ours && note.Vitals.Known() && note.Log.Known()
 }
 
 func (r readers) of(topic string) []string { return slices.Sorted(maps.Keys(r.byTopic[topic])) }
