@@ -2,7 +2,7 @@ package kafka_test
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -38,15 +38,6 @@ func TestBrokerFencedMemberStopsAtTheFirstRefusal(t *testing.T) {
 	second.stop()
 }
 
-// counting fails every call, so that calls go on for as long as they may start.
-func counting(calls *atomic.Int64) (handler, tweak) {
-	handle := func(context.Context, *headway.Record) error {
-		calls.Add(1)
-		return fmt.Errorf("not now")
-	}
-	return handle, func(_ *kafka.Source, c *headway.Config) { c.Retry.MaxBackoff = 5 * time.Millisecond }
-}
-
 func TestMemberInDoubtStartsNoCallsUntilTheGroupConfirmsIt(t *testing.T) {
 	t.Parallel()
 	for name, cause := range map[string]func(*scene) (end func()){
@@ -66,16 +57,23 @@ func TestMemberInDoubtStartsNoCallsUntilTheGroupConfirmsIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := fake(t, 1)
-			s.produce(0, "a")
+			s.produce(0, "a", "held")
 			var calls atomic.Int64
-			handle, quickRetries := counting(&calls)
+			held := newGate()
+			handle := func(ctx context.Context, r *headway.Record) error {
+				calls.Add(1)
+				return errors.Join(held.only("held")(ctx, r), errors.New("not now"))
+			}
+			quickRetries := func(_ *kafka.Source, c *headway.Config) { c.Retry.MaxBackoff = 5 * time.Millisecond }
 			session := func(s *kafka.Source, _ *headway.Config) {
 				s.SessionTimeout, s.HeartbeatInterval = 6*time.Second, 3*time.Second
 			}
-			m := s.start(handle, quickRetries, session, withOptions(kgo.RequestTimeoutOverhead(time.Minute)))
-			awaitEqual(t, "called", true, func() bool { return calls.Load() > 0 })
+			m := s.start(handle, quickRetries, session, fixedWorkers(2), withOptions(kgo.RequestTimeoutOverhead(time.Minute)))
+			defer held.open()
+			held.awaitCalls(t, 1)
 			end := cause(s)
 			m.awaitLog("starting no calls until")
+			held.awaitCalls(t, 0)
 			end()
 			before := calls.Load()
 			awaitEqual(t, "called again", true, func() bool { return calls.Load() > before })

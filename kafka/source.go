@@ -16,7 +16,8 @@
 // If records were deleted before they were read, the consumer logs the gap as an
 // error, counts it, and goes on at the oldest record. If the log was truncated or
 // the topic was created anew, it logs that and reads again from where the log
-// differs, or from its start. It never jumps to the end.
+// differs, or from its start. It never jumps to the end, and offsets that were
+// finished stay so only as far as the log is still the same one.
 //
 // A batch that is corrupt, or that decompresses to more than
 // Config.MaxBufferBytes (or 8 MiB, if that is more), halts its partition and is
@@ -28,7 +29,8 @@
 // authentication fails or the brokers lack the group protocol. When any of that
 // happens later, and whenever the brokers are out of reach, the consumer keeps
 // trying, and the problem is logged and shown in its Stats. It never creates a
-// topic.
+// topic. Run also fails if another process takes its InstanceID, and if it stops
+// with finished work that it could not commit.
 package kafka
 
 import (
@@ -86,9 +88,8 @@ type Source struct {
 	// not apply: a dead letter always waits for all replicas in sync.
 	ClientOptions []kgo.Opt
 
-	// StartAtEnd starts a partition that the group has never committed at its
-	// end, not at its oldest record. That includes a partition added to the topic
-	// later, whose first records may then be missed.
+	// StartAtEnd passes over the records that exist when the group first runs.
+	// Whatever comes later is read, in partitions that are added too.
 	StartAtEnd bool
 	// ReadUncommitted also delivers the records of open and aborted transactions.
 	ReadUncommitted bool
@@ -97,7 +98,8 @@ type Source struct {
 	Protocol Protocol
 	// InstanceID makes this a static member: it keeps its partitions over a
 	// restart that is shorter than the session timeout, and for that long they
-	// are not read. Each process needs its own.
+	// are not read. Each process needs its own: when a second takes it, the
+	// first one's Run fails.
 	InstanceID string
 
 	// SessionTimeout is how long the group waits for a member that has fallen

@@ -177,6 +177,17 @@ func (e *Engine) Drop(lanes ...*Lane) {
 	}
 }
 
+// CancelCalls cancels every running call. Their records stay, and run again.
+func (e *Engine) CancelCalls() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, w := range e.workers {
+		if len(w.items) > 0 {
+			w.cancel(errHandedOver)
+		}
+	}
+}
+
 func (e *Engine) cancelCalls(lanes []*Lane) (cancelled int) {
 	leaving := make(map[*lifecycle.Lane]bool, len(lanes))
 	for _, l := range lanes {

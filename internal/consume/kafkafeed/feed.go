@@ -163,6 +163,7 @@ func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 	kill()
 	m.client.Close()
 	m.tasks.Wait()
+	m.lease.close()
 
 	err := context.Cause(running)
 	if errors.Is(err, context.Canceled) {

@@ -15,18 +15,24 @@ const leaseProblem = "lease"
 // would take it back. So a member that cannot be sure of its place starts nothing.
 type lease struct {
 	engine *consume.Engine
-	// term is less than the session, so that running calls have time to end.
-	term time.Duration
+	// term and grace make up the session. Running calls have the grace to end in.
+	term, grace time.Duration
 
 	mu    sync.Mutex
 	until time.Time
 	// heard says that one heartbeat has been answered since the lease ran out.
 	heard bool
+	// cancel fires when the session may have ended.
+	cancel *time.Timer
 }
 
 func (l *lease) open(engine *consume.Engine, sessionTimeout time.Duration) {
-	l.engine, l.term = engine, sessionTimeout*2/3
+	l.engine = engine
+	l.term, l.grace = sessionTimeout*2/3, sessionTimeout/3
+	l.cancel = time.AfterFunc(sessionTimeout, engine.CancelCalls)
 }
+
+func (l *lease) close() { l.cancel.Stop() }
 
 // renew is for proof that the member was in the group at a time.
 func (l *lease) renew(at time.Time) {
@@ -50,6 +56,7 @@ func (l *lease) heartbeat(sentAt time.Time) {
 func (l *lease) extend(from time.Time) {
 	if until := from.Add(l.term); until.After(l.until) {
 		l.set(until)
+		l.cancel.Reset(time.Until(until) + l.grace)
 	}
 }
 
@@ -58,6 +65,7 @@ func (l *lease) end() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.set(time.Now())
+	l.engine.CancelCalls()
 }
 
 func (l *lease) set(until time.Time) {
