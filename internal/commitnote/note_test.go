@@ -211,32 +211,37 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		// Random text never passes the checksum, so the data is also tried under a valid one.
 		for _, text := range []string{string(data), forge(data)} {
-			note, ok := Decode(samplePlace, text)
-			if !ok && note.Finished != nil || len(note.Finished) > MaxRanges {
-				t.Fatalf("Decode = %v, %t", note, ok)
-			}
-			at := samplePlace.Commit
-			for _, r := range note.Finished {
-				if r.From <= at || r.To <= r.From {
-					t.Fatalf("range %v after offset %d", r, at)
-				}
-				at = r.To
-			}
-			if log, known := note.Log.Get(); known {
-				ascending := slices.IsSortedFunc(log.History.Starts, func(a, b leaderepoch.Start) int { return cmp.Compare(a.Offset, b.Offset) })
-				if !ascending || log.History.End < at {
-					t.Fatalf("%+v does not cover the offsets up to %d", log.History, at)
-				}
-			}
-			alone, _ := Encode(samplePlace, Note{Vitals: note.Vitals}, MaxLength)
-			if reread, _ := Decode(samplePlace, alone); reread.Vitals != note.Vitals {
-				t.Fatalf("%+v became %+v", note.Vitals, reread.Vitals)
-			}
-			again, whole := Encode(samplePlace, inOneEpoch(samplePlace.Commit, note.Finished), MaxLength)
-			reread, _ := Decode(samplePlace, again)
-			if whole && !slices.Equal(reread.Finished, note.Finished) || !whole && len(again) < MaxLength-50 {
-				t.Fatalf("%v became %v", note, reread)
-			}
+			checkDecoded(t, text)
 		}
 	})
+}
+
+func checkDecoded(t *testing.T, text string) {
+	t.Helper()
+	note, ok := Decode(samplePlace, text)
+	if !ok && note.Finished != nil || len(note.Finished) > MaxRanges {
+		t.Fatalf("Decode = %v, %t", note, ok)
+	}
+	at := samplePlace.Commit
+	for _, r := range note.Finished {
+		if r.From <= at || r.To <= r.From {
+			t.Fatalf("range %v after offset %d", r, at)
+		}
+		at = r.To
+	}
+	if log, known := note.Log.Get(); known {
+		ascending := slices.IsSortedFunc(log.History.Starts, func(a, b leaderepoch.Start) int { return cmp.Compare(a.Offset, b.Offset) })
+		if !ascending || log.History.End < at {
+			t.Fatalf("%+v does not cover the offsets up to %d", log.History, at)
+		}
+	}
+	alone, _ := Encode(samplePlace, Note{Vitals: note.Vitals}, MaxLength)
+	if reread, _ := Decode(samplePlace, alone); reread.Vitals != note.Vitals {
+		t.Fatalf("%+v became %+v", note.Vitals, reread.Vitals)
+	}
+	again, whole := Encode(samplePlace, inOneEpoch(samplePlace.Commit, note.Finished), MaxLength)
+	reread, _ := Decode(samplePlace, again)
+	if whole && !slices.Equal(reread.Finished, note.Finished) || !whole && len(again) < MaxLength-50 {
+		t.Fatalf("%v became %v", note, reread)
+	}
 }
