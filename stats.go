@@ -19,6 +19,9 @@ type Stats struct {
 	// DeadLettered counts the records written to the dead-letter topic, and Shed
 	// those dropped or moved under Config.Shed.
 	DeadLettered, Shed uint64
+	// Rescued counts the messages that were moved away from a RabbitMQ quorum queue's
+	// delivery limit. They are still handled.
+	Rescued uint64
 	// Held is the number of records, failed as Permanent, that wait for a token or
 	// have no dead-letter topic to go to.
 	Held int
@@ -153,7 +156,7 @@ func (c *Consumer) Stats() Stats {
 	s := Stats{
 		Classes: make(map[string]ClassStats, len(now.Classes)), Pauses: map[PauseReason]uint64{},
 		DeadLettered: now.DeadLettered, Shed: now.Shed, Held: now.Held, BreakerOpen: now.BreakerOpen, Limit: limits[now.Limit],
-		Wait: histogramOf(&now.Wait), ClockAhead: now.ClockAhead,
+		Wait: histogramOf(&now.Wait), ClockAhead: now.ClockAhead, Rescued: now.Rescued,
 		Running: now.Calls, Concurrency: now.Concurrency, BufferedBytes: now.Bytes, MaxBufferBytes: c.budget,
 		Rebalances: now.Rebalances, CommitFailures: now.CommitFailures, Expired: now.Expired, Problems: now.Problems,
 	}

@@ -72,6 +72,8 @@ var metrics = []struct {
 	}},
 	{"dead_lettered_records_total", "Records written to the dead-letter topic.", nil,
 		func(s *headway.Stats, out series) { out.counter(s.DeadLettered) }},
+	{"rescued_records_total", "Messages moved away from a RabbitMQ quorum queue's delivery limit, to be handled from there.", nil,
+		func(s *headway.Stats, out series) { out.counter(s.Rescued) }},
 	{"shed_records_total", "Records dropped or moved for later under the shedding policy.", nil,
 		func(s *headway.Stats, out series) { out.counter(s.Shed) }},
 	{"held_records", "Records that failed for good and cannot be dead-lettered yet.", nil,

@@ -4,68 +4,28 @@ package rabbitmq_test
 
 import (
 	"context"
-	"fmt"
-	"os"
-	"os/exec"
-	"strconv"
-	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/headway/headway"
-	"github.com/headway/headway/internal/testkit/process"
 	"github.com/headway/headway/internal/testkit/rabbittest"
-	"github.com/headway/headway/rabbitmq"
 )
-
-// victimURL makes the test program a consumer, which prints what it has handled.
-const victimURL = "HEADWAY_TEST_VICTIM_URL"
-
-func TestMain(m *testing.M) {
-	address := os.Getenv(victimURL)
-	if address == "" {
-		os.Exit(m.Run())
-	}
-	c, err := headway.New(rabbitmq.Source{URL: address, Queue: work}, func(ctx context.Context, r *headway.Record) error {
-		if numberOf(r) == 200 { // Later ones are acknowledged around this one, which is running at the kill.
-			<-ctx.Done()
-			return ctx.Err()
-		}
-		time.Sleep(5 * time.Millisecond)
-		_, err := fmt.Println(numberOf(r))
-		return err
-	}, config())
-	if err == nil {
-		err = c.Run(context.Background())
-	}
-	panic(err)
-}
 
 func TestRealKilledConsumerLosesNothing(t *testing.T) {
 	t.Parallel()
 	eachQueue(t, func(s *site) {
 		s.publish(1000)
-		cmd := exec.CommandContext(s.Context(), os.Args[0])
-		cmd.Env = append(os.Environ(), victimURL+"="+s.source.URL)
-		victim, err := process.Start(cmd, "")
-		check(s.T, err)
-		defer victim.Kill()
-		await(s.T, "the flow", func() bool { return strings.Count(victim.Output(), "\n") >= 300 })
-		victim.Kill()
+		// Later ones are acknowledged around the one that hangs, which is running at the kill.
+		v := s.spawn(script{Hangs: []int{200}})
+		await(s.T, "the flow", func() bool { return len(v.handled()) >= 300 })
+		v.Kill()
 
 		j := newJournal(s.T)
-		for line := range strings.FieldsSeq(victim.Output()) {
-			n, err := strconv.Atoi(line)
-			check(s.T, err)
-			j.note(n, func() {})
-		}
-		await(s.T, "the broker to miss the consumer", func() bool {
-			q, err := s.channel.QueueDeclarePassive(work, true, false, false, false, nil)
-			return err == nil && q.Consumers == 0
-		})
+		v.tell(j)
+		s.awaitConsumers(0)
 		s.run(config(), j.handle)
 		j.await(1000)
 	})
@@ -89,15 +49,32 @@ func TestRealBrokerTroubleLosesNothing(t *testing.T) {
 			}
 			return j.handle(ctx, r)
 		})
-		c.awaitProblem("delivery limit")
+		await(t, "a rescue", func() bool { return c.Stats().Rescued >= 20 })
 		// Calls are slow while the breaker is open, so these span further timeouts.
 		failed := c.Stats().Failed
 		await(t, "more probes", func() bool { return c.Stats().Failed >= failed+4 })
-		s.awaitReady(work, 20)
 		over.Store(true)
 		j.await(20)
 		s.awaitReady(work, 0)
 		s.awaitReady(dead, 0)
+	})
+
+	t.Run("an alarm blocks a rescue, and the messages are handled where they are", func(t *testing.T) {
+		s, j := newSite(t, b, quorum()), newJournal(t)
+		s.publish(50)
+		s.returnAll(50, 2)
+		b.Ctl(t, "set_vm_memory_high_watermark", "0.00001")
+		endAlarm := sync.OnceFunc(func() { b.Ctl(t, "set_vm_memory_high_watermark", "0.6") })
+		defer endAlarm()
+		c := s.run(config(), j.handle)
+		c.awaitProblem("alarm")
+		j.awaitFinal(50)
+		endAlarm()
+		c.stop()
+		s.awaitReady(work, 0)
+		if _, err := s.look(rescue); err == nil {
+			s.awaitReady(rescue, 0)
+		}
 	})
 
 	t.Run("the broker is killed and restarted in mid-flow", func(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -20,9 +21,10 @@ import (
 )
 
 const (
-	work = "work"
-	dead = "dead"
-	keys = 16
+	work   = "work"
+	dead   = "dead"
+	rescue = "headway.rescue.work"
+	keys   = 16
 )
 
 func check(t *testing.T, err error) {
@@ -44,6 +46,7 @@ func await(t *testing.T, what string, holds func() bool) {
 // A site is a vhost with a queue of work, and one for its dead letters.
 type site struct {
 	*testing.T
+	broker  *rabbittest.Broker
 	vhost   string
 	channel *amqp.Channel
 	source  rabbitmq.Source
@@ -51,7 +54,7 @@ type site struct {
 
 func newSite(t *testing.T, b *rabbittest.Broker, arguments amqp.Table) *site {
 	t.Helper()
-	s := &site{T: t, vhost: b.Vhost(t)}
+	s := &site{T: t, broker: b, vhost: b.Vhost(t)}
 	s.channel, s.source = b.Channel(t, s.vhost), rabbitmq.Source{URL: b.AMQP(s.vhost), Queue: work, DeadLetterKey: dead}
 	check(t, s.channel.Confirm(false))
 	s.declare(work, arguments)
@@ -93,10 +96,12 @@ func (s *site) send(messages ...amqp.Publishing) {
 }
 
 // publish sends the numbers below n, spread over the keys.
-func (s *site) publish(n int) {
-	messages := make([]amqp.Publishing, n)
-	for i := range messages {
-		messages[i] = amqp.Publishing{Body: []byte(strconv.Itoa(i)), Headers: amqp.Table{"key": int32(i % keys)}}
+func (s *site) publish(n int) { s.publishRange(0, n) }
+
+func (s *site) publishRange(from, to int) {
+	var messages []amqp.Publishing
+	for n := from; n < to; n++ {
+		messages = append(messages, amqp.Publishing{Body: []byte(strconv.Itoa(n)), Headers: amqp.Table{"key": int32(n % keys)}})
 	}
 	s.send(messages...)
 }
@@ -115,6 +120,33 @@ func (s *site) awaitReady(queue string, want int) {
 	})
 }
 
+// look has a channel of its own, which a missing queue closes.
+func (s *site) look(queue string) (amqp.Queue, error) {
+	conn, err := amqp.Dial(s.broker.AMQP(s.vhost))
+	check(s.T, err)
+	defer conn.Close()
+	channel, err := conn.Channel()
+	check(s.T, err)
+	return channel.QueueDeclarePassive(queue, true, false, false, false, nil)
+}
+
+func (s *site) awaitConsumers(want int) {
+	s.Helper()
+	await(s.T, fmt.Sprint(want, " consumers"), func() bool {
+		q, err := s.channel.QueueDeclarePassive(work, true, false, false, false, nil)
+		check(s.T, err)
+		return q.Consumers == want
+	})
+}
+
+func quorum(more ...any) amqp.Table {
+	arguments := amqp.Table{"x-queue-type": "quorum"}
+	for i := 0; i < len(more); i += 2 {
+		arguments[fmt.Sprint(more[i])] = more[i+1]
+	}
+	return arguments
+}
+
 func config() headway.Config {
 	return headway.Config{
 		MinConcurrency: 8, MaxConcurrency: 8, Key: rabbitmq.Header("key"), Logger: slog.New(slog.DiscardHandler),
@@ -131,6 +163,10 @@ type running struct {
 func (s *site) run(config headway.Config, handler func(context.Context, *headway.Record) error) running {
 	c, err := headway.New(s.source, handler, config)
 	check(s.T, err)
+	return s.start(c)
+}
+
+func (s *site) start(c *headway.Consumer) running {
 	ctx, cancel := context.WithCancel(s.Context())
 	done := make(chan error)
 	go func() { done <- c.Run(ctx) }()
@@ -158,6 +194,7 @@ type journal struct {
 	mu   sync.Mutex
 	busy [keys]bool
 	seen map[int]bool
+	last [keys]int
 }
 
 func newJournal(t *testing.T) *journal { return &journal{t: t, seen: map[int]bool{}} }
@@ -176,6 +213,18 @@ func (j *journal) note(n int, during func()) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.busy[n%keys], j.seen[n] = false, true
+	j.last[n%keys] = n
+}
+
+// awaitFinal waits for the numbers below n, and for each key to stand at its last, as it must after any repeats.
+func (j *journal) awaitFinal(n int) {
+	j.t.Helper()
+	j.await(n)
+	await(j.t, "each key's final state", func() bool {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		return slices.Min(j.last[:]) >= n-keys
+	})
 }
 
 func (j *journal) handle(_ context.Context, r *headway.Record) error {
@@ -189,5 +238,29 @@ func (j *journal) await(n int) {
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		return len(j.seen) >= n
+	})
+}
+
+// A tally notes which numbers were handled, in any order.
+type tally struct {
+	mu   sync.Mutex
+	seen map[int]bool
+}
+
+func newTally() *tally { return &tally{seen: map[int]bool{}} }
+
+func (t *tally) handle(_ context.Context, r *headway.Record) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.seen[numberOf(r)] = true
+	return nil
+}
+
+func (t *tally) await(test *testing.T, n int) {
+	test.Helper()
+	await(test, fmt.Sprint(n, " records to be handled"), func() bool {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		return len(t.seen) >= n
 	})
 }

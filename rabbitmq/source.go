@@ -4,8 +4,8 @@
 // A message is acknowledged as soon as its handler has returned nil, or the broker
 // has confirmed its dead letter, and never before.
 //
-// A record's Topic is the queue, and its Offset only counts this consumer's
-// deliveries. It has no Key, so nothing is ordered until Config.Key says how; see
+// A record's Topic is the queue. Its Partition and Offset together name one delivery,
+// and are never used for another, even of the same message. It has no Key, so nothing is ordered until Config.Key says how; see
 // [RoutingKey] and [Header]. Its Headers are the message's properties, under names
 // that begin with "amqp.", and then the message's own headers, all as text.
 //
@@ -25,7 +25,7 @@ import (
 	"github.com/headway/headway/internal/consume/rabbitfeed"
 )
 
-// Source is a queue. It declares nothing: the queue, and any exchange, must exist.
+// Source is a queue, which must exist, as must any exchange.
 type Source struct {
 	// URL is as in amqp://user:password@host:5672/vhost, or amqps:// for TLS.
 	URL   string
@@ -38,17 +38,19 @@ type Source struct {
 
 	// Prefetch is the most messages that are unacknowledged at once, up to 65,535.
 	// By default it is four for each record that can be in a call, but at most one
-	// for each 32 KiB of Config.MaxBufferBytes. Either is lowered if the messages
-	// turn out not to fit in the buffer.
+	// for each 32 KiB of Config.MaxBufferBytes.
 	Prefetch int
+
+	// NoRescue leaves messages to a quorum queue's delivery limit, past which the broker
+	// drops or dead-letters them. By default one that has gone back twice is moved to a
+	// queue of Headway's own, and handled from there in its turn.
+	NoRescue bool
 
 	// TLS replaces the default settings of an amqps URL.
 	TLS *tls.Config
 }
 
 const (
-	// longestName is the most that the protocol carries.
-	longestName = 255
 	// prefetchPerRunning hides the round trip, and looks some way past a busy key.
 	prefetchPerRunning = 4
 	// assumedBytes stands for a message's size, which a prefetch cannot take into account.
@@ -64,7 +66,7 @@ func (s Source) Open(setup consume.Setup) (consume.Feed, error) {
 	fitting := min(prefetchPerRunning*setup.MostRunning, setup.MaxBufferBytes/assumedBytes, math.MaxUint16)
 	return &rabbitfeed.Feed{
 		Setup: setup, Broker: broker, Queue: s.Queue, Prefetch: cmp.Or(s.Prefetch, int(max(fitting, 1))),
-		DeadLetterExchange: s.DeadLetterExchange, DeadLetterKey: s.DeadLetterKey,
+		DeadLetterExchange: s.DeadLetterExchange, DeadLetterKey: s.DeadLetterKey, NoRescue: s.NoRescue,
 	}, nil
 }
 
@@ -72,8 +74,8 @@ func (s Source) check(shedQueue string) error {
 	switch {
 	case s.Queue == "":
 		return errors.New("Source.Queue is empty: name the queue to consume")
-	case max(len(s.Queue), len(s.DeadLetterExchange), len(s.DeadLetterKey), len(shedQueue)) > longestName:
-		return fmt.Errorf("the name of a queue, an exchange or a routing key is over %d bytes: shorten it", longestName)
+	case max(len(s.Queue), len(s.DeadLetterExchange), len(s.DeadLetterKey), len(shedQueue)) > rabbitfeed.LongestName:
+		return fmt.Errorf("the name of a queue, an exchange or a routing key is over %d bytes: shorten it", rabbitfeed.LongestName)
 	case s.Prefetch < 0 || s.Prefetch > math.MaxUint16:
 		return fmt.Errorf("Source.Prefetch is %d: give 1 to %d, or leave it zero for the default", s.Prefetch, math.MaxUint16)
 	case s.DeadLetterExchange == "" && s.DeadLetterKey == s.Queue:

@@ -125,28 +125,6 @@ func TestRealShedRecordsAreMoved(t *testing.T) {
 	})
 }
 
-func TestRealPrefetchShrinksToTheBuffer(t *testing.T) {
-	t.Parallel()
-	rabbittest.Each(t, func(t *testing.T, b *rabbittest.Broker) {
-		s, cfg := newSite(t, b, nil), config()
-		for range 20 {
-			s.send(amqp.Publishing{Body: make([]byte, 100<<10)})
-		}
-		s.source.Prefetch, cfg.MaxBufferBytes = 20, 512<<10
-		var open atomic.Bool
-		c := s.run(cfg, func(context.Context, *headway.Record) error {
-			if open.Load() {
-				return nil
-			}
-			return headway.Unavailable(errDown)
-		})
-		await(t, "a prefetch of 3", func() bool { return c.Stats().BufferedRecords == 3 })
-		s.awaitReady(work, 17)
-		open.Store(true)
-		await(t, "all to be handled", func() bool { return c.Stats().Handled == 20 })
-	})
-}
-
 // A call that ignores its context outlives the subscription, and keeps its key.
 func TestRealCancelNoticeResubscribesWithoutOverlap(t *testing.T) {
 	t.Parallel()
@@ -178,8 +156,7 @@ func TestRealCancelNoticeResubscribesWithoutOverlap(t *testing.T) {
 func TestRealQueueThatIsReplacedAtOnceIsConsumed(t *testing.T) {
 	t.Parallel()
 	rabbittest.Each(t, func(t *testing.T, b *rabbittest.Broker) {
-		quorum := amqp.Table{"x-queue-type": "quorum"}
-		s := newSite(t, b, quorum)
+		s := newSite(t, b, quorum())
 		s.source.Prefetch = 1
 		var seen sync.Map
 		s.run(config(), func(_ context.Context, r *headway.Record) error {
@@ -190,7 +167,7 @@ func TestRealQueueThatIsReplacedAtOnceIsConsumed(t *testing.T) {
 			if round > 0 {
 				_, err := s.channel.QueueDelete(work, false, false, false)
 				check(t, err)
-				s.declare(work, quorum)
+				s.declare(work, quorum())
 			}
 			body := fmt.Sprint("round ", round)
 			s.send(slices.Repeat([]amqp.Publishing{{Body: []byte(body)}}, 1+2*round)...)
@@ -219,11 +196,10 @@ func TestRealStartNamesTheFault(t *testing.T) {
 	})
 }
 
-func TestRealConsumerThatStandsBackOutlivesItsQueue(t *testing.T) {
+func TestRealConsumerThatHoldsAReturnedMessageOutlivesItsQueue(t *testing.T) {
 	t.Parallel()
 	rabbittest.Each(t, func(t *testing.T, b *rabbittest.Broker) {
-		quorum := amqp.Table{"x-queue-type": "quorum"}
-		s := newSite(t, b, quorum)
+		s := newSite(t, b, quorum())
 		s.send(amqp.Publishing{Body: []byte("bad")})
 		handle := func(_ context.Context, r *headway.Record) error {
 			if string(r.Value) == "bad" {
@@ -242,7 +218,7 @@ func TestRealConsumerThatStandsBackOutlivesItsQueue(t *testing.T) {
 		_, err := s.channel.QueueDelete(work, false, false, false)
 		check(t, err)
 		c.awaitProblem("does not exist")
-		s.declare(work, quorum)
+		s.declare(work, quorum())
 		s.publish(5)
 		await(t, "the new messages", func() bool { return c.Stats().Handled == 5 })
 	})
@@ -257,26 +233,5 @@ func TestRealDeadLetterDoesNotGoBackTheWayItCame(t *testing.T) {
 		s.source.DeadLetterExchange, s.source.DeadLetterKey = "amq.direct", ""
 		c := s.run(config(), func(context.Context, *headway.Record) error { return headway.Permanent(errors.New("bad")) })
 		c.awaitProblem("go round for ever")
-	})
-}
-
-func TestRealRestartsDuringAnOutageLoseNothingToTheDeliveryLimit(t *testing.T) {
-	t.Parallel()
-	rabbittest.Each(t, func(t *testing.T, b *rabbittest.Broker) {
-		const messages = 20
-		s := newSite(t, b, amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": int32(20)})
-		s.publish(messages)
-		for range 18 {
-			s.awaitReady(dead, 0)
-			s.awaitReady(work, messages)
-			c := s.run(config(), func(context.Context, *headway.Record) error { return headway.Unavailable(errors.New("down")) })
-			await(t, "every message", func() bool { return c.Stats().BufferedRecords == messages })
-			c.stop()
-		}
-		s.awaitReady(dead, messages)
-		s.awaitReady(work, 0)
-		if m, _, err := s.channel.Get(dead, true); err != nil || len(m.Body) == 0 {
-			t.Errorf("the dead letter is %+v, %v", m, err)
-		}
 	})
 }

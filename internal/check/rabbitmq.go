@@ -59,8 +59,8 @@ func Queues(ctx context.Context, config rabbitmq.Config) []Result {
 	return append(results, works(Measurement, measured+"."))
 }
 
-// QueueConsumer checks that one can log in at a valid AMQP URL, and that a queue exists.
-func QueueConsumer(ctx context.Context, url, queue string) []Result {
+// QueueConsumer checks that one can log in at a valid AMQP URL, that a queue exists, and that start finds no fault with it.
+func QueueConsumer(ctx context.Context, url, queue string, start func(context.Context) error) []Result {
 	const patience = 10 * time.Second
 	uri, _ := amqp.ParseURI(url)
 	broker := names.Escape(fmt.Sprintf("virtual host %s of %s:%d as %s", uri.Vhost, uri.Host, uri.Port, uri.Username))
@@ -84,11 +84,14 @@ func QueueConsumer(ctx context.Context, url, queue string) []Result {
 	}
 	if err != nil {
 		return append(results, failure(Configuration, report.Problem{
-			Message: names.Escape(fmt.Sprintf("cannot find queue %s: %v", queue, err)), Fix: "Correct the name, or declare the queue: Headway never does.",
+			Message: names.Escape(fmt.Sprintf("cannot find queue %s: %v", queue, err)), Fix: "Correct the name, or declare the queue: Headway does not.",
 		}))
 	}
-	return append(results, works(Configuration, "Queue "+names.Escape(queue)+" exists."), Result{
-		Subject: Permission, Status: Unknown, Message: "Read on the queue and write on the dead-letter exchange cannot be tried without using them.",
+	if err := start(ctx); err != nil {
+		return append(results, failure(Configuration, report.Problem{Message: err.Error()}))
+	}
+	return append(results, works(Configuration, "Queue "+names.Escape(queue)+" can be consumed."), Result{
+		Subject: Permission, Status: Unknown, Message: "Write on the dead-letter exchange cannot be tried without using it.",
 		Fix: "To see what the user has:", Command: Command{"rabbitmqctl list_user_permissions", names.ShellQuote(uri.Username)},
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -108,7 +107,7 @@ func (c *checkCommand) tryRelay(ctx context.Context, args []string) ([]check.Res
 	defer poster.Close()
 	results := append(checkedSettings(&s.source, s.webConfig), tryService(ctx, poster))
 	if s.readsQueue() {
-		return append(results, s.source.label(check.QueueConsumer(ctx, strings.TrimSpace(s.queue.URL), s.queue.Queue))...), nil
+		return append(results, s.source.label(s.checkQueue(ctx))...), nil
 	}
 	rights := consumerRights{s.kafka.Group, s.kafka.DeadLetterTopic, s.config.Shed.Topic, s.kafka.Topics}
 	more, err := rights.try(ctx, &s.source)

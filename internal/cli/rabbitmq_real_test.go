@@ -260,7 +260,14 @@ func TestRealQueueCheckPassesWithTheLeastRights(t *testing.T) {
 			file := save(t, "relay.yaml", "amqp: %s\nqueue: %s\nto: http://%s", broker, queue, listen(t).Addr())
 			return headway(t, "check", "--json", "--config", file).keepsTheSecret(t)
 		}
-		checkRelay(rabbitSecret, "jobs").exits(t, exitDone).troubles(t, "unknown Read on the queue")
+		checkRelay(rabbitSecret, "jobs").exits(t, exitDone).troubles(t, "unknown Write on the dead-letter exchange")
+		s.fill(s.vhost, "log", 0, time.Time{}, amqp.Table{"x-queue-type": "stream"})
+		s.fill(s.vhost, "counted", 0, time.Time{}, amqp.Table{"x-queue-type": "quorum"})
+		grant("^(jobs|log|counted)$")
+		checkRelay(rabbitSecret, "log").exits(t, exitCouldNotTell).troubles(t, `failed "log" is a stream`)
+		if !strings.HasPrefix(b.Version, "3.") {
+			checkRelay(rabbitSecret, "counted").exits(t, exitCouldNotTell).troubles(t, `failed Quorum queue "counted" drops`)
+		}
 		checkRelay(rabbitSecret, "job").exits(t, exitCouldNotTell).troubles(t, "failed Cannot find queue job")
 		checkRelay("hunter2", "jobs").exits(t, exitCouldNotTell).troubles(t, "failed Cannot connect")
 	})

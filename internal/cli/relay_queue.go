@@ -1,9 +1,17 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/headway/headway/internal/check"
+	"github.com/headway/headway/internal/consume"
+	"github.com/headway/headway/internal/consume/rabbitfeed"
+	"github.com/headway/headway/internal/relay/flagwords"
 )
 
 // The flags that apply to one broker only.
@@ -12,7 +20,7 @@ var (
 		"group", "topic", "dead-letter-topic", "start-at", "isolation-level", "group-protocol", "instance-id", "session-timeout",
 		"heartbeat-interval", "rebalance-timeout", "commit-interval", "max-fetch", "max-partition-fetch", "bootstrap-server", javaFlag, kcatFlag,
 	}
-	queueFlags = []string{"queue", "dead-letter-exchange", "dead-letter-key", "prefetch"}
+	queueFlags = []string{"queue", "dead-letter-exchange", "dead-letter-key", "prefetch", "no-rescue"}
 )
 
 func (s *relaySettings) addQueueFlags(flags *pflag.FlagSet) {
@@ -22,6 +30,7 @@ func (s *relaySettings) addQueueFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&q.DeadLetterExchange, "dead-letter-exchange", "", "`exchange` for its bad messages")
 	flags.StringVar(&q.DeadLetterKey, "dead-letter-key", "", "their routing `key`; alone, a queue")
 	flags.Var(count(&q.Prefetch), "prefetch", "most unacknowledged messages")
+	flags.BoolVar(&q.NoRescue, "no-rescue", false, "let a delivery limit drop messages")
 }
 
 func (s *relaySettings) readsQueue() bool { return s.source.flags.Changed("amqp") }
@@ -49,4 +58,20 @@ func (s *relaySettings) checkBroker() error {
 		}
 	}
 	return nil
+}
+
+// checkQueue tries what the relay tries at its start.
+func (s *relaySettings) checkQueue(ctx context.Context) []check.Result {
+	q, url := s.queue, strings.TrimSpace(s.queue.URL)
+	return check.QueueConsumer(ctx, url, q.Queue, func(ctx context.Context) error {
+		broker, err := rabbitfeed.NewBroker(url, nil)
+		if err == nil {
+			feed := rabbitfeed.Feed{Broker: broker, Queue: q.Queue, DeadLetterExchange: q.DeadLetterExchange, NoRescue: q.NoRescue}
+			err = feed.Check(ctx, consume.Ordering(s.config.Ordering).OrdersKeyless(s.config.Key != nil))
+		}
+		if err != nil {
+			return errors.New(flagwords.Of(err.Error()))
+		}
+		return nil
+	})
 }

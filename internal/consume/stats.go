@@ -55,7 +55,7 @@ type Counters struct {
 	Wait                                Histogram
 	ClockAhead                          uint64
 	Rebalances, CommitFailures, Expired uint64
-	DeadLettered, Shed                  uint64
+	DeadLettered, Shed, Rescued         uint64
 }
 
 // tally is what the engine has counted.
@@ -163,6 +163,9 @@ func (e *Engine) CountCommitFailure() { e.count(&e.tally.CommitFailures, 1) }
 
 // CountExpired notes offsets that were deleted before they were read.
 func (e *Engine) CountExpired(n int64) { e.count(&e.tally.Expired, uint64(max(n, 0))) }
+
+// CountRescued notes messages that were moved away from a queue's delivery limit.
+func (e *Engine) CountRescued(n int) { e.count(&e.tally.Rescued, uint64(n)) }
 
 func (e *Engine) count(counter *uint64, n uint64) {
 	e.mu.Lock()

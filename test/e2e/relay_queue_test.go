@@ -84,3 +84,83 @@ func relayQueue(t *testing.T, b *rabbittest.Broker) {
 		t.Errorf("it ended with %v, having said:\n%s", err, relay.Output())
 	}
 }
+
+func TestRealRelayRestartsInAnOutageLoseNothing(t *testing.T) {
+	t.Parallel()
+	const messages, customers, restarts = 1500, 10, 50
+	b := rabbittest.Newest(t)
+	vhost := b.Vhost(t)
+	channel := b.Channel(t, vhost)
+	if _, err := channel.QueueDeclare("jobs", true, false, false, false, amqp.Table{"x-queue-type": "quorum"}); err != nil {
+		t.Fatal(err)
+	}
+	for n := range messages {
+		message := amqp.Publishing{Body: fmt.Append(nil, n), Headers: amqp.Table{"customer": int32(n % customers)}}
+		if err := channel.PublishWithContext(t.Context(), "", "jobs", false, false, message); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	var (
+		mu      sync.Mutex
+		up      bool
+		refused = map[string]bool{}
+		done    [customers][]int
+	)
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		n, _ := strconv.Atoi(string(body))
+		mu.Lock()
+		defer mu.Unlock()
+		if up {
+			done[n%customers] = append(done[n%customers], n)
+			return
+		}
+		refused[r.Header.Get("Headway-Partition")] = true // Each run has its own.
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
+	defer service.Close()
+	await := func(what string, want int, count func() int) {
+		kafkatest.Eventually(t, func() error {
+			mu.Lock()
+			defer mu.Unlock()
+			if got := count(); got < want {
+				return fmt.Errorf("%d of %d %s", got, want, what)
+			}
+			return nil
+		})
+	}
+	for run := 1; ; run++ {
+		relay := kafkatest.Background(t, exec.CommandContext(t.Context(), binary, "relay", "--amqp", b.AMQP(vhost), "--queue", "jobs",
+			"--key", "header:customer", "--to", service.URL, "--listen", "0"))
+		await("runs were refused", run, func() int { return len(refused) })
+		if run > restarts {
+			break
+		}
+		if run%2 == 0 {
+			relay.Kill()
+		} else {
+			relay.Stop()
+		}
+		kafkatest.Eventually(t, func() error {
+			if queue, err := channel.QueueDeclarePassive("jobs", true, false, false, false, nil); err != nil || queue.Consumers > 0 {
+				return fmt.Errorf("the broker has not missed the relay: %+v, %w", queue, err)
+			}
+			return nil
+		})
+	}
+	mu.Lock()
+	up = true
+	mu.Unlock()
+	await("messages are done", messages, func() int { return len(slices.Concat(done[:]...)) })
+
+	mu.Lock()
+	defer mu.Unlock()
+	for customer, order := range done {
+		for i, n := range order {
+			if n != i*customers+customer {
+				t.Fatalf("a customer's messages came as %v", order)
+			}
+		}
+	}
+}

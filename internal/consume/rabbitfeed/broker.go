@@ -1,11 +1,14 @@
 package rabbitfeed
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -21,8 +24,10 @@ const (
 
 // A Broker is where to connect. It prints without its credentials.
 type Broker struct {
-	url, address, user, vhost string
-	tls                       *tls.Config
+	// url always begins with amqp://, since TLS has to lie below the wire and is not left to the client.
+	url, address string
+	uri          amqp.URI
+	tls          *tls.Config
 }
 
 // NewBroker checks a URL. Its errors quote none of it, since in a malformed one
@@ -43,7 +48,7 @@ func NewBroker(url string, config *tls.Config) (*Broker, error) {
 	case config != nil && scheme != "amqps":
 		return nil, errors.New("Source.TLS is set, but Source.URL would connect without TLS: begin it with amqps://")
 	}
-	return &Broker{url: url, address: net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port)), user: uri.Username, vhost: uri.Vhost, tls: config}, nil
+	return &Broker{url: "amqp://" + rest, address: net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port)), uri: uri, tls: config}, nil
 }
 
 func (b *Broker) String() string { return b.address }
@@ -53,6 +58,7 @@ func (b *Broker) String() string { return b.address }
 type link struct {
 	*amqp.Connection
 	socket net.Conn
+	wire   *wire
 }
 
 // dial connects, under a name that the broker shows to its operators.
@@ -63,37 +69,88 @@ func (b *Broker) dial(ctx context.Context, name string) (*link, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach RabbitMQ at %v: %w", b, err)
 	}
-	l := &link{socket: socket}
-	defer context.AfterFunc(ctx, l.cut)()
-	properties := amqp.NewConnectionProperties()
-	properties.SetClientConnectionName(name)
-	l.Connection, err = amqp.DialConfig(b.url, amqp.Config{
-		Properties: properties, TLSClientConfig: b.tls.Clone(),
-		Dial: func(string, string) (net.Conn, error) { return socket, nil },
-	})
+	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	l, err := b.logIn(ctx, socket, name)
 	if err != nil {
-		l.cut()
+		_ = socket.Close()
 		return nil, b.explain(err)
 	}
 	return l, nil
 }
 
+func (b *Broker) logIn(ctx context.Context, socket net.Conn, name string) (*link, error) {
+	conn, err := b.secure(ctx, socket)
+	if err != nil {
+		return nil, err
+	}
+	l := &link{socket: socket, wire: newWire(conn)}
+	properties := amqp.NewConnectionProperties()
+	properties.SetClientConnectionName(name)
+	l.Connection, err = amqp.DialConfig(b.url, amqp.Config{
+		Properties: properties, FrameSize: largestFrame,
+		Dial: func(string, string) (net.Conn, error) { return l.wire, nil },
+	})
+	if err != nil {
+		return nil, err
+	}
+	l.wire.frameMax.Store(int64(l.Config.FrameSize))
+	return l, nil
+}
+
+func (b *Broker) secure(ctx context.Context, socket net.Conn) (net.Conn, error) {
+	if b.uri.Scheme != "amqps" {
+		return socket, nil
+	}
+	config := b.tls.Clone()
+	if config == nil {
+		var err error
+		if config, err = tlsOf(b.uri); err != nil {
+			return nil, refusal{fmt.Errorf("cannot read a certificate that Source.URL names: %w", err)}
+		}
+	}
+	config.ServerName = cmp.Or(config.ServerName, b.uri.Host)
+	conn := tls.Client(socket, config)
+	return conn, conn.HandshakeContext(ctx)
+}
+
+// tlsOf reads the files afresh for each connection, since certificates are renewed.
+func tlsOf(uri amqp.URI) (*tls.Config, error) {
+	config := &tls.Config{ServerName: uri.ServerName}
+	if uri.CACertFile != "" {
+		authorities, err := os.ReadFile(uri.CACertFile)
+		if err != nil {
+			return nil, err
+		}
+		config.RootCAs = x509.NewCertPool()
+		config.RootCAs.AppendCertsFromPEM(authorities)
+	}
+	if uri.CertFile != "" && uri.KeyFile != "" {
+		identity, err := tls.LoadX509KeyPair(uri.CertFile, uri.KeyFile)
+		if err != nil {
+			return nil, err
+		}
+		config.Certificates = []tls.Certificate{identity}
+	}
+	return config, nil
+}
+
 func (b *Broker) explain(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	answer, answered := errors.AsType[*amqp.Error](err)
-	answered = answered && answer.Server
+	answer, isAnswer := errors.AsType[*amqp.Error](err)
 	switch {
-	case errors.Is(err, amqp.ErrCredentials), answered && answer.Code == amqp.AccessRefused:
-		return refusal{fmt.Errorf("RabbitMQ at %v refuses the password of user %q: check the credentials in Source.URL", b, b.user)}
+	case isRefusal(err):
+		return err
+	case errors.Is(err, amqp.ErrCredentials), answered(err, amqp.AccessRefused):
+		return refusal{fmt.Errorf("RabbitMQ at %v refuses the password of user %q: check the credentials in Source.URL", b, b.uri.Username)}
 	// The code is the same for a limit on connections, which may pass.
-	case answered && answer.Code == amqp.NotAllowed && !strings.Contains(answer.Reason, "connection limit"):
-		return refusal{fmt.Errorf("RabbitMQ at %v has no vhost %q that user %q may use: check the path of Source.URL, and the user's permissions", b, b.vhost, b.user)}
+	case answered(err, amqp.NotAllowed) && !strings.Contains(answer.Reason, "connection limit"):
+		return refusal{fmt.Errorf("RabbitMQ at %v has no vhost %q that user %q may use: check the path of Source.URL, and the user's permissions", b, b.uri.Vhost, b.uri.Username)}
 	case errors.Is(err, amqp.ErrSASL):
 		return refusal{fmt.Errorf("RabbitMQ at %v offers no way to log in that Source.URL allows: check its auth_mechanism", b)}
 	case untrusted:
 		return refusal{fmt.Errorf("RabbitMQ at %v is not trusted; give its authority in Source.TLS: %w", b, err)}
-	case answered, errors.Is(err, amqp.ErrVhost):
-		return fmt.Errorf("RabbitMQ at %v does not open vhost %q: %w", b, b.vhost, err)
+	case isAnswer && answer.Server, errors.Is(err, amqp.ErrVhost):
+		return fmt.Errorf("RabbitMQ at %v does not open vhost %q: %w", b, b.uri.Vhost, err)
 	default:
 		return fmt.Errorf("%v does not answer in AMQP; check the port (usually 5672, or 5671 with amqps://, and not the management API's): %w", b, err)
 	}
@@ -102,7 +159,39 @@ func (b *Broker) explain(err error) error {
 // A refusal is a fault of set-up, which waiting is unlikely to cure.
 type refusal struct{ error }
 
-func (l *link) cut() { _ = l.socket.Close() }
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[refusal](err)
+	return refused
+}
+
+// answered reports whether the broker itself gave an error, with a code.
+func answered(err error, code int) bool {
+	answer, ok := errors.AsType[*amqp.Error](err)
+	return ok && answer.Server && answer.Code == code
+}
+
+// aside takes a channel of its own, because the broker closes one on which it refuses.
+func (l *link) aside(ask func(*amqp.Channel) error) error {
+	channel, err := l.Channel()
+	if err != nil {
+		return err
+	}
+	defer channel.Close()
+	return ask(channel)
+}
+
+func (l *link) lookAt(name string) (queue amqp.Queue, err error) {
+	err = l.aside(func(channel *amqp.Channel) error {
+		queue, err = channel.QueueDeclarePassive(name, true, false, false, false, nil)
+		return err
+	})
+	return queue, err
+}
+
+func (l *link) cut() {
+	_ = l.socket.Close()
+	l.wire.inflow.setLimit(0)
+}
 
 // close takes leave, if the broker answers in time.
 func (l *link) close() {

@@ -5,11 +5,13 @@
 // ledger (ledger.go) turns finished records into acknowledgements. Nothing is ever
 // rejected, since the broker's own dead-lettering is unconfirmed: the outbox
 // (outbox.go) publishes what is set aside.
+//
+// The intake (intake.go) decides which messages to rescue from a quorum queue's delivery
+// limit, and rescue.go does it. A guard (guard.go) then finds those that end the process.
 package rabbitfeed
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync/atomic"
@@ -26,9 +28,15 @@ const (
 	mostRefusals = 3
 	// steadyAfter is how long a subscription must last for the backoff to start afresh.
 	steadyAfter = 10 * time.Second
+	// firstOffsets leaves as many again below 2^53, past which JavaScript rounds numbers.
+	firstOffsets = 1 << 52
 )
 
-var reconnect = failure.Backoff{Min: 100 * time.Millisecond, Max: 5 * time.Second}
+var (
+	reconnect = failure.Backoff{Min: 100 * time.Millisecond, Max: 5 * time.Second}
+	// afterStranding makes the returns that are left last longer than a fault of the network.
+	afterStranding = failure.Backoff{Min: 250 * time.Millisecond, Max: 10 * time.Minute}
+)
 
 // A Feed holds settings that are complete and have been checked.
 type Feed struct {
@@ -38,6 +46,7 @@ type Feed struct {
 	Queue                             string
 	DeadLetterExchange, DeadLetterKey string
 	Prefetch                          int
+	NoRescue                          bool
 }
 
 // A consumer is one run of a Feed.
@@ -45,19 +54,26 @@ type consumer struct {
 	*Feed
 	engine *consume.Engine
 	outbox *outbox
-	// prefetch is Feed.Prefetch, or less once that has overfilled the buffer.
-	prefetch int
-	// standings counts the subscriptions in a row after which it has stood back.
-	standings int
-	// ledger is that of the latest subscription.
-	ledger atomic.Pointer[ledger]
+	guard  *guard
+	// A message has no number of its own. So each run draws a partition and a first offset
+	// at random, and counts on from there: 83 bits tell it from every other run.
+	partition  int32
+	nextOffset int64
+	surveyed   survey
+	// ghostUntil is how long the broker may still take a connection that we have lost for alive.
+	ghostUntil time.Time
+	// stranded counts the subscriptions in a row that ended before they could rescue anything.
+	stranded int
+	// latest is the ledger of the latest subscription.
+	latest atomic.Pointer[ledger]
 }
 
 // Run consumes until ctx ends, and then drains and acknowledges. It fails only on
 // a fault of set-up that shows at the start.
 func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
-	c := &consumer{Feed: f, engine: engine, prefetch: f.Prefetch}
-	c.ledger.Store(newLedger(0))
+	c := &consumer{Feed: f, engine: engine, guard: newGuard(), partition: rand.Int32(), nextOffset: rand.Int64N(firstOffsets)}
+	c.latest.Store(newLedger())
+	engine.Intercept(c.guard.around)
 	c.outbox = c.openOutbox(ctx)
 	defer c.outbox.close()
 	defer engine.SetProblem(connectionProblem, nil)
@@ -73,12 +89,12 @@ func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 				failures = 0
 			}
 		}
-		_, refused := errors.AsType[refusal](err)
 		switch {
 		case ctx.Err() != nil:
 			return nil
-		case refused && !started:
-			if refusals++; refusals == mostRefusals {
+		case isRefusal(err) && !started:
+			refusals++
+			if refusals == mostRefusals {
 				return fmt.Errorf("rabbitmq: %w", err)
 			}
 		case err != nil:
@@ -86,8 +102,12 @@ func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 			engine.SetProblem(connectionProblem, fmt.Errorf("not consuming queue %q, and still trying: %w", f.Queue, err))
 		}
 		failures++
+		wait := reconnect.After(failures, rand.Float64())
+		if c.stranded > 0 {
+			wait = max(wait, afterStranding.After(c.stranded, rand.Float64()))
+		}
 		select {
-		case <-time.After(reconnect.After(failures, rand.Float64())):
+		case <-time.After(wait):
 		case <-ctx.Done():
 		}
 	}

@@ -3,114 +3,135 @@ package rabbitfeed
 import (
 	"slices"
 	"sync"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 // A ledger knows which deliveries of one channel are unacknowledged. Their tags
-// count from 1, and their offsets from base. It is safe for concurrent use.
+// count from 1. It is safe for concurrent use.
 type ledger struct {
-	base int64
-	// news is raised when a record has finished.
+	// news is raised when a message has finished.
 	news chan struct{}
 
 	// mu is taken under the engine's lock, so nothing waits while holding it.
-	mu   sync.Mutex
-	open map[uint64]entry
-	// floor is the lowest open tag, or else next: the one that has yet to come.
+	mu sync.Mutex
+	// started holds the unfinished messages that the engine has, by offset.
+	started map[int64]*message
+	// open holds the unfinished tags below next. Two consumers share the channel, so
+	// some of them may have yet to be added.
+	open        map[uint64]bool
 	floor, next uint64
-	finished    []uint64
-	bytes       int64
+	finished    []*message
+	// added counts all deliveries, and rescued the unacknowledged ones from the rescue queue.
+	added   uint64
+	rescued int
 }
 
-type entry struct {
-	// message has no body, which the record holds, unless it may have to be rescued.
-	message *amqp.Delivery
-	cost    int64
+func newLedger() *ledger {
+	return &ledger{news: make(chan struct{}, 1), started: map[int64]*message{}, open: map[uint64]bool{}, floor: 1, next: 1}
 }
 
-func newLedger(base int64) *ledger {
-	return &ledger{base: base, news: make(chan struct{}, 1), open: map[uint64]entry{}, floor: 1, next: 1}
-}
-
-func (l *ledger) offset(tag uint64) int64 { return l.base + int64(tag) - 1 }
-func (l *ledger) tag(offset int64) uint64 { return uint64(offset - l.base + 1) }
-
-// end is the offset of the next delivery.
-func (l *ledger) end() int64 {
+func (l *ledger) add(m *message) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.offset(l.next)
+	for ; l.next <= m.DeliveryTag; l.next++ {
+		l.open[l.next] = true
+	}
+	l.added++
+	if m.rescued {
+		l.rescued++
+	}
 }
 
-// idleAt is whether nothing is unfinished, and the next delivery is still the one at end.
-func (l *ledger) idleAt(end int64) bool {
+func (l *ledger) start(m *message, offset int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return len(l.open) == 0 && l.offset(l.next) == end
+	l.started[offset] = m
 }
 
-// add returns how many records are now unfinished, and their cost.
-func (l *ledger) add(message *amqp.Delivery, cost int64) (records int, bytes int64) {
+// A holding is a ledger at one moment.
+type holding struct {
+	added               uint64
+	unfinished, rescued int
+}
+
+func (l *ledger) holding() holding {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.open[message.DeliveryTag] = entry{message, cost}
-	l.next, l.bytes = message.DeliveryTag+1, l.bytes+cost
-	return len(l.open), l.bytes
+	return holding{l.added, len(l.open), l.rescued}
 }
 
 // message is nil unless the record is unfinished.
-func (l *ledger) message(offset int64) *amqp.Delivery {
+func (l *ledger) message(offset int64) *message {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.open[l.tag(offset)].message
+	return l.started[offset]
 }
 
+// finish takes a record that the engine is done with.
 func (l *ledger) finish(offset int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	tag := l.tag(offset)
-	if l.open[tag].message == nil {
-		return // A second acknowledgement would close the channel.
-	}
-	l.bytes -= l.open[tag].cost
-	delete(l.open, tag)
-	l.finished = append(l.finished, tag)
-	select {
-	case l.news <- struct{}{}:
-	default:
+	if m := l.started[offset]; m != nil { // A second acknowledgement would close the channel.
+		delete(l.started, offset)
+		l.close(m)
 	}
 }
 
-// takeFinished returns what to acknowledge: everything up to a tag, unless that
-// is 0, and then single ones that lie above an unfinished record.
-func (l *ledger) takeFinished() (upTo uint64, singles []uint64) {
+// moved takes messages whose copies have been confirmed.
+func (l *ledger) moved(messages []*message) {
 	l.mu.Lock()
-	for l.floor < l.next && l.open[l.floor].message == nil {
+	defer l.mu.Unlock()
+	for _, m := range messages {
+		l.close(m)
+	}
+}
+
+func (l *ledger) close(m *message) {
+	delete(l.open, m.DeliveryTag)
+	l.finished = append(l.finished, m)
+	raise(l.news)
+}
+
+// acks are what to acknowledge: everything up to a tag, unless that is 0, and then
+// single ones. Their bodies had so many bytes.
+type acks struct {
+	upTo    uint64
+	singles []uint64
+	bytes   int64
+	rescued int
+}
+
+// takeFinished never puts a message before an earlier one of its key, which a crash
+// between the two would have run again after it.
+func (l *ledger) takeFinished() (a acks) {
+	l.mu.Lock()
+	for l.floor < l.next && !l.open[l.floor] {
 		l.floor++
 	}
-	tags, floor := l.finished, l.floor
+	finished, floor := l.finished, l.floor
 	l.finished = nil
 	l.mu.Unlock()
 
-	slices.Sort(tags)
-	below, _ := slices.BinarySearch(tags, floor)
-	if below > 0 {
-		upTo = tags[below-1]
-	}
-	return upTo, tags[below:]
-}
-
-// returned lists, oldest first, the unfinished records that a quorum queue has
-// taken back at least so many times.
-func (l *ledger) returned(times int64) (offsets []int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for tag, e := range l.open {
-		if timesReturned(e.message) >= times {
-			offsets = append(offsets, l.offset(tag))
+	a.singles = make([]uint64, len(finished))
+	for i, m := range finished {
+		a.singles[i] = m.DeliveryTag
+		a.bytes += m.size
+		if m.rescued {
+			a.rescued++
 		}
 	}
-	slices.Sort(offsets)
-	return offsets
+	if a.rescued > 0 {
+		return a // Rescued messages run before others whose tags are lower.
+	}
+	slices.Sort(a.singles)
+	if below, _ := slices.BinarySearch(a.singles, floor); below > 0 {
+		a.upTo, a.singles = a.singles[below-1], a.singles[below:]
+	}
+	return a
+}
+
+// sent notes that the acknowledgements have been written.
+func (l *ledger) sent(a acks) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.rescued -= a.rescued
 }

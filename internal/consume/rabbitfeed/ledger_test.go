@@ -13,20 +13,23 @@ func TestLedgerAcknowledgesExactlyWhatIsFinished(t *testing.T) {
 	seed := rand.Uint64()
 	t.Log("seed", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
-	l, unacknowledged, unfinished := newLedger(1000), map[uint64]bool{}, map[uint64]bool{}
+	l, unacknowledged, unfinished := newLedger(), map[uint64]bool{}, map[uint64]bool{}
 	for tag := uint64(1); tag <= 5000; tag++ {
-		l.add(&amqp.Delivery{DeliveryTag: tag}, 1)
+		m := &message{Delivery: amqp.Delivery{DeliveryTag: tag}, rescued: random.IntN(50) == 0}
+		l.add(m)
+		l.start(m, int64(tag))
 		unacknowledged[tag], unfinished[tag] = true, true
 		for old := tag - min(tag, 64); old <= tag; old++ {
 			if unfinished[old] && (random.IntN(4) == 0 || old+64 == tag) {
-				l.finish(l.offset(old))
+				l.finish(int64(old))
 				delete(unfinished, old)
 			}
 		}
 		if random.IntN(3) > 0 {
 			continue
 		}
-		upTo, singles := l.takeFinished()
+		a := l.takeFinished()
+		upTo, singles := a.upTo, a.singles
 		if upTo > 0 && !unacknowledged[upTo] {
 			t.Fatalf("acknowledged up to %d, which is not held", upTo)
 		}
@@ -40,5 +43,15 @@ func TestLedgerAcknowledgesExactlyWhatIsFinished(t *testing.T) {
 		if !maps.Equal(unacknowledged, unfinished) {
 			t.Fatalf("the broker holds %v, want %v", unacknowledged, unfinished)
 		}
+	}
+}
+
+func TestLedgerDoesNotAcknowledgeADeliveryThatIsStillOnItsWay(t *testing.T) {
+	l := newLedger()
+	second := &message{Delivery: amqp.Delivery{DeliveryTag: 2}}
+	l.add(second)
+	l.moved([]*message{second})
+	if a := l.takeFinished(); a.upTo != 0 || len(a.singles) != 1 {
+		t.Errorf("acknowledged %+v, want only tag 2", a)
 	}
 }

@@ -1,6 +1,7 @@
 package rabbitfeed
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -22,10 +23,70 @@ const (
 
 	deliveryCountHeader = "x-delivery-count"
 	letterPrefix        = "headway.dlq."
+	// originHeader holds what a rescued message would otherwise lose by being published again.
+	originHeader = "headway.rescue"
 )
 
+// latestTimestamp is in 2200. The property is in seconds, but many publishers give it milliseconds.
+const latestTimestamp = 7_258_118_400
+
+// A message is one delivery.
+type message struct {
+	amqp.Delivery
+	// size is that of the body, which is let go once the engine has its copy.
+	size int64
+	// returns is how often a quorum queue has taken it back.
+	returns int64
+	// rescued says that it came from the rescue queue, where id names it.
+	rescued bool
+	id      string
+}
+
+// messageOf takes a delivery from the queue that is consumed.
+func messageOf(d *amqp.Delivery, queue string, quorum bool) *message {
+	m := &message{Delivery: *d, size: int64(len(d.Body))}
+	// Only then is the header the broker's. Otherwise it is whatever the publisher wrote.
+	if quorum && d.Redelivered {
+		switch n := d.Headers[deliveryCountHeader].(type) {
+		case int64:
+			m.returns = n
+		case int32:
+			m.returns = int64(n)
+		}
+	}
+	if d.Exchange == "" && d.RoutingKey == queue {
+		m.restore()
+	}
+	return m
+}
+
+// rescuedOf takes a delivery from the rescue queue.
+func rescuedOf(d *amqp.Delivery) *message {
+	m := &message{Delivery: *d, size: int64(len(d.Body)), rescued: true}
+	origin := m.restore()
+	m.id, _ = origin["id"].(string)
+	m.UserId, _ = origin["user-id"].(string)
+	return m
+}
+
+// restore undoes copyOf.
+func (m *message) restore() amqp.Table {
+	origin, found := m.Headers[originHeader].(amqp.Table)
+	if !found {
+		return nil
+	}
+	delete(m.Headers, originHeader)
+	m.Exchange, _ = origin["exchange"].(string)
+	m.RoutingKey, _ = origin["routing-key"].(string)
+	m.Redelivered = true
+	if cc, found := origin["CC"]; found {
+		m.Headers["CC"] = cc
+	}
+	return origin
+}
+
 // recordOf shares the message's bytes.
-func recordOf(m *amqp.Delivery, queue string, offset int64) consume.Record {
+func recordOf(m *message) consume.Record {
 	headers := make([]consume.Header, 0, 2+len(m.Headers))
 	add := func(name, value string) {
 		if value != "" {
@@ -49,12 +110,17 @@ func recordOf(m *amqp.Delivery, queue string, offset int64) consume.Record {
 	if m.Redelivered {
 		add(propertyPrefix+"redelivered", "true")
 	}
+	published := m.Timestamp
+	if seconds := published.Unix(); !published.IsZero() && (seconds < 0 || seconds >= latestTimestamp) {
+		add(propertyPrefix+"timestamp", strconv.FormatUint(uint64(seconds), 10))
+		published = time.Time{}
+	}
 	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
 		if !strings.HasPrefix(name, propertyPrefix) {
 			headers = append(headers, consume.Header{Key: name, Value: textOf(m.Headers[name])})
 		}
 	}
-	return consume.Record{Topic: queue, Offset: offset, Value: m.Body, Headers: headers, Timestamp: m.Timestamp}
+	return consume.Record{Value: m.Body, Headers: headers, Timestamp: published}
 }
 
 func textOf(value any) []byte {
@@ -74,37 +140,63 @@ func textOf(value any) []byte {
 	return fmt.Append(nil, value) // JSON has no NaN.
 }
 
-// timesReturned is how often a quorum queue has taken the message back. A classic
-// queue does not count.
-func timesReturned(m *amqp.Delivery) int64 {
-	switch n := m.Headers[deliveryCountHeader].(type) {
-	case int64:
-		return n
-	case int32:
-		return int64(n)
-	default:
-		return 0
-	}
+// An outgoing is a message to publish, with the headers that we add to it.
+type outgoing struct {
+	amqp.Publishing
+	added amqp.Table
 }
 
-// letterOf is the message as it was, with where it came from and why. It is
-// persistent, and lacks what would make it expire, be refused as another user's,
-// or be routed to further queues.
-func letterOf(m *amqp.Delivery, l consume.Letter, reason string) amqp.Publishing {
+// within leaves our headers out where they would make the message too large to publish.
+func (o outgoing) within(frameMax int) amqp.Publishing {
+	whole := o.Publishing
+	whole.Headers = maps.Clone(o.Headers)
+	maps.Copy(whole.Headers, o.added)
+	if fitsFrame(&whole, frameMax) {
+		return whole
+	}
+	return o.Publishing
+}
+
+// republished is persistent, and lacks what would make it be refused as another
+// user's, or be routed to further queues.
+func republished(m *message, body []byte) amqp.Publishing {
 	headers := amqp.Table{}
 	maps.Copy(headers, m.Headers)
 	for _, name := range []string{"CC", "BCC", deliveryCountHeader} {
 		delete(headers, name)
 	}
-	headers[letterPrefix+"queue"] = l.Record.Topic
-	headers[letterPrefix+"exchange"] = m.Exchange
-	headers[letterPrefix+"routing-key"] = m.RoutingKey
-	headers[letterPrefix+"attempts"] = int64(l.Attempts)
-	headers[letterPrefix+"message"] = strings.ToValidUTF8(reason, "\uFFFD")
 	return amqp.Publishing{
-		Headers: headers, Body: l.Record.Value, DeliveryMode: amqp.Persistent,
+		Headers: headers, Body: body, DeliveryMode: amqp.Persistent,
 		ContentType: m.ContentType, ContentEncoding: m.ContentEncoding, Priority: m.Priority,
 		CorrelationId: m.CorrelationId, ReplyTo: m.ReplyTo, MessageId: m.MessageId,
 		Timestamp: m.Timestamp, Type: m.Type, AppId: m.AppId,
 	}
+}
+
+// copyOf is a message on its way to being rescued.
+func copyOf(m *message) outgoing {
+	origin := amqp.Table{"id": rand.Text(), "exchange": m.Exchange, "routing-key": m.RoutingKey, "user-id": m.UserId}
+	if cc, found := m.Headers["CC"]; found {
+		origin["CC"] = cc
+	}
+	o := outgoing{republished(m, m.Body), amqp.Table{originHeader: origin}}
+	o.Expiration = m.Expiration
+	return o
+}
+
+// letterOf is the message as it was, with where it came from and why. It does not expire.
+func letterOf(m *message, l consume.Letter, reason string) outgoing {
+	o := outgoing{republished(m, l.Record.Value), amqp.Table{
+		letterPrefix + "queue":       l.Record.Topic,
+		letterPrefix + "exchange":    m.Exchange,
+		letterPrefix + "routing-key": m.RoutingKey,
+		letterPrefix + "attempts":    int64(l.Attempts),
+		letterPrefix + "message":     strings.ToValidUTF8(reason, "\uFFFD"),
+	}}
+	// Whoever sends the letter back has chosen to do without them.
+	if omitted, found := o.Headers[omittedHeader]; found {
+		delete(o.Headers, omittedHeader)
+		o.added[letterPrefix+"omitted-headers"] = omitted
+	}
+	return o
 }

@@ -8,15 +8,13 @@ import (
 	"sync"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"github.com/headway/headway/internal/consume"
 )
 
 const (
 	writeTimeout = 8 * time.Second
-	// seats is how many letters may be under way at once.
-	seats = 32
+	// writeSlots is how many writes may be under way at once.
+	writeSlots = 32
 )
 
 var (
@@ -24,7 +22,7 @@ var (
 	errGoneBack    = errors.New("the message has gone back to its queue")
 )
 
-// An outbox publishes the records that are set aside. It has its own connection,
+// An outbox publishes what is set aside or rescued. It has its own connection,
 // because under an alarm the broker stops reading from one that publishes, and
 // acknowledgements must go on.
 type outbox struct {
@@ -32,27 +30,20 @@ type outbox struct {
 	// alive outlasts the context of Run, so that a drain can write.
 	alive context.Context //nolint:containedctx // The connection outlives the write that opens it.
 	kill  context.CancelFunc
-	free  chan *seat
+	// free holds the slots that are not in use. One that has yet to be opened is nil.
+	free chan *publisher
 
 	// mu is held while connecting, so that writers share one connection.
 	mu   sync.Mutex
 	link *link
 }
 
-// A seat carries one letter at a time, on a channel of its own, so that a return
-// or a closure can only be about that letter.
-type seat struct {
-	channel  *amqp.Channel
-	returned <-chan amqp.Return
-	closed   <-chan *amqp.Error
-}
-
-// openOutbox gives the engine its outbox. It connects with the first letter.
+// openOutbox gives the engine its outbox. It connects with the first write.
 func (c *consumer) openOutbox(ctx context.Context) *outbox {
-	o := &outbox{consumer: c, free: make(chan *seat, seats)}
+	o := &outbox{consumer: c, free: make(chan *publisher, writeSlots)}
 	o.alive, o.kill = context.WithCancel(context.WithoutCancel(ctx))
-	for range seats {
-		o.free <- &seat{}
+	for range writeSlots {
+		o.free <- nil
 	}
 	c.engine.SetOutbox(o, c.DeadLetterExchange != "" || c.DeadLetterKey != "")
 	return o
@@ -78,7 +69,7 @@ func (o *outbox) Postpone(ctx context.Context, l consume.Letter) error {
 }
 
 func (o *outbox) send(ctx context.Context, exchange, key string, l consume.Letter, reason string) error {
-	message := o.ledger.Load().message(l.Record.Offset)
+	message := o.latest.Load().message(l.Record.Offset)
 	if message == nil {
 		return errGoneBack
 	}
@@ -86,24 +77,25 @@ func (o *outbox) send(ctx context.Context, exchange, key string, l consume.Lette
 	if exchange == message.Exchange && key == message.RoutingKey {
 		return fmt.Errorf("exchange %q and routing key %q are how the message came, so it would go round for ever: name others", exchange, key)
 	}
-	if err := o.write(ctx, exchange, key, letterOf(message, l, reason)); err != nil {
+	err := o.write(ctx, func(p *publisher) error {
+		_, err := p.publish(exchange, key, letterOf(message, l, reason))
+		return err
+	})
+	if err != nil {
 		return fmt.Errorf("publishing to exchange %q with routing key %q: %w", exchange, key, err)
 	}
 	return nil
 }
 
-// write cannot call a letter back. One that it gives up on keeps its seat until
+// write cannot call a message back. One that it gives up on keeps its slot until
 // the broker answers, which bounds the duplicates of an alarm.
-func (o *outbox) write(ctx context.Context, exchange, key string, letter amqp.Publishing) error {
+func (o *outbox) write(ctx context.Context, do func(*publisher) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, writeTimeout, errUnconfirmed)
 	defer cancel()
 	result := make(chan error, 1)
 	select {
-	case s := <-o.free:
-		go func() {
-			result <- o.publish(s, exchange, key, letter)
-			o.free <- s
-		}()
+	case p := <-o.free:
+		go func() { result <- o.use(p, do) }()
 	case <-ctx.Done():
 	}
 	select {
@@ -114,52 +106,40 @@ func (o *outbox) write(ctx context.Context, exchange, key string, letter amqp.Pu
 	}
 }
 
-func (o *outbox) publish(s *seat, exchange, key string, letter amqp.Publishing) error {
-	if s.channel == nil || s.channel.IsClosed() {
-		if err := o.furnish(s); err != nil {
+// use frees the slot when it is done.
+func (o *outbox) use(p *publisher, do func(*publisher) error) error {
+	defer func() { o.free <- p }()
+	if p == nil || p.channel.IsClosed() {
+		link, err := o.connect()
+		if err != nil {
+			return err
+		}
+		if p, err = openPublisher(link); err != nil {
 			return err
 		}
 	}
-	const mandatory = true
-	confirmation, err := s.channel.PublishWithDeferredConfirm(exchange, key, mandatory, false, letter)
-	if err != nil {
-		return err
-	}
-	confirmed := confirmation.Wait()
-	// An unroutable message is confirmed too, after its return.
-	select {
-	case _, returned := <-s.returned:
-		if returned {
-			return errors.New("no queue takes it: declare one, and bind it to the exchange")
-		}
-	default:
-	}
-	if confirmed {
-		return nil
-	}
-	select {
-	case err := <-s.closed:
-		return cmp.Or(err, amqp.ErrClosed)
-	default:
-		return errors.New("the broker refused it: the queue may be full")
-	}
+	return do(p)
 }
 
-// furnish gives a seat a new channel.
-func (o *outbox) furnish(s *seat) error {
-	link, err := o.connect()
-	if err != nil {
-		return err
+// move publishes copies of messages to a queue, and returns how many, from the first on,
+// were confirmed. It waits however long that takes: a copy that arrived after its
+// original had been handled would run after later messages of its key. So it first
+// makes sure that the broker takes messages at all.
+func (o *outbox) move(ctx context.Context, queue string, messages []*message) (confirmed int, err error) {
+	for range 2 { // Under an alarm it still takes a connection's first message.
+		if err := o.write(ctx, (*publisher).ping); err != nil {
+			return 0, err
+		}
 	}
-	channel, err := link.Channel()
-	if err != nil {
-		return err
+	copies := make([]outgoing, len(messages))
+	for i, m := range messages {
+		copies[i] = copyOf(m)
 	}
-	if err := channel.Confirm(false); err != nil {
+	err = o.use(<-o.free, func(p *publisher) error {
+		confirmed, err = p.publish("", queue, copies...)
 		return err
-	}
-	*s = seat{channel, channel.NotifyReturn(make(chan amqp.Return, 1)), channel.NotifyClose(make(chan *amqp.Error, 1))}
-	return nil
+	})
+	return confirmed, err
 }
 
 func (o *outbox) connect() (_ *link, err error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -13,24 +12,38 @@ import (
 	"github.com/headway/headway/internal/consume"
 )
 
-const streamProblem = "stream"
-
-var (
-	errCancelled = errors.New("the broker cancelled the consumer: the queue was deleted, its node is down, or a message was held past the consumer timeout")
-	errOverfull  = errors.New("the prefetched messages do not fit in the buffer")
+const (
+	// ghostLife is how long the broker may take to miss our heartbeats.
+	ghostLife = 45 * time.Second
+	// yieldSlack is what another consumer needs to give the rescue queue up, beyond its drain.
+	yieldSlack = 5 * time.Second
 )
 
-// A subscription is one consumer on one channel.
+var (
+	errCancelled = errors.New("the broker cancelled the consumer: the queue was deleted, its node is down, " +
+		"or a message was held past the consumer timeout")
+	errGhost = errors.New("the broker has yet to notice that the last connection is dead, and newer messages would overtake the ones on it")
+)
+
+// A subscription is one channel, which consumes the queue and at times the rescue queue.
+// The goroutine that runs it owns all but the ledger.
 type subscription struct {
 	*consumer
-	link       *link
-	channel    *amqp.Channel
+	link    *link
+	channel *amqp.Channel
+	closed  <-chan *amqp.Error
+	// deliveries is nil while the rescue queue gives enough to do.
 	deliveries <-chan amqp.Delivery
-	closed     <-chan *amqp.Error
-	book       *ledger
+	ledger     *ledger
 	lane       *consume.Lane
-	// warned says that the log has told of a message near its delivery limit.
-	warned bool
+	intake     intake
+	rescue     rescue
+
+	// cameSecond says that the queue already had a consumer.
+	cameSecond   bool
+	inflowLimit  int64
+	lastLook     queueLook
+	rescueLookAt time.Time
 }
 
 func (c *consumer) subscribe(ctx context.Context) (*subscription, error) {
@@ -41,120 +54,248 @@ func (c *consumer) subscribe(ctx context.Context) (*subscription, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, link.cut)()
-	s := &subscription{consumer: c, link: link}
-	if err := s.open(); err != nil {
+	s := &subscription{consumer: c, link: link, ledger: newLedger(), rescue: rescue{queue: ownQueue(rescuePrefix, c.Queue)}}
+	if err := s.open(ctx); err != nil {
 		link.close()
 		return nil, c.explain(err)
 	}
 	return s, nil
 }
 
-func (s *subscription) open() (err error) {
+// open does all that can fail before it takes a message.
+func (s *subscription) open(ctx context.Context) (err error) {
+	ordered := s.engine.OrdersKeyless()
+	if s.surveyed, err = s.survey(ctx, s.link, ordered, s.surveyed); err != nil {
+		return err
+	}
+	s.intake = intake{rescues: s.surveyed.refuge != nowhere, ordered: ordered, patience: s.DrainTimeout + yieldSlack}
+	s.lastLook.at = time.Now()
+	if queue, err := s.link.lookAt(s.Queue); err == nil {
+		if ordered && queue.Consumers > 0 && time.Now().Before(s.ghostUntil) {
+			return errGhost
+		}
+		s.cameSecond, s.lastLook.consumers = queue.Consumers > 0, queue.Consumers+1
+	}
+	var rescued view
+	if s.surveyed.refuge == rescueQueue {
+		if rescued, err = s.findRescued(s.link); err != nil && ordered {
+			return err
+		}
+	}
 	if s.channel, err = s.link.Channel(); err != nil {
 		return err
 	}
 	s.closed = s.channel.NotifyClose(make(chan *amqp.Error, 1))
-	if err := s.channel.Qos(s.prefetch, 0, false); err != nil {
+	if err := s.channel.Qos(s.Prefetch, 0, false); err != nil {
 		return err
 	}
+	s.limitInflow()
+	joins := s.intake.wantsToJoin(rescued, false)
+	if !joins || !rescued.fills(s.Prefetch) {
+		if err := s.consume(); err != nil {
+			return err
+		}
+	}
+	if joins {
+		return s.join()
+	}
+	return nil
+}
+
+func (s *subscription) consume() (err error) {
 	s.deliveries, err = s.channel.Consume(s.Queue, "", false, false, false, false, nil)
+	s.intake.subscribed(time.Now())
 	return err
 }
 
-// noSuchQueue reads the reason, since the code is the same for a queue whose node is down.
-func noSuchQueue(err error) bool {
-	answer, answered := errors.AsType[*amqp.Error](err)
-	return answered && answer.Code == amqp.NotFound && strings.Contains(answer.Reason, "no queue")
-}
-
-func (c *consumer) explain(err error) error {
-	answer, answered := errors.AsType[*amqp.Error](err)
-	switch {
-	case noSuchQueue(err):
-		return refusal{fmt.Errorf("queue %q does not exist in vhost %q at %v: declare it, or correct Source.Queue", c.Queue, c.Broker.vhost, c.Broker)}
-	// The code is the same for a queue that has an exclusive consumer.
-	case answered && answer.Code == amqp.AccessRefused && !strings.Contains(answer.Reason, "in exclusive use"):
-		return refusal{fmt.Errorf("user %q may not consume queue %q; grant it read permission: %w", c.Broker.user, c.Queue, err)}
-	default:
-		return fmt.Errorf("cannot subscribe at %v: %w", c.Broker, err)
-	}
-}
-
 // run returns why the subscription was lost, or nil if it was ended on purpose.
-// What it leaves unacknowledged goes back to the queue.
+// What it leaves unacknowledged goes back to its queue.
 func (s *subscription) run(ctx context.Context) error {
-	s.book = newLedger(s.ledger.Load().end())
-	s.ledger.Store(s.book)
-	s.lane = s.engine.Assign(consume.Assignment{Topic: s.Queue, Start: s.book.base, OnFinished: s.book.finish})
-	defer s.engine.Drop(s.lane)
-	defer s.engine.SetProblem(streamProblem, nil)
+	s.latest.Store(s.ledger)
+	s.lane = s.engine.Assign(consume.Assignment{Topic: s.Queue, Start: s.nextOffset, OnFinished: func(offset int64) {
+		s.ledger.finish(offset)
+		s.guard.forget(offset)
+	}})
+	defer s.engine.SetProblem(rescueProblem, nil)
 
-	var tasks sync.WaitGroup
+	var acknowledging sync.WaitGroup
 	last := make(chan struct{})
-	tasks.Go(func() { s.acknowledge(last) })
-	forgotten := make(chan struct{})
-	go s.watchRoll(last, forgotten) // Not waited for: closing the link ends a call that hangs.
-	err := s.receive(ctx, forgotten)
-	onPurpose := err == nil || errors.Is(err, errOverfull)
-	go func() {
-		for range s.deliveries { //nolint:revive // Unread, they would pile up in the client until the channel closes.
-		}
-	}()
+	acknowledging.Go(func() { s.acknowledge(last) })
+	err := s.serve(ctx)
+	onPurpose := err == nil || errors.Is(err, errYielded)
+	if onPurpose {
+		s.finishRescue(ctx)
+	}
+	s.discardRest()
 	if onPurpose {
 		// The consumer is not cancelled first: with a single active consumer, the next
 		// would start while calls are running here.
 		s.engine.Drain(s.lane)
-		s.rescue(ctx)
 	}
+	s.engine.Drop(s.lane)
+	s.guard.forgetAll()
+	s.awaitMove()
 	patience := time.AfterFunc(closeTimeout, s.link.cut)
 	close(last)
-	tasks.Wait()
+	acknowledging.Wait()
 	_ = s.channel.Close() // Its answer shows that the acknowledgements were read.
 	s.link.close()
 	patience.Stop()
+	s.logMoves()
+	s.noteEnd(err)
 	if onPurpose {
 		return nil
 	}
-	s.standBack(ctx, err)
 	return err
 }
 
-// receive hands deliveries to the engine, until ctx ends or it cannot go on.
-func (s *subscription) receive(ctx context.Context, forgotten <-chan struct{}) error {
-	var largest int64
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-forgotten:
-			return errForgotten
-		case message, open := <-s.deliveries:
-			if !open {
-				return s.whyEnded()
-			}
-			if _, ok := message.Headers["x-stream-offset"]; ok && message.DeliveryTag == 1 {
-				s.engine.SetProblem(streamProblem, fmt.Errorf("%q seems to be a stream, which keeps no position for this consumer, so a restart would skip messages: use a classic or quorum queue", s.Queue))
-			}
-			s.warnOfReturns(&message)
-			offset := s.book.offset(message.DeliveryTag)
-			item := consume.NewItem(recordOf(&message, s.Queue, offset))
-			if timesReturned(&message) < lastChance {
-				message.Body = nil
-			}
-			largest = max(largest, item.Cost())
-			records, bytes := s.book.add(&message, item.Cost())
-			if !s.lane.Deliver(offset, []*consume.Item{item}, offset+1) {
-				return fmt.Errorf("the broker's delivery %d is out of sequence", message.DeliveryTag)
-			}
-			// One huge message says nothing about the rest.
-			if bytes-largest > s.MaxBufferBytes {
-				s.prefetch = max(1, min(s.prefetch, records)/2)
-				s.Logger.Warn("the prefetched messages do not fit in Config.MaxBufferBytes; subscribing again with a lower prefetch",
-					"queue", s.Queue, "prefetch", s.prefetch)
-				return errOverfull
-			}
+// noteEnd keeps what the next subscription must know.
+func (s *subscription) noteEnd(err error) {
+	if len(s.intake.atRisk) > 0 && s.rescue.moved == 0 {
+		s.stranded++
+	} else {
+		s.stranded = 0
+	}
+	if answered(err, amqp.AccessRefused) || (s.surveyed.refuge != nowhere && !s.intake.rescues) {
+		s.surveyed = survey{} // The permissions may have changed.
+	}
+	alone := s.lastLook.consumers == 1 && s.intake.active
+	if lost, ok := errors.AsType[*amqp.Error](err); ok && !lost.Server && alone {
+		s.ghostUntil = time.Now().Add(ghostLife)
+	}
+}
+
+// serve hands deliveries to the engine, until ctx ends or it cannot go on.
+func (s *subscription) serve(ctx context.Context) error {
+	ticks := time.NewTicker(urgentLookEvery)
+	defer ticks.Stop()
+	for ctx.Err() == nil {
+		if err := s.startMove(ctx); err != nil {
+			return err
+		}
+		if err := s.startReady(); err != nil {
+			return err
+		}
+		s.limitInflow()
+		ticked, err := s.await(ctx, ticks.C)
+		if ticked {
+			err = s.look(ctx, time.Now())
+		}
+		if err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+// await takes in one event, unless ctx ends or a tick comes first.
+func (s *subscription) await(ctx context.Context, ticks <-chan time.Time) (ticked bool, err error) {
+	select {
+	case <-ctx.Done():
+	case <-ticks:
+		return true, nil
+	case m := <-s.rescue.moves:
+		s.endMove(m)
+	case d, open := <-s.rescue.deliveries:
+		if !open {
+			return false, s.whyEnded()
+		}
+		s.receiveRescued(ctx, &d)
+	case d, open := <-s.deliveries:
+		if !open {
+			return false, s.whyEnded()
+		}
+		first := !s.intake.active
+		s.receive(messageOf(&d, s.Queue, s.surveyed.quorum))
+		if first {
+			return false, s.checkBeforeFirst(ctx)
+		}
+	}
+	return false, nil
+}
+
+func (s *subscription) receive(m *message) {
+	s.ledger.add(m)
+	s.intake.arrive(m, time.Now())
+}
+
+// receiveAllRead takes in the deliveries that the client has read, and still buffers.
+func (s *subscription) receiveAllRead(ctx context.Context) error {
+	for read := s.link.wire.deliveries.Load(); s.ledger.holding().added < read; {
+		if _, err := s.await(context.WithoutCancel(ctx), nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *subscription) startReady() error {
+	for _, m := range s.intake.takeReady(time.Now()) {
+		offset := s.nextOffset
+		s.nextOffset++
+		record := recordOf(m)
+		record.Topic, record.Partition, record.Offset = s.Queue, s.partition, offset
+		item := consume.NewItem(record)
+		m.Body = nil
+		s.ledger.start(m, offset)
+		s.guard.admit(m, offset, s.rescue.crashes)
+		if !s.lane.Deliver(offset, []*consume.Item{item}, offset+1) {
+			return fmt.Errorf("the engine did not take offset %d", offset)
+		}
+	}
+	return nil
+}
+
+func (s *subscription) limitInflow() {
+	limit := s.MaxBufferBytes
+	if s.intake.waits() {
+		limit = 0
+	}
+	if limit != s.inflowLimit {
+		s.inflowLimit = limit
+		s.link.wire.inflow.setLimit(limit)
+	}
+}
+
+// finishRescue moves what is still at risk at a stop, which is about to return it once more.
+func (s *subscription) finishRescue(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+	defer cancel()
+	ticks := time.NewTicker(urgentLookEvery)
+	defer ticks.Stop()
+	for s.intake.rescuing(time.Now()) && ctx.Err() == nil {
+		if s.startMove(ctx) != nil {
+			return
+		}
+		if _, err := s.await(ctx, ticks.C); err != nil {
+			return
+		}
+	}
+}
+
+// awaitMove keeps copies from arriving after the next subscription has handled later messages.
+func (s *subscription) awaitMove() {
+	if s.rescue.moves == nil {
+		return
+	}
+	select {
+	case m := <-s.rescue.moves:
+		s.endMove(m)
+	case <-time.After(closeTimeout):
+	}
+}
+
+// discardRest reads on, or else the broker's answer to our leaving would never come.
+func (s *subscription) discardRest() {
+	for _, deliveries := range []<-chan amqp.Delivery{s.deliveries, s.rescue.deliveries} {
+		if deliveries != nil {
+			go func() {
+				for range deliveries { //nolint:revive // Unread, they would pile up in the client until the channel closes.
+				}
+			}()
+		}
+	}
+	s.link.wire.inflow.setLimit(0)
 }
 
 // whyEnded relies on the client's telling of a closure before it ends the deliveries.
@@ -170,21 +311,23 @@ func (s *subscription) whyEnded() error {
 	}
 }
 
-// acknowledge tells the broker of finished records at once, and a last time when
-// told to. A write that fails closes the connection, which receive notices.
+// acknowledge tells the broker of finished messages at once, and a last time when
+// told to. A write that fails closes the connection, which serve notices.
 func (s *subscription) acknowledge(last <-chan struct{}) {
 	for more := true; more; {
 		select {
-		case <-s.book.news:
+		case <-s.ledger.news:
 		case <-last:
 			more = false
 		}
-		upTo, singles := s.book.takeFinished()
-		if upTo > 0 {
-			_ = s.channel.Ack(upTo, true)
+		a := s.ledger.takeFinished()
+		if a.upTo > 0 {
+			_ = s.channel.Ack(a.upTo, true)
 		}
-		for _, tag := range singles {
+		for _, tag := range a.singles {
 			_ = s.channel.Ack(tag, false)
 		}
+		s.ledger.sent(a)
+		s.link.wire.inflow.release(a.bytes)
 	}
 }

@@ -54,6 +54,7 @@ var flags = map[string]string{
 	"Source.URL":                       "--amqp",
 	"Source.TLS":                       "the URL's cacertfile",
 	"Source.Queue":                     "--queue",
+	"Source.NoRescue":                  "--no-rescue",
 	"Source.Prefetch":                  "--prefetch",
 	"Source.DeadLetterKey":             "--dead-letter-key",
 

@@ -40,15 +40,28 @@ func Each(t *testing.T, test func(*testing.T, *Broker)) {
 	for _, install := range all {
 		t.Run(install.Name, func(t *testing.T) {
 			t.Parallel()
-			stored, _ := shared.LoadOrStore(install, sync.OnceValues(func() (*rabbitnode.Node, error) {
-				return rabbitnode.Start(context.Background(), install)
-			}))
-			start, _ := stored.(func() (*rabbitnode.Node, error))
-			node, err := start()
-			check(t, err)
-			test(t, &Broker{node})
+			test(t, sharedOf(t, install))
 		})
 	}
+}
+
+// Newest returns the node of the newest version that [Each] uses.
+func Newest(t testing.TB) *Broker {
+	t.Helper()
+	all, err := installs()
+	check(t, err)
+	return sharedOf(t, all[len(all)-1])
+}
+
+func sharedOf(t testing.TB, install rabbitnode.Install) *Broker {
+	t.Helper()
+	stored, _ := shared.LoadOrStore(install, sync.OnceValues(func() (*rabbitnode.Node, error) {
+		return rabbitnode.Start(context.Background(), install)
+	}))
+	start, _ := stored.(func() (*rabbitnode.Node, error))
+	node, err := start()
+	check(t, err)
+	return &Broker{node}
 }
 
 // Start returns a node of the test's own, of the newest version, with some more lines for its rabbitmq.conf.
@@ -70,6 +83,15 @@ func (b *Broker) Vhost(t testing.TB) string {
 	b.API(t, http.MethodPut, "permissions/"+name+"/"+b.User, map[string]string{"configure": ".*", "write": ".*", "read": ".*"})
 	t.Cleanup(func() { _, _ = b.Request(context.Background(), http.MethodDelete, "vhosts/"+name, nil) }) // The node may be down.
 	return name
+}
+
+// Restricted adds a user with some permissions in a virtual host, and returns its name and URL.
+func (b *Broker) Restricted(t testing.TB, vhost, configure, write, read string) (user, address string) {
+	t.Helper()
+	user = "user-" + strings.ToLower(rand.Text()[:8])
+	b.API(t, http.MethodPut, "users/"+user, map[string]string{"password": b.Password, "tags": ""})
+	b.API(t, http.MethodPut, "permissions/"+vhost+"/"+user, map[string]string{"configure": configure, "write": write, "read": read})
+	return user, strings.Replace(b.AMQP(vhost), b.User, user, 1)
 }
 
 // Channel returns one on a connection of its own, which is closed when the test ends.
