@@ -13,7 +13,7 @@ import { format } from "node:util";
  * @property {Buffer | null} key
  * @property {Buffer | null} value Null for a tombstone.
  * @property {{key: string, value: Buffer | null}[]} headers In order, with repeats.
- * @property {Buffer | null} orderingKey The same for the records of a partition that must run in turn.
+ * @property {Buffer | null} orderingKey The same for the records of a topic that must run in turn.
  */
 /** @typedef {(record: KafkaRecord) => void | Promise<void>} Handler */
 /** @typedef {import("node:http").IncomingMessage & {body?: unknown, rawBody?: unknown}} Request */
@@ -86,8 +86,8 @@ async function readBody(request, isBatch) {
 async function runAll(records, handle, busy) {
   /** @type {Map<string | symbol, number[]>} */
   const indexesByKey = new Map();
-  records.forEach(({ topic, partition, orderingKey }, index) => {
-    const key = orderingKey ? `${topic}/${partition}/${orderingKey.toString("hex")}` : Symbol("unordered");
+  records.forEach(({ topic, orderingKey }, index) => {
+    const key = orderingKey ? `${topic}/${orderingKey.toString("hex")}` : Symbol("unordered");
     const indexes = indexesByKey.get(key) ?? [];
     indexes.push(index);
     indexesByKey.set(key, indexes);

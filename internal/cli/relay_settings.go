@@ -222,6 +222,7 @@ func (s *relaySettings) resolveFields() {
 		}
 	}
 	s.relay.Ordering, s.relay.Key = c.Ordering, c.Key
+	s.relay.Queue = s.readsQueue()
 	classes := listed(s.shedClasses)
 	if flags.Changed("class") {
 		c.Class = func(r *runtime.Record) string { return s.class.Class(r, classes) }

@@ -35,7 +35,7 @@ type batchRecord struct {
 	Key       []byte             `json:"key_base64"`
 	Value     []byte             `json:"value_base64"`
 	Headers   []batchHeader      `json:"headers"`
-	// OrderingKey is the same for the records of a partition that must run in turn.
+	// OrderingKey is the same for the records of a topic that must run in turn.
 	OrderingKey []byte `json:"ordering_key_base64"`
 }
 

@@ -52,15 +52,19 @@ func (r *Relay) headerOf(record *headway.Record) http.Header {
 	return header
 }
 
-// orderingKey is the same for the records of a partition that must run in turn, and nil for one that need not.
+// orderingKey is the same for the records of a topic that must run in turn, and nil for one that need not.
 func (r *Relay) orderingKey(record *headway.Record) []byte {
 	const longest = 128 // Servers limit the size of headers.
+	partition := []byte("0/")
+	if !r.queue { // A queue's records have another partition in each run.
+		partition = fmt.Appendf(nil, "%d/", record.Partition)
+	}
 	var key []byte
 	switch {
 	case r.ordering == headway.Unordered:
 		return nil
 	case r.ordering == headway.ByPartition:
-		return strconv.AppendInt(nil, int64(record.Partition), 10)
+		return partition
 	case r.key != nil:
 		key = r.key(record)
 	}
@@ -71,9 +75,9 @@ func (r *Relay) orderingKey(record *headway.Record) []byte {
 	case len(key) == 0:
 		return nil
 	case len(key) > longest:
-		return fmt.Appendf(nil, "%x", sha256.Sum256(key))
+		return fmt.Appendf(partition, "%x", sha256.Sum256(key))
 	default:
-		return key
+		return append(partition, key...)
 	}
 }
 

@@ -33,8 +33,10 @@ type Config struct {
 	// Ordering and Key are those of the consumer's configuration.
 	Ordering headway.Ordering
 	Key      func(*headway.Record) []byte
-	Getenv   func(string) string
-	Logger   *slog.Logger
+	// Queue says that the records come from one, and not from topics.
+	Queue  bool
+	Getenv func(string) string
+	Logger *slog.Logger
 }
 
 // Relay is safe for concurrent use.
@@ -49,6 +51,7 @@ type Relay struct {
 	log                    *slog.Logger
 	ordering               headway.Ordering
 	key                    func(*headway.Record) []byte
+	queue                  bool
 	health                 health
 
 	abandonAfter time.Duration
@@ -70,7 +73,8 @@ func New(config Config) (*Relay, error) {
 	forward, err := forwardable(config.Forward, extra)
 	open, closeAll := context.WithCancel(context.Background())
 	return &Relay{
-		open: open, close: closeAll, abandonAfter: config.AbandonAfter, ordering: config.Ordering, key: config.Key,
+		open: open, close: closeAll, abandonAfter: config.AbandonAfter,
+		ordering: config.Ordering, key: config.Key, queue: config.Queue,
 		targets: targets, extra: extra, forward: forward, log: config.Logger, suspects: newSuspects(),
 		contentType: []string{config.ContentType}, userAgent: []string{config.UserAgent},
 	}, errors.Join(err, checkContentType(config.ContentType))

@@ -219,7 +219,7 @@ func TestABatchHasAResultForEachRecordOrNone(t *testing.T) {
 	} {
 		err := to(t, service(t, func(w http.ResponseWriter, r *http.Request) {
 			const each = `{"topic":"orders","partition":2,"offset":"7","attempt":1,"timestamp_ms":null,"key_base64":"aw==",` +
-				`"value_base64":"dg==","headers":[],"ordering_key_base64":"aw=="}`
+				`"value_base64":"dg==","headers":[],"ordering_key_base64":"Mi9r"}`
 			if body, _ := io.ReadAll(r.Body); string(body) != `{"records":[`+each+","+each+"]}" {
 				t.Errorf("the batch is %s", body)
 			}

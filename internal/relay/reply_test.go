@@ -101,9 +101,10 @@ func TestARequestCarriesTheKeyThatOrdersIt(t *testing.T) {
 		config relay.Config
 		want   string
 	}{
-		{relay.Config{}, "k"}, {relay.Config{Key: value}, "v"}, {relay.Config{Key: none}, "k"},
-		{relay.Config{Ordering: headway.ByPartition}, "2"}, {relay.Config{Ordering: headway.Unordered}, ""},
-		{relay.Config{Key: long}, "541b3e9daa09b20bf85fa273e5cbd3e80185aa4ec298e765db87742b70138a53"},
+		{relay.Config{}, "2/k"}, {relay.Config{Key: value}, "2/v"}, {relay.Config{Key: none}, "2/k"},
+		{relay.Config{Ordering: headway.ByPartition}, "2/"}, {relay.Config{Ordering: headway.Unordered}, ""},
+		{relay.Config{Queue: true, Key: value}, "0/v"}, {relay.Config{Queue: true, Ordering: headway.ByPartition}, "0/"},
+		{relay.Config{Key: long}, "2/541b3e9daa09b20bf85fa273e5cbd3e80185aa4ec298e765db87742b70138a53"},
 	} {
 		r := open(t, c.config, service(t, func(_ http.ResponseWriter, r *http.Request) {
 			var batch struct {
@@ -111,7 +112,7 @@ func TestARequestCarriesTheKeyThatOrdersIt(t *testing.T) {
 					Key []byte `json:"ordering_key_base64"`
 				}
 			}
-			got := r.Header.Get("Headway-Ordering-Key")
+			got, _ := url.PathUnescape(r.Header.Get("Headway-Ordering-Key"))
 			if json.NewDecoder(r.Body).Decode(&batch) == nil {
 				got = string(batch.Records[0].Key)
 			}
