@@ -8,7 +8,6 @@ import (
 	stdlog "log"
 	"log/slog"
 	"net/http"
-	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -199,11 +198,6 @@ func relayRoutes(consumer *runtime.Consumer, group string, whyNot func() string)
 	return mux
 }
 
-// yamlValue is how the parser of the web configuration quotes a misplaced value, which may be a password.
-var yamlValue = regexp.MustCompile("(?s)(cannot unmarshal \\S+) `.*?` into")
-
-func withoutYAMLValues(err error) string { return yamlValue.ReplaceAllString(err.Error(), "$1 into") }
-
 // inFlagWords rewords the runtime's log, which speaks of Go's fields.
 type inFlagWords struct{ slog.Handler }
 
@@ -211,7 +205,7 @@ func (h inFlagWords) Handle(ctx context.Context, r slog.Record) error {
 	reworded := slog.NewRecord(r.Time, r.Level, flagwords.Of(r.Message), r.PC)
 	r.Attrs(func(attr slog.Attr) bool {
 		if err, isError := attr.Value.Any().(error); isError {
-			attr.Value = slog.StringValue(flagwords.Of(withoutYAMLValues(err)))
+			attr.Value = slog.StringValue(flagwords.Of(err.Error()))
 		}
 		reworded.AddAttrs(attr)
 		return true

@@ -142,7 +142,7 @@ func (s *relaySettings) resolve() error {
 		return fmt.Errorf("%s does not apply to a batch, which is one JSON document: drop it or --batch-size", origin(flags, "forward-header"))
 	}
 	if err := serve.CheckWebConfig(s.webConfig); err != nil {
-		return fmt.Errorf("%s: %s", origin(flags, "web-config"), withoutYAMLValues(err))
+		return fmt.Errorf("%s: %s", origin(flags, "web-config"), err.Error())
 	}
 	s.relay.Targets, s.relay.Forward = listedURLs(s.relay.Targets), listed(s.relay.Forward)
 	s.relay.Connections = cmp.Or(s.config.MaxConcurrency, consume.DefaultMaxConcurrency)
