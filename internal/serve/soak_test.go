@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime"
+	"runtime/pprof"
 	"strings"
 	"sync"
 	"testing"
@@ -65,8 +66,8 @@ func TestSoakStaysFlat(t *testing.T) {
 			!maps.Equal(after.series, before.series) || after.alerts != before.alerts {
 			t.Error("the footprint has grown")
 		}
-		if after.alerts == 0 || after.connections == 0 {
-			t.Error("the soak opened no alert or no connection, so it shows nothing")
+		if after.alerts == 0 || after.connections == 0 || after.goroutines == 0 {
+			t.Error("the soak counts no alert, connection or goroutine, so it shows nothing")
 		}
 		if s.fake.TopicInfo(soakTopic(1)) != nil {
 			t.Error("a deleted topic was created again")
@@ -237,9 +238,17 @@ type footprint struct {
 	series map[string]int
 }
 
+// goroutines counts those of the bubble, with the world stopped. runtime.NumGoroutine
+// can still include one that has just ended, or the one that runs finalizers.
+func (s *soak) goroutines() int {
+	var stacks strings.Builder
+	s.must(pprof.Lookup("goroutine").WriteTo(&stacks, 2))
+	return strings.Count(stacks.String(), "synctest bubble")
+}
+
 func (s *soak) footprint() footprint {
 	synctest.Wait()
-	f := footprint{goroutines: runtime.NumGoroutine(), connections: s.network.connections(), series: map[string]int{}}
+	f := footprint{goroutines: s.goroutines(), connections: s.network.connections(), series: map[string]int{}}
 	scrape := httptest.NewRecorder()
 	s.metrics.ServeHTTP(scrape, httptest.NewRequestWithContext(s.t.Context(), http.MethodGet, "/metrics", nil))
 	for line := range strings.Lines(scrape.Body.String()) {
