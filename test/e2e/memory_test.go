@@ -91,7 +91,7 @@ func TestRealCommandsStaySmallOnBatchesThatDecompressToGigabytes(t *testing.T) {
 		letters, replayed := c.Topic(t, 1, nil), c.Topic(t, 1, nil)
 		measured(t, c, "skip", b.group, "--quiet-for", "1ms", "--save-topic", letters, "--execute").wantCode(t, exitDone)
 		c.Commit(t, b.group, b.topic, map[int32]int64{0: b.commit})
-		measured(t, c, "dlq", "show", letters).wantCode(t, exitDone)
+		measured(t, c, "dlq", "show", letters, "--json").wantCode(t, exitDone)
 		measured(t, c, "dlq", "replay", b.topic, "--offset", "0-3", "--to", replayed, "--execute").wantCode(t, exitDone)
 	})
 	t.Run("serve", func(t *testing.T) { serveOn(t, c, bombs) })
