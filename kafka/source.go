@@ -68,7 +68,7 @@ type Source struct {
 	// added headers that say where each came from and why. It is never created,
 	// and is not one of Topics. Without it, or while it refuses writes, such a
 	// record is held and reported. Give it a max.message.bytes 2 KiB above that
-	// of Topics, and do not compact it.
+	// of Topics. One that is compacted counts as refusing writes.
 	DeadLetterTopic string
 
 	// ClientOptions configure the franz-go client: TLS, SASL, client ID, rack,
