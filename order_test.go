@@ -96,3 +96,16 @@ func TestATimeThatCannotBeTrueIsNeverShed(t *testing.T) {
 		})
 	}
 }
+
+func TestASlowDrainNamesItsCall(t *testing.T) {
+	bubble(t, "until it ends", func(t *testing.T) {
+		r := start(t, headway.Config{}, sleeper(15*time.Second))
+		r.send(0, "a")
+		lane := r.lane(0)
+		go r.engine.Drain(lane)
+		pass(11 * time.Second)
+		r.wantProblem("for the call with offset 0 of partition 0")
+		pass(5 * time.Second)
+		r.wantProblem("")
+	})
+}

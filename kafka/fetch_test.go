@@ -244,27 +244,34 @@ func TestBrokerRecreatedTopicIsReadFromItsStart(t *testing.T) {
 		if protocol == kafka.ClassicProtocol {
 			m.awaitProblem(s.topic, "does not exist")
 		}
-		var created kadm.CreateTopicResponse
-		kafkatest.Eventually(t, func() error {
-			created, err = s.admin.CreateTopic(t.Context(), 1, 1, nil, s.topic)
-			return err
-		})
-		// Until the broker has heard from the controller, it appends to the old topic.
-		kafkatest.Eventually(t, func() error {
-			req := kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &s.topic}}}
-			resp, err := req.RequestWith(t.Context(), s.Client(t))
-			if err == nil && resp.Topics[0].TopicID != created.ID {
-				return errors.New("the broker does not have the new topic yet")
-			}
-			return err
-		})
-		for _, key := range []string{"a", "b", "c"} {
-			must(t, s.Client(t, kgo.UnknownTopicRetries(-1)).ProduceSync(t.Context(), &kgo.Record{Topic: s.topic, Key: []byte(key)}).FirstErr())
-		}
+		s.createAgain("a", "b", "c")
 		s.awaitKeys("old", "old", "a", "b", "c")
 		s.awaitCommit(0, 3)
 		m.awaitNoProblem()
 	})
+}
+
+// createAgain creates the deleted topic, with a record for each key.
+func (s *scene) createAgain(keys ...string) {
+	t := s.t
+	t.Helper()
+	var created kadm.CreateTopicResponse
+	kafkatest.Eventually(t, func() (err error) {
+		created, err = s.admin.CreateTopic(t.Context(), 1, 1, nil, s.topic)
+		return err
+	})
+	// Until the broker has heard from the controller, it appends to the old topic.
+	kafkatest.Eventually(t, func() error {
+		req := kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &s.topic}}}
+		resp, err := req.RequestWith(t.Context(), s.Client(t))
+		if err == nil && resp.Topics[0].TopicID != created.ID {
+			return errors.New("the broker does not have the new topic yet")
+		}
+		return err
+	})
+	for _, key := range keys {
+		must(t, s.Client(t, kgo.UnknownTopicRetries(-1)).ProduceSync(t.Context(), &kgo.Record{Topic: s.topic, Key: []byte(key)}).FirstErr())
+	}
 }
 
 func TestFetchingFollowsTheLeaders(t *testing.T) {

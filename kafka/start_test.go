@@ -90,3 +90,31 @@ func TestBrokerTopicThatIsNewToTheGroupIsReadFromTheGroupsFirstRun(t *testing.T)
 	s.start(succeed, atEnd, func(s *kafka.Source, _ *headway.Config) { s.Topics = []string{old, created} })
 	s.awaitKeys("since", "created")
 }
+
+func TestTopicCreatedAfterTheFirstRunIsReadWhateverItsTimestamps(t *testing.T) {
+	s := fake(t, 1)
+	first := s.start(succeed, atEnd)
+	s.awaitCommit(0, 0)
+	first.stop()
+
+	mirrored := s.Topic(t, 1, nil)
+	s.ProduceRecords(t, &kgo.Record{Topic: mirrored, Key: []byte("backdated"), Timestamp: time.Now().Add(-time.Hour)})
+	s.start(succeed, atEnd, func(s *kafka.Source, _ *headway.Config) { s.Topics = append(s.Topics, mirrored) })
+	s.awaitKeys("backdated")
+}
+
+func TestBrokerTopicRecreatedWhileTheGroupIsStoppedIsReadFromItsStart(t *testing.T) {
+	underBothProtocols(t, func(t *testing.T, protocol kafka.Protocol) {
+		s := shared(t, 1).under(protocol)
+		s.produce(0, "history")
+		first := s.start(succeed, atEnd)
+		s.awaitCommit(0, 1)
+		first.stop()
+
+		_, err := s.admin.DeleteTopic(t.Context(), s.topic)
+		must(t, err)
+		s.createAgain("a", "b", "c")
+		s.start(succeed, atEnd)
+		s.awaitKeys("a", "b", "c")
+	})
+}

@@ -18,12 +18,16 @@ import { format } from "node:util";
 /** @typedef {(record: KafkaRecord) => void | Promise<void>} Handler */
 /** @typedef {import("node:http").IncomingMessage & {body?: unknown, rawBody?: unknown}} Request */
 /** @typedef {{status: number, error?: string}} Result */
+/** @typedef {{record: KafkaRecord, ended?: Promise<unknown>}} Turn The work on one ordering key. */
 
 /** The record can never succeed, so the relay dead-letters it. */
 export class BadRecord extends Error {}
 
 /** A dependency is down or overloaded, so the relay backs off and blames no record. */
 export class Unavailable extends Error {}
+
+/** How long a handler keeps its key after the relay has hung up on it. */
+const orphanMilliseconds = 5 * 60 * 1000;
 
 const bodyTaken =
   "another middleware has read the request's body, so the record's bytes are gone: " +
@@ -34,8 +38,8 @@ const bodyTaken =
  * @returns {import("node:http").RequestListener}
  */
 export function relayListener(handle) {
-  /** The ordering keys that are being worked on. @type {Set<string | symbol>} */
-  const busy = new Set();
+  /** The ordering keys that are being worked on. @type {Map<string | symbol, Turn>} */
+  const busy = new Map();
   let warned = false;
   return async (request, response) => {
     try {
@@ -48,7 +52,8 @@ export function relayListener(handle) {
         return;
       }
       const began = performance.now();
-      const results = await runAll(isBatch ? decodeBatch(body) : [decodeOne(request.headers, body)], handle, busy);
+      const records = isBatch ? decodeBatch(body) : [decodeOne(request.headers, body)];
+      const results = await runAll(records, handle, busy, response);
       const timing = { "Server-Timing": `total;dur=${(performance.now() - began).toFixed(3)}` };
       if (isBatch) {
         response.writeHead(200, timing).end(JSON.stringify({ results }));
@@ -81,9 +86,10 @@ async function readBody(request, isBatch) {
  * Runs the records of each ordering key in turn, and those of different keys at once.
  * @param {KafkaRecord[]} records
  * @param {Handler} handle
- * @param {Set<string | symbol>} busy
+ * @param {Map<string | symbol, Turn>} busy
+ * @param {import("node:http").ServerResponse} response
  */
-async function runAll(records, handle, busy) {
+async function runAll(records, handle, busy, response) {
   /** @type {Map<string | symbol, number[]>} */
   const indexesByKey = new Map();
   records.forEach(({ topic, orderingKey }, index) => {
@@ -95,21 +101,39 @@ async function runAll(records, handle, busy) {
   // A record must not overtake a failed one of its key. The relay sends it again.
   /** @type {Result[]} */
   const results = records.map(() => ({ status: 424, error: "an earlier record of its key failed" }));
+  const givenUp = new Promise((resolve) => {
+    response.once("close", () => response.writableEnded || setTimeout(resolve, orphanMilliseconds).unref());
+  });
+  /** @param {Turn} turn @param {number[]} indexes */
+  const run = async (turn, indexes) => {
+    for (const index of indexes) {
+      turn.record = records[index];
+      results[index] = await resultOf(turn.record, handle);
+      if (results[index].status !== 204 || response.destroyed) break;
+    }
+  };
   const turns = [...indexesByKey].map(async ([key, indexes]) => {
-    // Work goes on when the relay that asked for it is killed, and the next one must not overtake it.
-    if (busy.has(key)) {
+    /** @type {Turn} */
+    const turn = { record: records[indexes[0]] };
+    // Work goes on when the relay hangs up or is killed, and nothing may overtake it. A record that is
+    // sent again waits for itself, so that one which always hangs is seen to. Any other is not to blame.
+    while (isSame(busy.get(key)?.record, turn.record) && !response.destroyed) await busy.get(key)?.ended;
+    if (busy.has(key) || response.destroyed) {
       results[indexes[0]] = { status: 503, error: "an earlier call for its key is still running" };
       return;
     }
-    busy.add(key);
-    for (const index of indexes) {
-      results[index] = await resultOf(records[index], handle);
-      if (results[index].status !== 204) break;
-    }
+    busy.set(key, turn);
+    turn.ended = Promise.race([run(turn, indexes), givenUp]);
+    await turn.ended;
     busy.delete(key);
   });
   await Promise.all(turns);
   return results;
+}
+
+/** @param {KafkaRecord | undefined} a @param {KafkaRecord} b */
+function isSame(a, b) {
+  return a?.partition === b.partition && a.offset === b.offset;
 }
 
 /** @param {KafkaRecord} record @param {Handler} handle @returns {Promise<Result>} */

@@ -5,7 +5,6 @@ import (
 	"hash/crc32"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/headway/headway/internal/leaderepoch"
 )
@@ -30,13 +29,6 @@ func NewLogID(cluster string, topic [16]byte) LogID {
 type Log struct {
 	ID      LogID
 	History leaderepoch.History
-}
-
-// A FirstRun is when a group that starts at the end first ran, and how many partitions
-// the topic then had. Those that were added later are read from their start.
-type FirstRun struct {
-	At         time.Time
-	Partitions int32
 }
 
 // around is the part of a History that a note needs for its offsets, from the commit up
@@ -90,18 +82,6 @@ func decodeLog(commit int64, body []byte) (log Log, ok bool) {
 	}
 	slices.Reverse(log.History.Starts)
 	return log, !in.failed
-}
-
-func appendFirstRun(payload []byte, run FirstRun) []byte {
-	body := binary.AppendUvarint(nil, uint64(run.At.UnixMilli()))
-	return appendSection(payload, tagFirstRun, binary.AppendUvarint(body, uint64(run.Partitions)))
-}
-
-func decodeFirstRun(body []byte) (run FirstRun, ok bool) {
-	in := numbers{rest: body}
-	run.At = time.UnixMilli(in.next(largest))
-	run.Partitions = int32(in.next(math.MaxInt32))
-	return run, !in.failed
 }
 
 // numbers reads uvarints.

@@ -122,3 +122,23 @@ func TestANoteOfAnotherTopicClaimsNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestATopicSetLacksMostTopicsThatItWasNotGiven(t *testing.T) {
+	var topics []Topic
+	for i := range 2128 {
+		topics = append(topics, Topic{Name: "orders", ID: [16]byte{byte(i), byte(i >> 8)}})
+	}
+	text, _ := Encode(samplePlace, Note{FirstRun: maybe.Of(FirstRun{At: sampleFirstRun.At, Topics: NewTopicSet(topics[:128])})}, MaxLength)
+	note, _ := Decode(samplePlace, text)
+	set := note.FirstRun.Or(FirstRun{}).Topics
+	if slices.ContainsFunc(topics[:128], set.Lacks) {
+		t.Error("it lacks a topic that it was given")
+	}
+	if seeming := len(slices.DeleteFunc(topics[128:], set.Lacks)); seeming > 20 {
+		t.Errorf("it seems to hold %d of 2,000 other topics", seeming)
+	}
+	const stored TopicSet = "\x00\x02\x00\x40\x80\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00"
+	if got := NewTopicSet([]Topic{{Name: "orders", ID: [16]byte{1}}}); got != stored {
+		t.Errorf("it is stored as %q", got)
+	}
+}

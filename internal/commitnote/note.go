@@ -44,7 +44,9 @@
 // the commit its History ends. From there backwards, each pair gives the number of
 // offsets of an epoch, and 1 plus that epoch. Only the first pair may have no offsets.
 //
-// Tag 5 holds a [FirstRun] as two uvarints: milliseconds since 1970, and partitions.
+// Tag 5 holds a [FirstRun] as two uvarints: milliseconds since 1970, and partitions. The
+// rest is its [TopicSet]. A topic sets three bits there, counted from the lowest of the first
+// byte: the first three big-endian words of the SHA-256 of its ID and name, modulo the size.
 //
 // Tag 2, which appears at most once, holds the
 // [vitals.Vitals] as these uvarints. A reader ignores whatever follows them, so

@@ -2,6 +2,7 @@ package consume
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -126,6 +127,7 @@ func (l *Lane) Progress(maxRanges int) Progress {
 type drain struct {
 	lanes []*Lane
 	done  chan struct{}
+	began time.Duration
 }
 
 func (d *drain) over() bool {
@@ -136,6 +138,24 @@ func (d *drain) over() bool {
 		close(d.done)
 	}
 	return len(d.lanes) == 0
+}
+
+// slowDrain names a call that has long kept a hand-over or a stop waiting. It needs the lock.
+func (e *Engine) slowDrain(now time.Duration) error {
+	for _, d := range e.drains {
+		if now-d.began < longStop {
+			continue
+		}
+		for _, w := range e.workers {
+			if i := slices.IndexFunc(w.items, func(item *Item) bool { return item.Lane() == d.lanes[0].lane }); i >= 0 {
+				lane := w.items[i].Lane()
+				return fmt.Errorf("a hand-over or stop has waited %s for the call with offset %d of partition %d of %q, "+
+					"and the group's rebalance with it; Config.DrainTimeout (%s) ends the wait",
+					(now - d.began).Round(time.Second), w.items[i].Offset(), lane.Partition, lane.Topic, e.settings.DrainTimeout)
+			}
+		}
+	}
+	return nil
 }
 
 // Drain starts no more records of some lanes, waits for their running calls, and
@@ -150,6 +170,7 @@ func (e *Engine) Drain(lanes ...*Lane) {
 	// All the drains of a shutdown share one deadline.
 	timeout := time.NewTimer(min(now, e.stoppedAt) + e.settings.DrainTimeout - now)
 	defer timeout.Stop()
+	d.began = now
 	e.unlock(now)
 
 	select {

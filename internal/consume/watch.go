@@ -108,12 +108,14 @@ func (e *Engine) review(w *watcher) {
 	wait, shed := e.tally.longestWait, e.tally.Shed
 	e.tally.longestWait, e.tally.wallEpoch = 0, time.Now().UnixNano()-int64(time.Since(e.epoch))
 	slowest, since := e.slowestCall()
+	slowDrain := e.slowDrain(now)
 	f := failures{enough: e.policy.Limits().AfterFailures + 1, lastWrite: e.failedWrite}
 	if open, openedAt, _ := e.policy.Breaker(); open {
 		f.openFor = max(now-openedAt, 1)
 	}
 	e.unlock(now)
 
+	e.SetProblem("draining", slowDrain)
 	e.warnOfWait(wait, lanes)
 	e.reportFailures(f, lanes, now)
 	w.stops = e.reportStops(w.stops, lanes, now)

@@ -71,8 +71,7 @@ func (r *Relay) postBatch(ctx context.Context, records []*headway.Record) error 
 	case err != nil:
 		return err
 	case answer.status == http.StatusRequestEntityTooLarge && len(records) == 1:
-		// It may be too large only in base64.
-		return r.postPlain(ctx, records[0])
+		return r.postOversized(ctx, records[0], answer)
 	case !answer.succeeded() && len(records) == 1:
 		return r.judge(answer, records[0])
 	case !answer.succeeded():
@@ -95,6 +94,18 @@ func (r *Relay) postBatch(ctx context.Context, records []*headway.Record) error 
 		}
 	}
 	return r.judgeEach(replies, records)
+}
+
+// postOversized tries the plain form of a record that may be too large only in base64.
+func (r *Relay) postOversized(ctx context.Context, record *headway.Record, refusal reply) error {
+	answer, err := r.post(ctx, r.headerOf(record), record.Value, errorTextBytes)
+	if err != nil {
+		return err
+	}
+	if results := gjson.GetBytes(answer.body, "results"); results.IsArray() && len(results.Array()) == 0 {
+		answer = refusal // The service took the value for a batch of no records.
+	}
+	return r.judge(answer, record)
 }
 
 func (r *Relay) judgeEach(replies []reply, records []*headway.Record) error {

@@ -119,7 +119,8 @@ func (r reply) failure(believed bool) error {
 	case r.rejects() && believed:
 		return headway.Permanent(r.withBody(message))
 	case r.rejects():
-		return r.withBody(message + unprovenHint)
+		// Tombstones may be succeeding, which proves nothing about values.
+		return &failure.Error{Failure: failure.Failure{Kind: failure.Unknown, NotCounted: true}, Err: r.withBody(message + unprovenHint)}
 	default:
 		return r.withBody(message)
 	}

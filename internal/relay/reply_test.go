@@ -93,6 +93,34 @@ func TestARecordThatIsTooLargeOnlyAsABatchIsSentPlain(t *testing.T) {
 	}
 }
 
+func TestAPlainRecordThatIsTakenForAnEmptyBatchIsNotDone(t *testing.T) {
+	r := to(t, service(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Headway-Batch") != "" {
+			w.WriteHeader(http.StatusRequestEntityTooLarge)
+		}
+		_, _ = io.WriteString(w, `{"results": []}`)
+	}))
+	if got := outcome(r.HandleBatch(t.Context(), []*headway.Record{{Value: []byte("{}")}})); got == "done" {
+		t.Error("it is done")
+	}
+}
+
+func TestTombstonesThatSucceedAreNoProofAgainstValues(t *testing.T) {
+	r := to(t, service(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnprocessableEntity) }))
+	rejection := failure.Classify(r.Handle(t.Context(), &headway.Record{Value: []byte("v")}))
+	policy := failure.NewPolicy(failure.Backoff{Min: 1, Max: 1}, failure.Limits{AfterFailures: 5, Burst: 100})
+	policy.HasDestination = true
+	var rejected failure.Case
+	for attempt := range 50 {
+		for range 20 {
+			policy.Succeeded(nil)
+		}
+		if policy.Failed(&rejected, rejection, 0, 0).Action != failure.Retry {
+			t.Fatalf("it is given up at attempt %d", attempt+1)
+		}
+	}
+}
+
 func TestARequestCarriesTheKeyThatOrdersIt(t *testing.T) {
 	value := func(r *headway.Record) []byte { return r.Value }
 	none := func(*headway.Record) []byte { return nil }

@@ -21,6 +21,8 @@ type Failure struct {
 	Kind Kind
 	// After is how long the dependency asked to be left alone, or 0.
 	After time.Duration
+	// NotCounted is for an Unknown failure that no other record's success can make the record's own.
+	NotCounted bool
 }
 
 // Error marks an error with what the handler knows of it.

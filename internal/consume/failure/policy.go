@@ -145,7 +145,7 @@ func (p *Policy) Failed(c *Case, f Failure, now time.Duration, jitter float64) D
 	if (c.Counted == 0 && c.outlasted < often) || f.Kind == Unavailable {
 		p.breaker.failed(f, c.run != p.breaker.run, now)
 	}
-	c.successes, c.run, c.unknown = p.successes, p.breaker.run, f.Kind == Unknown
+	c.successes, c.run, c.unknown = p.successes, p.breaker.run, f.Kind == Unknown && !f.NotCounted
 	if guilty {
 		if c.Held = p.obstacle(now); c.Held == vitals.HeldRetrying {
 			return Decision{Action: DeadLetter}
@@ -176,7 +176,7 @@ func (p *Policy) weigh(c *Case, f Failure, now time.Duration) bool {
 	switch {
 	case !p.evidence.fewFail() || f.Kind == Unavailable:
 		c.Held = vitals.HeldManyFail
-	case c.Failures > 1 && p.successes == c.successes:
+	case f.NotCounted, c.Failures > 1 && p.successes == c.successes:
 		c.Held = vitals.HeldNoProof
 	default:
 		c.Held = vitals.HeldRetrying

@@ -117,8 +117,9 @@ type member struct {
 	refuse context.CancelCauseFunc
 	tasks  sync.WaitGroup
 
-	// topicsAtStart is written only before the member joins.
+	// These two are written only before the member joins.
 	topicsAtStart map[string]topicShape
+	groupHadRun   bool
 
 	connections connections
 	lease       lease
@@ -150,6 +151,7 @@ func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 		refuse(err)
 	}
 	if running.Err() == nil {
+		m.groupHadRun = f.StartAt == StartAtEnd && m.groupHasRun(running)
 		m.client.AddConsumeTopics(f.Topics...)
 		m.tasks.Go(func() { m.warnOfOutbox(running, outbox) })
 		m.tasks.Go(m.drainClientErrors)

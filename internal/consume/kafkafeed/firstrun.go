@@ -1,8 +1,12 @@
 package kafkafeed
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headway/headway/internal/commitnote"
 	"github.com/headway/headway/internal/maybe"
@@ -23,12 +27,14 @@ type groupPast struct {
 	// committed are the topics that have any commit.
 	committed map[string]bool
 	firstRuns map[string]commitnote.FirstRun
-	readAt    time.Time
+	// now is what a first run would note of the cluster.
+	now commitnote.FirstRun
 }
 
 // readPast asks only if the answer matters.
 func (m *member) readPast(ctx context.Context) (groupPast, error) {
-	past := groupPast{committed: map[string]bool{}, firstRuns: map[string]commitnote.FirstRun{}, readAt: time.Now()}
+	past := groupPast{committed: map[string]bool{}, firstRuns: map[string]commitnote.FirstRun{}}
+	past.now.At = time.Now()
 	if m.StartAt != StartAtEnd {
 		return past, nil
 	}
@@ -46,14 +52,53 @@ func (m *member) readPast(ctx context.Context) (groupPast, error) {
 			past.firstRuns[name.topic] = earlier(past.firstRuns[name.topic], run)
 		}
 	}
-	return past, commits.err
+	if commits.err != nil || len(past.committed) > 0 {
+		return past, commits.err
+	}
+	var err error
+	past.now.Topics, err = m.listTopics(ctx)
+	return past, err
+}
+
+func (m *member) listTopics(ctx context.Context) (commitnote.TopicSet, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	resp, err := metadataRequest(nil).RequestWith(ctx, m.client)
+	if err != nil {
+		return "", fmt.Errorf("listing the topics: %w", err)
+	}
+	var topics []commitnote.Topic
+	for _, topic := range resp.Topics {
+		if topic.Topic != nil {
+			topics = append(topics, commitnote.Topic{Name: *topic.Topic, ID: topic.TopicID})
+		}
+	}
+	return commitnote.NewTopicSet(topics), nil
+}
+
+// groupHasRun reports whether the coordinator remembers former members, and has none now. A
+// group that has lost its commits with its topic is otherwise like a new one. It is asked
+// before joining, and in doubt the commits decide.
+func (m *member) groupHasRun(ctx context.Context) bool {
+	const empty = "Empty"
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if m.ConsumerProtocol {
+		resp, err := (&kmsg.ConsumerGroupDescribeRequest{Groups: []string{m.Group}}).RequestWith(ctx, m.client)
+		return err == nil && len(resp.Groups) == 1 && resp.Groups[0].State == empty
+	}
+	resp, err := (&kmsg.DescribeGroupsRequest{Groups: []string{m.Group}}).RequestWith(ctx, m.client)
+	// One whose first member is just joining is empty too, but has no protocol yet.
+	return err == nil && len(resp.Groups) == 1 && resp.Groups[0].State == empty && resp.Groups[0].ProtocolType != ""
 }
 
 // earlier is for members that began at the same moment, and each took itself for the first.
 func earlier(a, b commitnote.FirstRun) commitnote.FirstRun {
+	topics := cmp.Or(a.Topics, b.Topics)
 	if a.At.IsZero() || b.At.Before(a.At) {
-		return b
+		a = b
 	}
+	a.Topics = topics
 	return a
 }
 
@@ -67,20 +112,33 @@ func (m *member) firstPosition(p located, past groupPast) (at int64, passOn mayb
 	if found.id != p.at.topicID || p.index >= found.partitions {
 		return StartAtOldest, passOn
 	}
-	if len(past.committed) == 0 {
-		return StartAtEnd, maybe.Of(commitnote.FirstRun{At: past.readAt, Partitions: found.partitions})
-	}
-
 	run := past.firstRuns[p.topic]
-	if !past.committed[p.topic] {
+	switch {
+	case len(past.committed) == 0 && m.groupHadRun:
+		return StartAtOldest, passOn
+	case len(past.committed) == 0:
+		run = past.now
+		run.Partitions = found.partitions
+		return StartAtEnd, passedOn(run, p.index)
+	case !past.committed[p.topic]:
 		for _, other := range past.firstRuns {
 			run = earlier(run, other)
+		}
+		if run.Topics.Lacks(commitnote.Topic{Name: p.topic, ID: found.id}) {
+			return StartAtOldest, passOn
 		}
 		run.Partitions = found.partitions
 	}
 	if run.At.IsZero() || p.index >= run.Partitions {
 		return StartAtOldest, passOn
 	}
-	// It existed then, or its topic is new to the group: what has arrived since is wanted.
-	return run.At.UnixMilli(), maybe.Of(run)
+	// It existed then, and what has arrived since is wanted.
+	return run.At.UnixMilli(), passedOn(run, p.index)
+}
+
+func passedOn(run commitnote.FirstRun, partition int32) maybe.Value[commitnote.FirstRun] {
+	if partition != 0 {
+		run.Topics = ""
+	}
+	return maybe.Of(run)
 }
