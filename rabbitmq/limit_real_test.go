@@ -295,6 +295,25 @@ func TestRealMessageThatKillsTheConsumerCostsNoOther(t *testing.T) {
 	}
 }
 
+func TestRealStopDuringACallThatHangsIsNoCrash(t *testing.T) {
+	t.Parallel()
+	s, cfg := newSite(t, rabbittest.Newest(t), quorum()), config()
+	s.publish(1)
+	s.returnAll(1, 2)
+	cfg.DrainTimeout = 100 * time.Millisecond
+	var called atomic.Bool
+	c := s.run(cfg, func(context.Context, *headway.Record) error {
+		called.Store(true)
+		<-t.Context().Done()
+		return errDown
+	})
+	await(t, "the call", called.Load)
+	c.stop()
+	if m, _, err := s.channel.Get("headway.crashes.work", true); err != nil || string(m.Body) != "{}" {
+		t.Errorf("the suspects are %q: %v", m.Body, err)
+	}
+}
+
 func TestRealFullRescueQueueDropsNothing(t *testing.T) {
 	t.Parallel()
 	s, seen := newSite(t, rabbittest.Newest(t), quorum()), newTally()

@@ -233,5 +233,8 @@ func TestRealDeadLetterDoesNotGoBackTheWayItCame(t *testing.T) {
 		s.source.DeadLetterExchange, s.source.DeadLetterKey = "amq.direct", ""
 		c := s.run(config(), func(context.Context, *headway.Record) error { return headway.Permanent(errors.New("bad")) })
 		c.awaitProblem("go round for ever")
+		if problems := fmt.Sprint(c.Stats().Problems); strings.Contains(problems, "jobs") {
+			t.Errorf("the message's routing key is in %s", problems)
+		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"slices"
 	"sync"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -17,7 +18,9 @@ type crashLog struct {
 
 	mu       sync.Mutex
 	suspects map[string]suspect
-	version  int
+	// running holds the suspects whose calls are this process's.
+	running map[string]bool
+	version int
 
 	// storing is held during a write, which serves all who were waiting for it.
 	storing sync.Mutex
@@ -26,7 +29,7 @@ type crashLog struct {
 }
 
 func loadCrashLog(ctx context.Context, o *outbox) (*crashLog, error) {
-	c := &crashLog{outbox: o, queue: ownQueue(crashesPrefix, o.Queue), suspects: map[string]suspect{}}
+	c := &crashLog{outbox: o, queue: ownQueue(crashesPrefix, o.Queue), suspects: map[string]suspect{}, running: map[string]bool{}}
 	latest := make(chan []byte, 1)
 	err := o.write(ctx, func(p *publisher) error {
 		arguments := amqp.Table{"x-queue-type": "classic", "x-max-length": int32(1), "x-overflow": "drop-head"}
@@ -61,6 +64,7 @@ func (c *crashLog) begin(ctx context.Context, ids []string, succeeded bool) {
 	c.mu.Lock()
 	for _, id := range ids {
 		c.suspects[id] = c.suspects[id].called(succeeded)
+		c.running[id] = true
 	}
 	c.version++
 	version := c.version
@@ -72,11 +76,25 @@ func (c *crashLog) end(ctx context.Context, ids []string) {
 	c.mu.Lock()
 	for _, id := range ids {
 		delete(c.suspects, id)
+		delete(c.running, id)
 	}
 	c.version++
 	version := c.version
 	c.mu.Unlock()
 	c.store(ctx, version)
+}
+
+// endAll is for a stop, which may leave calls running and is no crash.
+func (c *crashLog) endAll(ctx context.Context) {
+	c.mu.Lock()
+	ids := slices.Collect(maps.Keys(c.running))
+	version := c.version
+	c.mu.Unlock()
+	if len(ids) > 0 {
+		c.end(ctx, ids)
+	} else {
+		c.store(ctx, version)
+	}
 }
 
 // store gives up for good at a failure, such as an alarm: handling messages matters more.
@@ -91,7 +109,7 @@ func (c *crashLog) store(ctx context.Context, version int) {
 	body, err := json.Marshal(c.suspects)
 	c.mu.Unlock()
 	if err == nil {
-		err = c.outbox.write(context.WithoutCancel(ctx), func(p *publisher) error {
+		err = c.outbox.write(ctx, func(p *publisher) error {
 			_, err := p.publish("", c.queue, outgoing{Publishing: amqp.Publishing{Body: body}})
 			return err
 		})

@@ -62,7 +62,7 @@ type consumer struct {
 	surveyed   survey
 	// ghostUntil is how long the broker may still take a connection that we have lost for alive.
 	ghostUntil time.Time
-	// stranded counts the subscriptions in a row that ended before they could rescue anything.
+	// stranded counts the subscriptions in a row that ended with messages at risk, or too soon to tell.
 	stranded int
 	// latest is the ledger of the latest subscription.
 	latest atomic.Pointer[ledger]

@@ -141,9 +141,10 @@ func (g *guard) prepare(ctx context.Context, found []*watched, records int) (sur
 		}
 	}
 	crashes := found[0].crashes
+	ctx = context.WithoutCancel(ctx)
 	crashes.begin(ctx, ids, g.succeeded.Load())
 	return sync.OnceFunc(func() {
-		crashes.end(context.WithoutCancel(ctx), ids)
+		crashes.end(ctx, ids)
 		for _, w := range found {
 			g.forget(w.offset)
 		}

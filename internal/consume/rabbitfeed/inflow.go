@@ -25,8 +25,9 @@ type inflow struct {
 	// admitted counts the bytes since a time, up to trickleBytes.
 	admitted int64
 	since    time.Time
-	// full says that a body waits for room.
-	full bool
+	// full says that a body waits for room, and fullAt is when one last did.
+	full   bool
+	fullAt time.Time
 }
 
 func newInflow() *inflow { return &inflow{changed: make(chan struct{}, 1), since: time.Now()} }
@@ -57,7 +58,9 @@ func (f *inflow) tryAdmit(size int64) time.Duration {
 			return patience
 		}
 	}
-	f.full = false
+	if f.full {
+		f.full, f.fullAt = false, time.Now()
+	}
 	f.held += size
 	f.admitted += size
 	if f.admitted >= trickleBytes {
@@ -80,10 +83,11 @@ func (f *inflow) setLimit(limit int64) {
 	raise(f.changed)
 }
 
+// isFull reports whether more is likely to be waiting in the socket. It stays so while a few bodies get in.
 func (f *inflow) isFull() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.full
+	return f.full || time.Since(f.fullAt) < time.Second
 }
 
 // raise wakes whoever waits on a signal, or is next to.

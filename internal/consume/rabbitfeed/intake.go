@@ -137,7 +137,7 @@ type view struct {
 }
 
 // fills reports whether the rescue queue fills a prefetch by itself. Taking more from the
-// queue would only put them at risk, and in a long outage the whole backlog would be moved.
+// queue would only put them at risk, and a run of restarts would move the whole backlog.
 func (v view) fills(prefetch int) bool { return v.ready+v.held >= prefetch }
 
 // wantsToJoin judges a rescue queue that we do not consume. With a single active

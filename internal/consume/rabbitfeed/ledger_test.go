@@ -3,6 +3,7 @@ package rabbitfeed
 import (
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -53,5 +54,18 @@ func TestLedgerDoesNotAcknowledgeADeliveryThatIsStillOnItsWay(t *testing.T) {
 	l.moved([]*message{second})
 	if a := l.takeFinished(); a.upTo != 0 || len(a.singles) != 1 {
 		t.Errorf("acknowledged %+v, want only tag 2", a)
+	}
+}
+
+func TestLedgerAcknowledgesARescuedMessageBeforeThoseThatWaitedForIt(t *testing.T) {
+	l := newLedger()
+	newer, older := &message{Delivery: amqp.Delivery{DeliveryTag: 1}}, &message{Delivery: amqp.Delivery{DeliveryTag: 2}, rescued: true}
+	for offset, m := range []*message{older, newer} {
+		l.add(m)
+		l.start(m, int64(offset))
+		l.finish(int64(offset))
+	}
+	if a := l.takeFinished(); a.upTo != 0 || !slices.Equal(a.singles, []uint64{2, 1}) {
+		t.Errorf("acknowledged %+v, want 2 and then 1", a)
 	}
 }

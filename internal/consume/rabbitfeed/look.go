@@ -13,6 +13,8 @@ const (
 	queueLookEvery                   = 10 * time.Second
 	// standbyLookEvery is how often a standby looks for a rescue queue that it has no sign of.
 	standbyLookEvery = time.Minute
+	// longestAbsence is how long the rescue queue may be all that we consume. A queue without consumers can expire.
+	longestAbsence = 30 * time.Second
 	// askTimeout is long, since giving up on an answer returns every message.
 	askTimeout = 30 * time.Second
 )
@@ -43,6 +45,9 @@ func (s *subscription) look(ctx context.Context, now time.Time) error {
 		if err := s.ask(ctx, s.link, func() error { return s.lookAtRescued(ctx) }); err != nil {
 			return err
 		}
+	}
+	if s.deliveries == nil && now.Sub(s.lastLook.at) >= longestAbsence {
+		return s.ask(ctx, s.link, s.consume)
 	}
 	if s.deliveries != nil && now.Sub(s.lastLook.at) >= queueLookEvery && s.mayAsk() {
 		return s.ask(ctx, s.link, s.lookAtQueue)

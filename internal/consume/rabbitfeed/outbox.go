@@ -1,7 +1,6 @@
 package rabbitfeed
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,16 +72,20 @@ func (o *outbox) send(ctx context.Context, exchange, key string, l consume.Lette
 	if message == nil {
 		return errGoneBack
 	}
-	key = cmp.Or(key, message.RoutingKey)
+	// A message's own routing key is data, so no error quotes it.
+	route := fmt.Sprintf("exchange %q and routing key %q", exchange, key)
+	if key == "" {
+		key, route = message.RoutingKey, fmt.Sprintf("exchange %q and the message's own routing key", exchange)
+	}
 	if exchange == message.Exchange && key == message.RoutingKey {
-		return fmt.Errorf("exchange %q and routing key %q are how the message came, so it would go round for ever: name others", exchange, key)
+		return fmt.Errorf("%s are how the message came, so it would go round for ever: name others", route)
 	}
 	err := o.write(ctx, func(p *publisher) error {
 		_, err := p.publish(exchange, key, letterOf(message, l, reason))
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("publishing to exchange %q with routing key %q: %w", exchange, key, err)
+		return fmt.Errorf("publishing with %s: %w", route, err)
 	}
 	return nil
 }

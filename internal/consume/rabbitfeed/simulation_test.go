@@ -202,7 +202,7 @@ func (w *world) look(i int) {
 		p.intake.left()
 	case stay:
 	}
-	if !p.consuming && (!p.intake.joined || !v.fills(w.broker.prefetch)) {
+	if !p.consuming && (!p.intake.joined || !v.fills(w.broker.prefetch) || w.random.IntN(10) == 0) {
 		w.consume(p)
 	}
 }

@@ -13,8 +13,10 @@ import (
 )
 
 const (
-	// ghostLife is how long the broker may take to miss our heartbeats.
-	ghostLife = 45 * time.Second
+	// leavingTime is how long the broker may take to notice that a connection was closed,
+	// and ghostLife to miss the heartbeats of one that was not.
+	leavingTime = 500 * time.Millisecond
+	ghostLife   = 45 * time.Second
 	// yieldSlack is what another consumer needs to give the rescue queue up, beyond its drain.
 	yieldSlack = 5 * time.Second
 )
@@ -39,11 +41,11 @@ type subscription struct {
 	intake     intake
 	rescue     rescue
 
-	// cameSecond says that the queue already had a consumer.
-	cameSecond   bool
-	inflowLimit  int64
-	lastLook     queueLook
-	rescueLookAt time.Time
+	// cameSecond says that the queue already had a consumer, and foundBacklog that it had messages ready.
+	cameSecond, foundBacklog bool
+	inflowLimit              int64
+	lastLook                 queueLook
+	rescueLookAt             time.Time
 }
 
 func (c *consumer) subscribe(ctx context.Context) (*subscription, error) {
@@ -69,12 +71,8 @@ func (s *subscription) open(ctx context.Context) (err error) {
 		return err
 	}
 	s.intake = intake{rescues: s.surveyed.refuge != nowhere, ordered: ordered, patience: s.DrainTimeout + yieldSlack}
-	s.lastLook.at = time.Now()
-	if queue, err := s.link.lookAt(s.Queue); err == nil {
-		if ordered && queue.Consumers > 0 && time.Now().Before(s.ghostUntil) {
-			return errGhost
-		}
-		s.cameSecond, s.lastLook.consumers = queue.Consumers > 0, queue.Consumers+1
+	if err := s.awaitPredecessor(ordered); err != nil {
+		return err
 	}
 	var rescued view
 	if s.surveyed.refuge == rescueQueue {
@@ -102,9 +100,29 @@ func (s *subscription) open(ctx context.Context) (err error) {
 	return nil
 }
 
+// awaitPredecessor gives the broker time to take back what the last consumer held, which newer messages would overtake.
+func (s *subscription) awaitPredecessor(ordered bool) error {
+	s.lastLook.at = time.Now()
+	queue, err := s.link.lookAt(s.Queue)
+	for err == nil && ordered && queue.Consumers > 0 && time.Since(s.lastLook.at) < leavingTime {
+		time.Sleep(urgentLookEvery)
+		queue, err = s.link.lookAt(s.Queue)
+	}
+	if err != nil {
+		return nil //nolint:nilerr // Subscribing shows what is wrong, if it matters.
+	}
+	if ordered && queue.Consumers > 0 && time.Now().Before(s.ghostUntil) {
+		return errGhost
+	}
+	s.cameSecond, s.foundBacklog = queue.Consumers > 0, queue.Messages > 0
+	s.lastLook.consumers = queue.Consumers + 1
+	return nil
+}
+
 func (s *subscription) consume() (err error) {
 	s.deliveries, err = s.channel.Consume(s.Queue, "", false, false, false, false, nil)
-	s.intake.subscribed(time.Now())
+	s.lastLook.at = time.Now()
+	s.intake.subscribed(s.lastLook.at)
 	return err
 }
 
@@ -131,6 +149,7 @@ func (s *subscription) run(ctx context.Context) error {
 		// The consumer is not cancelled first: with a single active consumer, the next
 		// would start while calls are running here.
 		s.engine.Drain(s.lane)
+		s.excuseCalls(ctx)
 	}
 	s.engine.Drop(s.lane)
 	s.guard.forgetAll()
@@ -151,7 +170,8 @@ func (s *subscription) run(ctx context.Context) error {
 
 // noteEnd keeps what the next subscription must know.
 func (s *subscription) noteEnd(err error) {
-	if len(s.intake.atRisk) > 0 && s.rescue.moved == 0 {
+	lostOnTheWay := s.intake.rescues && s.deliveries != nil && s.foundBacklog && !s.cameSecond && !s.intake.active
+	if len(s.intake.atRisk) > 0 || lostOnTheWay {
 		s.stranded++
 	} else {
 		s.stranded = 0
@@ -270,6 +290,15 @@ func (s *subscription) finishRescue(ctx context.Context) {
 		if _, err := s.await(ctx, ticks.C); err != nil {
 			return
 		}
+	}
+}
+
+// excuseCalls keeps the calls that outlast a drain from passing for crashes.
+func (s *subscription) excuseCalls(ctx context.Context) {
+	if s.rescue.crashes != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+		defer cancel()
+		s.rescue.crashes.endAll(ctx)
 	}
 }
 

@@ -122,6 +122,9 @@ func TestInflowWaitsForRoomButKeepsTheBrokerWriting(t *testing.T) {
 		if waited := f.admit(trickleBytes/2) + f.admit(trickleBytes/2); waited != tricklePeriod {
 			t.Errorf("the trickle waited %v", waited)
 		}
+		if !f.isFull() {
+			t.Error("a trickle passes for room")
+		}
 		time.AfterFunc(time.Second, func() { f.release(3 * trickleBytes) })
 		if waited := f.admit(1); waited != time.Second {
 			t.Errorf("with room after a second, it waited %v", waited)
