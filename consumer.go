@@ -78,7 +78,8 @@ func newConsumer(source Source, config Config, handler consume.Handler) (*Consum
 // returns nil.
 //
 // It returns an error when it cannot begin, as with a missing topic or a denied
-// group. Troubles that may pass, such as a broker that is down, are logged and
+// group, when another process takes its place in the group, and when it stops with
+// finished work that it could not commit. Troubles that may pass, such as a broker that is down, are logged and
 // shown in Stats while it keeps trying. A Consumer runs once.
 func (c *Consumer) Run(ctx context.Context) error { return c.engine.Run(ctx, c.feed) }
 
