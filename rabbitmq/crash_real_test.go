@@ -62,7 +62,7 @@ func TestRealBrokerTroubleLosesNothing(t *testing.T) {
 	t.Run("an alarm blocks a rescue, and the messages are handled where they are", func(t *testing.T) {
 		s, j := newSite(t, b, quorum()), newJournal(t)
 		s.publish(50)
-		s.returnAll(50, 2)
+		s.returnTwice(50)
 		b.Ctl(t, "set_vm_memory_high_watermark", "0.00001")
 		endAlarm := sync.OnceFunc(func() { b.Ctl(t, "set_vm_memory_high_watermark", "0.6") })
 		defer endAlarm()

@@ -249,18 +249,18 @@ type tally struct {
 
 func newTally() *tally { return &tally{seen: map[int]bool{}} }
 
-func (t *tally) handle(_ context.Context, r *headway.Record) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.seen[numberOf(r)] = true
+func (y *tally) handle(_ context.Context, r *headway.Record) error {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	y.seen[numberOf(r)] = true
 	return nil
 }
 
-func (t *tally) await(test *testing.T, n int) {
-	test.Helper()
-	await(test, fmt.Sprint(n, " records to be handled"), func() bool {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		return len(t.seen) >= n
+func (y *tally) await(t *testing.T, n int) {
+	t.Helper()
+	await(t, fmt.Sprint(n, " records to be handled"), func() bool {
+		y.mu.Lock()
+		defer y.mu.Unlock()
+		return len(y.seen) >= n
 	})
 }

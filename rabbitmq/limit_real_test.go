@@ -21,10 +21,10 @@ import (
 
 func down(context.Context, *headway.Record) error { return headway.Unavailable(errDown) }
 
-// returnAll takes the first messages of the queue, and has the broker take them back.
-func (s *site) returnAll(messages, times int) {
+// returnTwice takes the first messages of the queue, and has the broker take them back.
+func (s *site) returnTwice(messages int) {
 	s.Helper()
-	for range times {
+	for range 2 {
 		channel := s.broker.Channel(s.T, s.vhost)
 		check(s.T, channel.Qos(messages, 0, false))
 		deliveries, err := channel.Consume(work, "", false, false, false, false, nil)
@@ -145,7 +145,7 @@ func TestRealPausedConsumerRescuesAndCounts(t *testing.T) {
 		Timestamp: time.Unix(1_700_000_000, 0), Headers: amqp.Table{"key": "k", "CC": []any{"elsewhere"}},
 	}
 	check(t, s.channel.PublishWithContext(t.Context(), "amq.direct", "jobs", false, false, sent))
-	s.returnAll(1, 2)
+	s.returnTwice(1)
 
 	got := make(chan *headway.Record, 1)
 	c, err := headway.New(s.source, func(_ context.Context, r *headway.Record) error { got <- r; return nil }, config())
@@ -299,7 +299,7 @@ func TestRealStopDuringACallThatHangsIsNoCrash(t *testing.T) {
 	t.Parallel()
 	s, cfg := newSite(t, rabbittest.Newest(t), quorum()), config()
 	s.publish(1)
-	s.returnAll(1, 2)
+	s.returnTwice(1)
 	cfg.DrainTimeout = 100 * time.Millisecond
 	var called atomic.Bool
 	c := s.run(cfg, func(context.Context, *headway.Record) error {
@@ -319,7 +319,7 @@ func TestRealFullRescueQueueDropsNothing(t *testing.T) {
 	s, seen := newSite(t, rabbittest.Newest(t), quorum()), newTally()
 	s.broker.API(t, http.MethodPut, "policies/"+s.vhost+"/small", map[string]any{"pattern": "^headway", "definition": map[string]int{"max-length": 0}})
 	s.publish(30)
-	s.returnAll(30, 2)
+	s.returnTwice(30)
 	s.run(config(), seen.handle)
 	seen.await(t, 30)
 }

@@ -173,7 +173,8 @@ func (f *Feed) explain(err error) error {
 	case isRefusal(err):
 		return err
 	case noSuchQueue(err):
-		return refusal{fmt.Errorf("queue %q does not exist in vhost %q at %v: declare it, or correct Source.Queue", f.Queue, uri.Vhost, f.Broker)}
+		return refusal{fmt.Errorf("queue %q does not exist in vhost %q at %v: declare it, or correct Source.Queue",
+			f.Queue, uri.Vhost, f.Broker)}
 	// The code is the same for a queue that has an exclusive consumer.
 	case answered(err, amqp.AccessRefused) && !strings.Contains(err.Error(), "in exclusive use"):
 		return refusal{fmt.Errorf("user %q may not consume queue %q; grant it read permission: %w", uri.Username, f.Queue, err)}

@@ -144,7 +144,8 @@ func (b *Broker) explain(err error) error {
 		return refusal{fmt.Errorf("RabbitMQ at %v refuses the password of user %q: check the credentials in Source.URL", b, b.uri.Username)}
 	// The code is the same for a limit on connections, which may pass.
 	case answered(err, amqp.NotAllowed) && !strings.Contains(answer.Reason, "connection limit"):
-		return refusal{fmt.Errorf("RabbitMQ at %v has no vhost %q that user %q may use: check the path of Source.URL, and the user's permissions", b, b.uri.Vhost, b.uri.Username)}
+		return refusal{fmt.Errorf("RabbitMQ at %v has no vhost %q that user %q may use: check the path of Source.URL, and the user's permissions",
+			b, b.uri.Vhost, b.uri.Username)}
 	case errors.Is(err, amqp.ErrSASL):
 		return refusal{fmt.Errorf("RabbitMQ at %v offers no way to log in that Source.URL allows: check its auth_mechanism", b)}
 	case untrusted:
@@ -152,7 +153,8 @@ func (b *Broker) explain(err error) error {
 	case isAnswer && answer.Server, errors.Is(err, amqp.ErrVhost):
 		return fmt.Errorf("RabbitMQ at %v does not open vhost %q: %w", b, b.uri.Vhost, err)
 	default:
-		return fmt.Errorf("%v does not answer in AMQP; check the port (usually 5672, or 5671 with amqps://, and not the management API's): %w", b, err)
+		return fmt.Errorf("%v does not answer in AMQP; check the port (usually 5672, or 5671 with amqps://, "+
+			"and not the management API's): %w", b, err)
 	}
 }
 

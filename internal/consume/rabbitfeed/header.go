@@ -158,7 +158,8 @@ func prefixedSize(value []byte) int {
 func fitsFrame(m *amqp.Publishing, frameMax int) bool {
 	const numbers = 1 + 1 + 8 // The delivery mode, priority and timestamp.
 	size := propertiesAt + numbers + encodedSize(m.Headers) + 1
-	for _, text := range []string{m.ContentType, m.ContentEncoding, m.CorrelationId, m.ReplyTo, m.Expiration, m.MessageId, m.Type, m.AppId} {
+	texts := []string{m.ContentType, m.ContentEncoding, m.CorrelationId, m.ReplyTo, m.Expiration, m.MessageId, m.Type, m.AppId}
+	for _, text := range texts {
 		size += 1 + len(text)
 	}
 	return size <= frameMax && len(m.Headers) < mostFields

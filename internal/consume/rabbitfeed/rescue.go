@@ -95,7 +95,8 @@ func (s *subscription) receiveRescued(ctx context.Context, d *amqp.Delivery) {
 		var err error
 		s.rescue.crashes, err = loadCrashLog(ctx, s.outbox)
 		if err != nil && ctx.Err() == nil {
-			s.Logger.Warn("cannot read which messages were in a call when the consumer last ended, so all are tried", "queue", s.Queue, "error", err)
+			s.Logger.Warn("cannot read which messages were in a call when the consumer last ended, so all are tried",
+				"queue", s.Queue, "error", err)
 		}
 	}
 	s.receive(rescuedOf(d))
@@ -173,7 +174,7 @@ func (s *subscription) startMove(ctx context.Context) error {
 	if s.surveyed.refuge == rescueQueue && !s.intake.joined {
 		if err := s.outbox.write(ctx, s.declareRescueQueue); err != nil {
 			moves <- move{err: err}
-			return nil
+			return nil //nolint:nilerr // It fails the move. Ending the subscription would return the messages again.
 		}
 		if err := s.join(); err != nil {
 			moves <- move{err: err}

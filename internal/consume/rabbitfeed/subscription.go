@@ -24,7 +24,8 @@ const (
 var (
 	errCancelled = errors.New("the broker cancelled the consumer: the queue was deleted, its node is down, " +
 		"or a message was held past the consumer timeout")
-	errGhost = errors.New("the broker has yet to notice that the last connection is dead, and newer messages would overtake the ones on it")
+	errGhost = errors.New("the broker has yet to notice that the last connection is dead, " +
+		"and newer messages would overtake the ones on it")
 )
 
 // A subscription is one channel, which consumes the queue and at times the rescue queue.
