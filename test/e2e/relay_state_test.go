@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -174,7 +175,14 @@ func TestRealRelayKeepsStateThroughAKillWithTheExamplesListener(t *testing.T) {
 		first := s.startRelay()
 		s.stall("kill")
 		first.Kill()
-		awaitOutput(t, s.startRelay(), "answered 503")
+		// The listener has the same record wait. A queue gives it a new offset, so there it is refused.
+		second := s.startRelay("--timeout", "1s")
+		kafkatest.Eventually(t, func() error {
+			if log := second.Output(); !strings.Contains(log, "running for long") && !strings.Contains(log, "answered 503") {
+				return errors.New("the second relay has not been held up")
+			}
+			return nil
+		})
 		s.release("kill")
 		s.wantRightState()
 	})

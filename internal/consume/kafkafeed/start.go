@@ -116,7 +116,7 @@ func (m *member) startAfresh(ctx context.Context, node int32, partitions []locat
 	}
 	if later := byTime[StartAtOldest]; m.StartAt == StartAtEnd && len(later) > 0 {
 		m.Logger.Info("the group has run before, so partitions that have no commit are read from their start",
-			"group", m.Group, "partitions", len(later), "first", later[0].partitionName.String())
+			"group", m.Group, "partitions", len(later), "first", later[0].String())
 	}
 	var opened []*partition
 	for at, partitions := range byTime {
