@@ -261,7 +261,7 @@ func TestHeldRecords(t *testing.T) {
 			t.Fatal(err)
 		}
 		pass(time.Second)
-		if counts = append(counts, len(r.deadLetters())); !slices.Equal(counts, []int{100, 102, 300}) || r.Stats().Failed != 300 {
+		if counts = append(counts, len(r.deadLetters())); !slices.Equal(counts, []int{100, 102, 300}) || r.Stats().Failed != 300+200 {
 			t.Errorf("dead letters: %v; stats %+v", counts, r.Stats())
 		}
 		r.wantProgress(0, "{300 []}")

@@ -27,6 +27,14 @@ type Stats struct {
 	Held int
 	// BreakerOpen says that every call has been failing, so that only probes run.
 	BreakerOpen bool
+	// PartialOutage says that several records have waited 10 s or more for a dependency,
+	// while others are handled.
+	PartialOutage bool
+	// OutageRecords is the number that wait for one, in an outage of either kind.
+	OutageRecords int
+	// FailingShare is the share of the last hundred or so first attempts that failed,
+	// other than as Permanent.
+	FailingShare float64
 	// Classes splits the work by Config.Class. Records with no class are under "".
 	Classes map[string]ClassStats
 
@@ -156,6 +164,7 @@ func (c *Consumer) Stats() Stats {
 	s := Stats{
 		Classes: make(map[string]ClassStats, len(now.Classes)), Pauses: map[PauseReason]uint64{},
 		DeadLettered: now.DeadLettered, Shed: now.Shed, Held: now.Held, BreakerOpen: now.BreakerOpen, Limit: limits[now.Limit],
+		PartialOutage: now.Failures.Partial, OutageRecords: now.Failures.Outage, FailingShare: now.Failures.Share,
 		Wait: histogramOf(&now.Wait), ClockAhead: now.ClockAhead, Rescued: now.Rescued,
 		Running: now.Calls, Concurrency: now.Concurrency, BufferedBytes: now.Bytes, MaxBufferBytes: c.budget,
 		Rebalances: now.Rebalances, CommitFailures: now.CommitFailures, Expired: now.Expired, Problems: now.Problems,

@@ -38,6 +38,7 @@ type result struct {
 type failed struct {
 	failure.Failure
 	cause, detail string
+	panicked      bool
 }
 
 // call runs the handler on a worker's items, outside the lock.
@@ -135,6 +136,7 @@ func describe(err error) (f failed) {
 		}
 	}()
 	f = failed{Failure: failure.Classify(err), cause: err.Error()}
+	_, f.panicked = err.(*panicError) //nolint:errorlint // It is never wrapped.
 	if len(f.cause) > longestCause {
 		f.cause = strings.ToValidUTF8(f.cause[:longestCause], "") + "..."
 	}

@@ -53,8 +53,10 @@ type Engine struct {
 	// mu guards the rest. No user code runs under it, and nothing blocks.
 	mu      sync.Mutex
 	machine *lifecycle.Machine
-	// These three advise the machine, through updateGate.
+	// These advise the machine, through updateGate.
 	policy     *failure.Policy
+	retries    failure.Retries
+	overtaking overtaking
 	controller *concurrency.Controller
 	rate       rateLimit
 	// outbox is set before any record comes, so workers read it without the lock.
@@ -87,7 +89,7 @@ func NewEngine(settings Settings) *Engine {
 	}
 	e.problems.logger, e.rate.perSecond = settings.Logger, settings.RateLimit
 	e.policy = failure.NewPolicy(settings.Backoff, settings.DeadLetters)
-	e.controller = concurrency.New(settings.MinConcurrency, settings.MaxConcurrency, e.epoch)
+	e.controller = concurrency.New(settings.MinConcurrency, settings.MaxConcurrency, settings.Timeout, e.epoch)
 	e.updateGate()
 	return e
 }

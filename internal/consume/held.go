@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/headway/headway/internal/consume/failure"
 	"github.com/headway/headway/internal/consume/lifecycle"
 	"github.com/headway/headway/internal/vitals"
 )
@@ -13,8 +14,8 @@ import (
 // heldBecause words each reason for which a failing record is not dead-lettered, with what to do.
 var heldBecause = map[vitals.Held]string{
 	vitals.HeldNoDestination: "there is nowhere to put bad records: set the source's DeadLetterTopic, or use headway skip",
-	vitals.HeldNoToken: "too many records have been dead-lettered lately: look for a bad deploy, " +
-		"or raise DeadLetterPolicy.Burst with SetDeadLetterPolicy",
+	vitals.HeldNoToken: "too many records have been dead-lettered lately: a person must decide whether they are bad or a deploy is. " +
+		"If they are, call Consumer.ReleaseHeld",
 	vitals.HeldNoProof: "no other record succeeds, so the fault may not be its own: if it is, return Permanent, " +
 		"set DeadLetterPolicy.GiveUpAfter, or use headway skip",
 	vitals.HeldManyFail: "so many records fail that it looks like an outage",
@@ -27,12 +28,52 @@ var heldInQueueBecause = map[vitals.Held]string{
 		"or set DeadLetterPolicy.GiveUpAfter",
 }
 
+// releaseHeld has held records tried again: each for which there is a token, and under
+// RetriesHeld also those that have waited long enough.
+func (e *Engine) releaseHeld(now time.Duration) {
+	for e.machine.Held() > 0 && e.policy.MayDeadLetter(now) {
+		e.machine.ReleaseHeld(now).Case().Release()
+	}
+	for e.policy.RetriesHeld && e.machine.HeldIsDue(now) {
+		e.machine.ReleaseHeld(now)
+	}
+}
+
+// ReleaseHeld tries every held record once more, and returns how many those are. They and
+// the records that are buffered behind them then need no token to be dead-lettered.
+func (e *Engine) ReleaseHeld() int {
+	now := e.lock()
+	defer e.unlock(now)
+	held, buffered := e.machine.Held(), 0
+	if held == 0 {
+		return 0
+	}
+	for _, lane := range e.machine.Lanes() {
+		buffered += lane.State().Records
+	}
+	e.policy.Waive(buffered)
+	e.releaseHeld(now)
+	for e.machine.Held() > 0 { // There is nowhere to put them.
+		e.machine.ReleaseHeld(now)
+	}
+	return held
+}
+
+// SetDeadLetterLimits changes them while running.
+func (e *Engine) SetDeadLetterLimits(limits failure.Limits) {
+	now := e.lock()
+	defer e.unlock(now)
+	e.policy.SetLimits(limits, now)
+	e.releaseHeld(now)
+}
+
 // failures is the state of the failure policy at one moment.
 type failures struct {
 	openFor time.Duration
 	// enough is the number of attempts after which a record would have been dead-lettered.
 	enough    int
 	lastWrite failedWrite
+	vitals.Failures
 }
 
 // reportFailures keeps one problem for each reason why records are held.
@@ -41,10 +82,13 @@ func (e *Engine) reportFailures(f failures, lanes []lifecycle.State, now time.Du
 	for _, lane := range lanes {
 		b, known := lane.Blocker.Get()
 		doubtful := b.Held == vitals.HeldNoProof || b.Held == vitals.HeldManyFail
-		if known && (!doubtful || (b.Attempts >= f.enough && f.openFor == 0)) {
+		if known && (!doubtful || (b.Attempts >= f.enough && f.openFor == 0 && !f.Partial)) {
 			because := heldBecause[b.Held]
 			if lane.Queue {
 				because = cmp.Or(heldInQueueBecause[b.Held], because)
+			}
+			if b.Failure == vitals.FailureUnavailable {
+				because = "the handler says that what it needs is unavailable"
 			}
 			held[b.Held] = fmt.Errorf("offset %d of partition %d of %q is held after attempt %d, because %s",
 				b.Offset, lane.Partition, lane.Topic, b.Attempts, because)
@@ -65,6 +109,13 @@ func (e *Engine) reportFailures(f failures, lanes []lifecycle.State, now time.Du
 		breaker = fmt.Errorf("every call has failed for %s, so the breaker is open: only probes run until one succeeds", f.openFor.Round(time.Second))
 	}
 	e.SetProblem("breaker", breaker)
+
+	var partial error
+	if f.Partial {
+		partial = fmt.Errorf("a partial outage: %d records wait for a dependency that fails them, while others are handled; "+
+			"%.0f%% of first attempts fail", f.Outage, 100*f.Share)
+	}
+	e.SetProblem("partial", partial)
 }
 
 func blocked(lane lifecycle.State) bool { return lane.Blocker.Known() }

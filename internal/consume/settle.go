@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/headway/headway/internal/consume/concurrency"
 	"github.com/headway/headway/internal/consume/failure"
 	"github.com/headway/headway/internal/consume/lifecycle"
 	"github.com/headway/headway/internal/vitals"
@@ -27,6 +26,7 @@ func (e *Engine) settle(w *worker) {
 	default:
 		e.settleCall(w)
 	}
+	e.overtaking.ended(w)
 	e.releaseHeld(w.doneAt)
 	e.updateGate()
 	w.items, w.records, w.errs, w.results = emptied(w.items), emptied(w.records), emptied(w.errs), emptied(w.results)
@@ -64,9 +64,9 @@ func (e *Engine) settleCall(w *worker) {
 		}
 		e.tally.class(res.class).Failed++
 		if w.failedWhole {
-			return lifecycle.Verdict{Again: true, After: afterWhole}
+			return lifecycle.Verdict{Again: true, After: afterWhole, Outage: res.Kind == failure.Unavailable}
 		}
-		return e.judgeFailure(item, res, w.doneAt)
+		return e.judgeFailure(item, res, w)
 	})
 }
 
@@ -83,87 +83,23 @@ func (e *Engine) settleWhole(w *worker) time.Duration {
 	return after
 }
 
-func (e *Engine) judgeFailure(item *Item, res *result, now time.Duration) lifecycle.Verdict {
+func (e *Engine) judgeFailure(item *Item, res *result, w *worker) lifecycle.Verdict {
 	if !e.starting() {
 		// Errors at shutdown often come from the rest of the program stopping.
 		return lifecycle.Verdict{Again: true}
 	}
 	c := e.machine.OpenCase(item)
-	decision := e.policy.Failed(c, res.Failure, now, rand.Float64())
-	if decision.Action == failure.Retry {
-		return lifecycle.Verdict{Again: true, After: decision.After}
-	}
-	c.DetailBytes = int32(len(res.detail))
-	return lifecycle.Verdict{
-		Again: true, After: decision.After, To: lifecycle.DeadLetters, Cause: res.cause + res.detail, Hold: decision.Action == failure.Hold,
-	}
-}
-
-// measure shows a call to the counters and to the concurrency controller.
-func (e *Engine) measure(w *worker) {
-	outcome := concurrency.Failed
-	for i := range w.results {
-		res := &w.results[i]
-		if e.showsOverload(w, i) {
-			outcome = concurrency.Overloaded
-			break
-		}
-		if res.Kind == failure.None && !res.shed {
-			outcome = concurrency.Succeeded
-		}
-	}
-	e.tally.call(w, outcome != concurrency.Succeeded)
-	e.machine.SetQuick(e.pace.quick())
-	e.controller.Ended(concurrency.Call{
-		Start: w.takenAt, End: w.doneAt, Records: len(w.records), Outcome: outcome,
-		Running: e.machine.Calls(), Waiting: e.wantsWorkers(),
-	})
-}
-
-// showsOverload reports whether a record's result should lower concurrency.
-func (e *Engine) showsOverload(w *worker, i int) bool {
-	switch kind := w.results[i].Kind; {
-	case kind == failure.None || w.items[i].Attempt() > 1:
-		// A few records that fail every time would otherwise bring the limit down to one.
-		return false
-	case kind == failure.Unavailable || w.timedOut:
-		return true
+	c.Last = w.howFailed(res)
+	decision := e.policy.Failed(c, res.Failure, w.doneAt, rand.Float64())
+	switch decision.Action {
+	case failure.Retry:
+		return lifecycle.Verdict{Again: true, After: decision.After, Outage: c.Held == vitals.HeldManyFail}
+	case failure.Hold:
+		return lifecycle.Verdict{Again: true, After: decision.After, Hold: true}
 	default:
-		// Few handlers say Unavailable when a pool or a server turns them away.
-		return kind == failure.Unknown && !w.failedWhole && e.policy.ManyFail()
+		c.DetailBytes = int32(len(res.detail))
+		return lifecycle.Verdict{Again: true, To: lifecycle.DeadLetters, Cause: res.cause + res.detail}
 	}
-}
-
-// wantsWorkers reports whether only the limit on concurrency holds work back.
-func (e *Engine) wantsWorkers() bool { return e.machine.Waiting() && e.machine.Saturated() }
-
-func (e *Engine) releaseHeld(now time.Duration) {
-	if e.policy.RetriesHeld {
-		e.machine.RetryHeld(now)
-		return
-	}
-	for e.machine.Held() > 0 && e.policy.MayDeadLetter(now) {
-		e.machine.ReleaseHeld(now).Case().Held = vitals.HeldRetrying
-	}
-}
-
-// updateGate passes the policies' advice on to the machine.
-func (e *Engine) updateGate() {
-	open, _, probeAt := e.policy.Breaker()
-	gate := lifecycle.Gate{Concurrency: e.controller.Limit(), NotBefore: e.rate.notBefore(), Probing: open}
-	if open {
-		// Probes must not wait for calls that hang.
-		gate.Concurrency, gate.NotBefore = e.settings.MaxConcurrency, max(gate.NotBefore, probeAt)
-	}
-	e.machine.SetGate(gate)
-}
-
-// SetDeadLetterLimits changes them while running.
-func (e *Engine) SetDeadLetterLimits(limits failure.Limits) {
-	now := e.lock()
-	defer e.unlock(now)
-	e.policy.SetLimits(limits, now)
-	e.releaseHeld(now)
 }
 
 // emptied keeps a slice's memory, but not what it pointed to.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/headway/headway/internal/consume/concurrency"
+	"github.com/headway/headway/internal/consume/lifecycle"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/vitals"
 )
@@ -13,6 +14,11 @@ import (
 type pulse struct {
 	// limits weighs how often each was what held the engine back.
 	limits [vitals.LimitPaused + 1]float64
+	// failures weighs the ways in which calls have failed. It fades only when another fails,
+	// since a retry may be an hour away.
+	failures [vitals.FailurePermanent + 1]float64
+	// failuresSeen is as of the last review.
+	failuresSeen vitals.Failures
 	// Sums over about pulseMemory.
 	seconds, calls, failed, inCalls float64
 	// counted are the totals as of the last tick.
@@ -38,6 +44,14 @@ func (p *pulse) tick(limit vitals.Limit, totals callTotals) {
 	p.failed = keep*p.failed + float64(totals.failed-p.counted.failed)
 	p.inCalls = keep*p.inCalls + totals.seconds - p.counted.seconds
 	p.counted = totals
+}
+
+func (p *pulse) failedBy(how vitals.Failure) {
+	const keep = 15.0 / 16
+	for i := range p.failures {
+		p.failures[i] *= keep
+	}
+	p.failures[how]++
 }
 
 // limit is what has mostly held the engine back, of late.
@@ -72,6 +86,29 @@ func (e *Engine) limitNow(now time.Duration) vitals.Limit {
 	}
 }
 
+// partialOutage reports whether several records have long waited for a dependency while
+// others succeed. Fewer are named one by one.
+func (e *Engine) partialOutage(lanes []lifecycle.State, now time.Duration) bool {
+	const leastRecords, leastWait = 5, 10 * time.Second
+	records, lasting := 0, false
+	for _, lane := range lanes {
+		records += lane.Outage
+		lasting = lasting || lane.Outage > 0 && lane.Blocker.Known() && now-lane.BlockedAt >= leastWait
+	}
+	open, _, _ := e.policy.Breaker()
+	// Once the failing records fill the buffer nothing succeeds, but the outage is still partial.
+	return records >= leastRecords && lasting && !open && (e.pulse.failuresSeen.Partial || now-e.policy.SucceededAt() < leastWait)
+}
+
+func (e *Engine) failuresNow(lanes []lifecycle.State, now time.Duration) vitals.Failures {
+	_, outage := e.machine.Failing()
+	p := &e.pulse
+	return vitals.Failures{
+		Outage: outage, Partial: e.partialOutage(lanes, now), Share: e.policy.FailingShare(), Held: e.machine.Held(),
+		Commonest: vitals.Failure(slices.Index(p.failures[:], slices.Max(p.failures[:]))),
+	}
+}
+
 // Vitals describe the consumer and this lane, to be written beside its commit.
 func (l *Lane) Vitals() vitals.Vitals {
 	e := l.engine
@@ -86,6 +123,7 @@ func (l *Lane) Vitals() vitals.Vitals {
 		v.CallsPerSecond, v.ErrorRate = p.calls/p.seconds, p.failed/p.calls
 		v.HandlerTime = time.Duration(p.inCalls / p.calls * float64(time.Second))
 	}
+	v.Failures = maybe.Of(p.failuresSeen)
 	if p.relay != nil {
 		v.Relay = maybe.Of(p.relay())
 	}

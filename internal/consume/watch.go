@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/headway/headway/internal/consume/concurrency"
+	"github.com/headway/headway/internal/consume/failure"
 	"github.com/headway/headway/internal/consume/lifecycle"
 	"github.com/headway/headway/internal/vitals"
 )
@@ -86,14 +88,18 @@ func (e *Engine) watch(ctx context.Context) {
 func (e *Engine) tick() {
 	now := e.lock()
 	defer e.unlock(now)
+	e.overtaking.review(e.workers, e.controller.StallAfter())
 	limit := e.limitNow(now)
-	if limit == vitals.LimitPaused || limit == vitals.LimitBreaker || limit == vitals.LimitRate {
+	// Cuts that were made before a partial outage was known were for nothing.
+	misjudged := e.controller.Bound() == concurrency.Overload && e.policy.Partial()
+	if limit == vitals.LimitPaused || limit == vitals.LimitBreaker || limit == vitals.LimitRate || misjudged {
 		e.controller.Interrupt(now)
 	} else {
-		e.controller.Tick(now, e.machine.Calls(), e.wantsWorkers())
+		e.controller.Tick(now, e.runningWithinLimit(), e.wantsWorkers())
 	}
 	e.pulse.tick(limit, e.tally.callTotals)
-	e.policy.Review(e.machine.HeldUp(), e.machine.Calls())
+	retrying, _ := e.machine.Failing()
+	e.policy.Review(failure.Load{Retrying: retrying, HeldUp: e.machine.HeldUp(), Running: e.machine.Calls()}, now)
 	e.releaseHeld(now)
 	e.updateGate()
 }
@@ -109,7 +115,8 @@ func (e *Engine) review(w *watcher) {
 	e.tally.longestWait, e.tally.wallEpoch = 0, time.Now().UnixNano()-int64(time.Since(e.epoch))
 	slowest, since := e.slowestCall()
 	slowDrain := e.slowDrain(now)
-	f := failures{enough: e.policy.Limits().AfterFailures + 1, lastWrite: e.failedWrite}
+	e.pulse.failuresSeen = e.failuresNow(lanes, now)
+	f := failures{enough: e.policy.Limits().AfterFailures + 1, lastWrite: e.failedWrite, Failures: e.pulse.failuresSeen}
 	if open, openedAt, _ := e.policy.Breaker(); open {
 		f.openFor = max(now-openedAt, 1)
 	}

@@ -25,6 +25,8 @@ type worker struct {
 	takenAt time.Duration
 	// writing says that its one item goes to the outbox, and not to the handler.
 	writing bool
+	// overtaken says that its call no longer counts against the limit.
+	overtaken bool
 
 	// The worker's own.
 	records []*Record

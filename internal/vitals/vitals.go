@@ -41,6 +41,9 @@ type Vitals struct {
 	// Relay is known when the handler posts to a service.
 	Relay maybe.Value[Relay]
 
+	// Failures is known from a consumer that says what kind of failures it meets.
+	Failures maybe.Value[Failures]
+
 	// The rest concern the partition.
 
 	// Finished counts the records above the commit that are finished.
@@ -57,6 +60,33 @@ type Vitals struct {
 type Relay struct {
 	ServiceTime, TransitTime time.Duration
 }
+
+// Failures is what the consumer has seen of failing records, on all its partitions.
+type Failures struct {
+	// Outage counts the records that wait for a dependency, and are not suspected themselves.
+	Outage int
+	// Partial says that they have waited for a while, in which other records succeeded.
+	Partial bool
+	// Share is that of the recent first attempts that failed, other than as Permanent.
+	Share float64
+	// Commonest is how most of the recent calls that failed did so.
+	Commonest Failure
+	// Held counts the records, failed as Permanent, that wait for a token or have nowhere to go.
+	Held int
+}
+
+// Failure is how a call failed.
+type Failure uint8
+
+// The values are stored: add to them, and never renumber.
+const (
+	FailureUnknown     Failure = iota // None has, or the consumer does not say.
+	FailureError                      // An error with no mark.
+	FailurePanic                      // The handler panicked.
+	FailureTimeout                    // An error after the call's timeout.
+	FailureUnavailable                // Unavailable or RetryAfter.
+	FailurePermanent                  // Permanent.
+)
 
 // Limit is what keeps the consumer from going faster.
 type Limit uint8
@@ -82,6 +112,8 @@ type Blocker struct {
 	// because other records succeeded meanwhile.
 	Attempts, Counted int
 	Held              Held
+	// Failure is how its last call failed.
+	Failure Failure
 }
 
 // Held says why a failing record has not been dead-lettered.

@@ -138,4 +138,5 @@ func (c *Controller) judgeDip(now time.Duration, r reading) {
 	b.home, b.peak, b.top.limit, b.futile = 0, home, 0, false
 	c.usual = r.usual()
 	c.move(now, home)
+	c.refusals.allowance = max(c.refusals.allowance, c.fullAllowance()-refusalBurst)
 }

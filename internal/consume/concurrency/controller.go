@@ -32,6 +32,8 @@ type Call struct {
 	Running int
 	// Waiting is whether more work could have started but for the limit.
 	Waiting bool
+	// Overtaken says that calls which began long after it have succeeded meanwhile.
+	Overtaken bool
 }
 
 // Bound is why the limit is where it is.
@@ -53,10 +55,6 @@ const (
 const (
 	// firstLimit is harmless to most dependencies, and four doublings from 256.
 	firstLimit = 16
-	// A stall is a silence of stallCalls usual calls, and at least of leastStall,
-	// which is longer than the pauses of a busy machine.
-	stallCalls = 10
-	leastStall = 250 * time.Millisecond
 	// A large change of limit takes settleCalls usual calls to show, and a window lasts at least windowCalls.
 	settleCalls = 3
 	windowCalls = 2
@@ -74,25 +72,35 @@ type Controller struct {
 	window window
 	// usual is the recent length of a call, and the unit in which the controller waits.
 	usual time.Duration
+	// first is the length of the first calls, which stands in for usual until that is known.
+	first time.Duration
 	// progressAt is when a call last ended or could have started; waitedAt is when work last waited.
 	progressAt, waitedAt time.Duration
 
 	search   search
 	baseline baseline
 	refusals refusals
+	ramp     ramp
+	stall    stall
 }
 
 // New returns a controller whose limit stays from least to most.
-// Origin is the time of day at which the caller's clock reads 0.
-func New(least, most int, origin time.Time) *Controller {
+// Origin is the time of day at which the caller's clock reads 0. If calls have a timeout,
+// it starts with one, since even a few that queue could outlast it.
+func New(least, most int, timeout time.Duration, origin time.Time) *Controller {
 	c := &Controller{
 		least:  max(least, 1),
 		most:   max(least, most, 1),
 		origin: time.Duration(origin.UnixNano()),
 		search: search{step: largestStep},
 	}
+	c.ramp = ramp{timeout: timeout, most: c.most, starting: true}
+	if timeout > 0 {
+		c.ramp.most = c.least
+	}
 	c.set(firstLimit)
-	c.baseline.peak = c.limit
+	c.ramp.round.size = c.limit
+	c.baseline.peak = min(max(firstLimit, c.least), c.most)
 	return c
 }
 
@@ -100,7 +108,12 @@ func New(least, most int, origin time.Time) *Controller {
 func (c *Controller) Limit() int { return c.limit }
 
 // Bound says why the limit is where it is. The controller's own probes do not change it.
-func (c *Controller) Bound() Bound { return c.bound }
+func (c *Controller) Bound() Bound {
+	if c.bound == Probing && c.held() {
+		return Saturation
+	}
+	return c.bound
+}
 
 // BestLatency is the mean length of a call at low load, or 0 if that is not known.
 func (c *Controller) BestLatency() time.Duration { return time.Duration(c.baseline.mean) }
@@ -111,8 +124,15 @@ func (c *Controller) Ended(call Call) {
 		return
 	}
 	c.progressAt = call.End
+	if c.stall.from > 0 {
+		c.endStall(&call)
+	}
+	c.rampEnded(&call)
 	switch call.Outcome {
 	case Succeeded:
+		if length := call.End - call.Start; c.usual == 0 && !call.Overtaken {
+			c.first += (length - c.first) / time.Duration(min(c.window.succeeded+1, fewCalls))
+		}
 		if c.window.covers(&call) {
 			c.window.add(&call)
 		}
@@ -144,7 +164,7 @@ func (c *Controller) Tick(now time.Duration, running int, waiting bool) {
 	}
 	switch {
 	case c.least == c.most:
-	case now-c.progressAt >= max(leastStall, stallCalls*c.usual):
+	case c.stallIsDue(now):
 		c.stalled(now, running)
 	case c.refusals.cut && !c.baseline.dipping() && 2*c.limit <= c.baseline.peak:
 		// Some dependencies refuse a share of calls at any load, and would have the limit cut to nothing.
@@ -176,25 +196,11 @@ func (c *Controller) Interrupt(now time.Duration) {
 	}
 	c.refusals.cut, c.refusals.interruptedAt = false, now
 	c.progressAt, c.tickedAt = now, now
+	c.ramp.round = round{since: now, size: c.limit}
 	c.window.reset(now, now)
 }
 
-// stalled makes room beside calls that hang. If the dependency has collapsed instead,
-// the next calls to end are slow, and the search returns to the limit that it had proven.
-func (c *Controller) stalled(now time.Duration, running int) {
-	c.progressAt = now
-	if c.baseline.dipping() {
-		// Calls that hang are no load, so a dip has to leave room beyond them.
-		c.set(running + c.limit)
-		c.baseline.home = max(c.baseline.home, c.limit)
-		return
-	}
-	if c.set(2 * c.limit); c.limit == c.most {
-		c.bound = Maximum
-	}
-}
-
-func (c *Controller) set(limit int) { c.limit = min(max(limit, c.least), c.most) }
+func (c *Controller) set(limit int) { c.limit = min(max(min(limit, c.ramp.most), c.least), c.most) }
 
 // move sets the limit and starts a window, which opens once the change has taken effect.
 func (c *Controller) move(now time.Duration, limit int) {

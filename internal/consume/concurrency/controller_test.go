@@ -73,7 +73,7 @@ func TestBoundIsSteady(t *testing.T) {
 
 func TestLimitKeepsToItsBounds(t *testing.T) {
 	for _, bounds := range [][2]int{{1, 1}, {5, 5}, {2, 4}, {40, 50}} {
-		c := New(bounds[0], bounds[1], time.Time{})
+		c := New(bounds[0], bounds[1], 0, time.Time{})
 		var now time.Duration
 		for step := range 400 {
 			now += tick
@@ -90,7 +90,7 @@ func TestLimitKeepsToItsBounds(t *testing.T) {
 }
 
 func BenchmarkEnded(b *testing.B) {
-	c := New(1, 256, time.Now())
+	c := New(1, 256, 0, time.Now())
 	b.ReportAllocs()
 	for now := time.Duration(0); b.Loop(); now++ {
 		c.Ended(Call{Start: now, End: now + 100, Records: 1, Running: 1})

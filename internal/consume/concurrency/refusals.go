@@ -7,7 +7,7 @@ const (
 	allowedRefusals = 0.01
 	// refusalBurst is how many of those may come together by chance.
 	refusalBurst = 3
-	// More than one refusal for this many successes is always taken for overload.
+	// More than one refusal for this many successes is taken for overload, until no cut is left to make.
 	mostBackgroundOneIn = 4
 )
 
@@ -25,9 +25,14 @@ type refusals struct {
 	interruptedAt time.Duration
 }
 
+// fullAllowance covers the refusals that come, being quick, before a round of successes.
+func (c *Controller) fullAllowance() float64 {
+	return refusalBurst + float64(fewCalls+2*c.limit)*c.refusals.background
+}
+
 func (c *Controller) accepted(waiting bool) {
 	r := &c.refusals
-	if r.allowance < refusalBurst+fewCalls*r.background {
+	if r.allowance < c.fullAllowance() {
 		r.allowance += allowedRefusals + 2*r.background
 	}
 	if r.regain == 0 {
@@ -38,7 +43,7 @@ func (c *Controller) accepted(waiting bool) {
 	if c.limit >= r.regain || c.baseline.dipping() {
 		r.regain = 0
 	} else if waiting {
-		c.limit++
+		c.set(c.limit + 1)
 	}
 }
 
@@ -47,8 +52,11 @@ func (c *Controller) refused(call *Call) {
 	switch {
 	case r.allowance >= 1:
 		r.allowance--
-	case c.baseline.dipping() && c.window.overloaded <= refusalBurst+c.window.succeeded/mostBackgroundOneIn:
+	case c.baseline.dipping() && (c.limit == c.least || c.window.overloaded <= refusalBurst+c.window.succeeded/mostBackgroundOneIn):
 		// A dip holds still, to count the refusals that load does not cause.
+	case c.limit == c.least && call.Running <= c.least:
+		// It was not for our load, so the cuts were for nothing.
+		r.cut, r.regain = false, c.baseline.peak
 	default:
 		// The dependency had room for the others at most.
 		c.set(min(c.limit, call.Running-1))

@@ -111,7 +111,7 @@ func (w world) run(seed uint64, fixed int) *simulation {
 		}
 		s.now = next
 		for n := len(s.members); n < max(w.consumers, 1) && next >= time.Duration(n)*w.stagger; n++ {
-			s.members = append(s.members, simConsumer{Controller: New(least, most, origin)})
+			s.members = append(s.members, simConsumer{Controller: New(least, most, 0, origin)})
 		}
 		for i := range s.members {
 			m := &s.members[i]

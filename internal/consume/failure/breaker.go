@@ -6,10 +6,16 @@ const (
 	// tripAfter is how many failures in a row open the breaker. It can be few,
 	// because any success, also of a call that was already running, closes it.
 	tripAfter = 10
+	// While some records fail and others do not, such runs come by chance. So after a
+	// false alarm, one that ends within falseAlarmProbes, a run must also last for waryRun.
+	falseAlarmProbes = 8
+	waryRun          = 2 * time.Second
 	// probeInterval keeps an open breaker under two calls a second.
 	probeInterval = 600 * time.Millisecond
-	// longestQuiet bounds how long one RetryAfter can stop all records.
-	longestQuiet = 5 * time.Minute
+	// One record's RetryAfter may be about its own tenant. It stops all records only once
+	// probesBeforeQuiet have failed too, and for longestQuiet at most.
+	probesBeforeQuiet = 6
+	longestQuiet      = 5 * time.Minute
 )
 
 // breaker stops the calls when all of them fail.
@@ -17,27 +23,37 @@ type breaker struct {
 	// The present run of failures: its number, its length, and the records in it.
 	run               uint64
 	failures, records int
+	since             time.Duration
+	// wary lasts from a false alarm until no record is failing.
+	wary bool
 
 	open              bool
 	openedAt, probeAt time.Duration
+	// probes counts those that have started since it opened.
+	probes int
 }
 
 func (b *breaker) succeeded() {
-	if b.failures > 0 {
-		*b = breaker{run: b.run + 1}
+	if b.failures == 0 {
+		return
 	}
+	*b = breaker{run: b.run + 1, wary: b.wary || b.open && b.probes <= falseAlarmProbes}
 }
 
 // failed takes a failure, and whether it adds a record to the run. One record
 // that keeps failing proves nothing about the dependency.
 func (b *breaker) failed(f Failure, anotherRecord bool, now time.Duration) {
-	if b.failures++; anotherRecord || f.Kind == Unavailable {
+	if b.failures == 0 {
+		b.since = now
+	}
+	b.failures++
+	if anotherRecord || f.Kind == Unavailable {
 		b.records++
 	}
-	if !b.open && b.failures >= tripAfter && b.records > 1 {
+	if !b.open && b.failures >= tripAfter && b.records > 1 && (!b.wary || now-b.since >= waryRun) {
 		b.open, b.openedAt, b.probeAt = true, now, now+probeInterval
 	}
-	if b.open {
+	if b.open && b.probes >= probesBeforeQuiet && !b.wary {
 		b.probeAt = max(b.probeAt, now+min(f.After, longestQuiet))
 	}
 }

@@ -9,6 +9,16 @@ type bucket struct {
 	// The time and the count of successes up to which tokens have been added.
 	at        time.Duration
 	successes uint64
+	// waived is how many more records may end, in either way, before a dead letter needs a token again.
+	waived int
+}
+
+func (b *bucket) spendWaiver() bool {
+	if b.waived == 0 {
+		return false
+	}
+	b.waived--
+	return true
 }
 
 func (b *bucket) refill(limits *Limits, successes uint64, now time.Duration) {
@@ -19,6 +29,9 @@ func (b *bucket) refill(limits *Limits, successes uint64, now time.Duration) {
 
 func (b *bucket) take() bool {
 	const whole = 1 - 1e-9 // Ten tenths may add up to a little less.
+	if b.spendWaiver() {
+		return true
+	}
 	if b.tokens < whole {
 		return false
 	}

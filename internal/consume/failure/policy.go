@@ -26,15 +26,19 @@ type Policy struct {
 	// HasDestination says that dead letters have somewhere to go.
 	HasDestination bool
 	// RetriesHeld is for a handler that can be mended while the consumer runs. A held
-	// record is then tried again, and dead-lettered only on a fresh failure.
+	// record is then tried again now and then, and not only when a token comes.
 	RetriesHeld bool
 
 	successes uint64
 	evidence  evidence
+	partial   partial
 	breaker   breaker
 	bucket    bucket
 	// proofDue is the last retry of the records against which a success would count.
 	proofDue time.Duration
+	// succeededAt is the last review that found new successes, of which there were then reviewed.
+	succeededAt time.Duration
+	reviewed    uint64
 }
 
 // NewPolicy starts with a full bucket and a closed breaker.
@@ -63,7 +67,12 @@ type Case struct {
 	// DetailBytes at the end of the cause that is kept for its dead letter may not be logged.
 	DetailBytes int32
 
-	firstAt time.Duration
+	// FirstAt is when it first failed, and Last what the handler said the last time.
+	FirstAt time.Duration
+	Last    vitals.Failure
+
+	// hasToken says that it has been released, and is dead-lettered if it fails as before.
+	hasToken bool
 	// outlasted counts its failures that came after another record's success.
 	outlasted int
 	// As of its last failure.
@@ -85,20 +94,37 @@ type Action uint8
 const (
 	Retry      Action = iota // Call the handler again, after a wait.
 	DeadLetter               // A token has been taken for it.
-	Hold                     // It is bad, and waits for MayDeadLetter or, under RetriesHeld, for its retry.
+	Hold                     // It is bad, and waits for Release or, under RetriesHeld, for its retry.
 )
 
 // Succeeded notes a success. The Case is nil for a record that has none.
 func (p *Policy) Succeeded(c *Case) {
-	p.successes++
-	p.breaker.succeeded()
 	if c == nil || c.Failures == 0 {
 		p.evidence.succeeded()
+		p.partial.firstAttempt(false)
 		if c != nil && c.Halved {
 			p.evidence.siblings++
 		}
 	} else {
 		p.evidence.recovered(c.episode)
+		p.noteSecondAttempt(c, false)
+		p.returnToken(c)
+	}
+	p.successes++
+	p.breaker.succeeded()
+	p.bucket.spendWaiver()
+}
+
+func (p *Policy) noteSecondAttempt(c *Case, failed bool) {
+	if c.Failures == 1 && c.successes != p.successes {
+		p.partial.secondAttempt(failed)
+	}
+}
+
+func (p *Policy) returnToken(c *Case) {
+	if c.hasToken {
+		c.hasToken = false
+		p.bucket.tokens++
 	}
 }
 
@@ -118,31 +144,24 @@ func (p *Policy) BatchFailed(f Failure, calls int, now time.Duration, jitter flo
 
 // Failed notes one record's failure, and decides.
 func (p *Policy) Failed(c *Case, f Failure, now time.Duration, jitter float64) Decision {
-	c.Failures++
-	if c.Failures == 1 {
-		c.firstAt = now
+	if c.Failures == 0 {
+		c.FirstAt = now
 	}
 	if f.Kind == Permanent {
-		p.Unprobed(now)
-		if c.Held = p.obstacle(now); c.Held == vitals.HeldRetrying {
-			return Decision{Action: DeadLetter}
-		}
-		if p.RetriesHeld {
-			return Decision{Action: Hold, After: p.backoff.After(math.MaxInt, jitter)}
-		}
-		return Decision{Action: Hold}
+		return p.failedForGood(c, now, jitter)
 	}
+	p.returnToken(c)
+	p.noteSecondAttempt(c, true)
+	c.Failures++
 	if c.Failures == 1 {
 		c.episode = p.evidence.failedFirst(c.Halved, p.successes)
+		p.partial.firstAttempt(true)
 	}
 	guilty := p.weigh(c, f, now)
 	if c.Failures > 1 && c.successes != p.successes {
 		c.outlasted++
 	}
-	// The retries of records that keep failing among successes must not stop the
-	// rest. Once or twice may be calls that were running when an outage began.
-	const often = 3
-	if (c.Counted == 0 && c.outlasted < often) || f.Kind == Unavailable {
+	if p.speaksOfAll(c, f, now) {
 		p.breaker.failed(f, c.run != p.breaker.run, now)
 	}
 	c.successes, c.run, c.unknown = p.successes, p.breaker.run, f.Kind == Unknown && !f.NotCounted
@@ -157,6 +176,51 @@ func (p *Policy) Failed(c *Case, f Failure, now time.Duration, jitter float64) D
 	}
 	return Decision{Action: Retry, After: after}
 }
+
+func (p *Policy) failedForGood(c *Case, now time.Duration, jitter float64) Decision {
+	c.Failures++
+	p.Unprobed(now)
+	c.Held = vitals.HeldRetrying
+	if !c.hasToken {
+		c.Held = p.obstacle(now)
+	}
+	switch {
+	case c.Held == vitals.HeldRetrying:
+		return Decision{Action: DeadLetter}
+	case p.RetriesHeld:
+		return Decision{Action: Hold, After: p.backoff.After(math.MaxInt, jitter)}
+	default:
+		return Decision{Action: Hold}
+	}
+}
+
+// speaksOfAll reports whether a failure counts towards opening the breaker. The retries of
+// records that keep failing among successes must not stop the rest.
+func (p *Policy) speaksOfAll(c *Case, f Failure, now time.Duration) bool {
+	const (
+		// Once or twice may be calls that were running when an outage began.
+		often = 3
+		// After this long with no success, a partial outage may have become a whole one.
+		longSilence = 10 * time.Second
+	)
+	switch {
+	case c.Failures == 1:
+		return true
+	case f.Kind == Unavailable && (p.breaker.open || now-p.succeededAt >= longSilence):
+		return true
+	default:
+		return c.successes == p.successes && c.Counted == 0 && c.outlasted < often
+	}
+}
+
+// Partial reports whether the dependency is down for some records, and serves the rest.
+func (p *Policy) Partial() bool { return p.partial.holds() }
+
+// FailingShare is that of the recent first attempts that failed, other than as Permanent.
+func (p *Policy) FailingShare() float64 { return p.partial.share }
+
+// SucceededAt is about when a record last succeeded.
+func (p *Policy) SucceededAt() time.Duration { return p.succeededAt }
 
 // WantsProof reports whether a success would bring a failing record nearer to
 // being dead-lettered and, if so, how often one is wanted.
@@ -190,7 +254,7 @@ func (p *Policy) weigh(c *Case, f Failure, now time.Duration) bool {
 	if c.Held == vitals.HeldManyFail && f.Kind == Unknown && !p.evidence.episode.active {
 		c.Held = vitals.HeldNoProof // Too few others have been seen to speak of many.
 	}
-	return f.Kind == Unknown && p.limits.GiveUpAfter > 0 && now-c.firstAt >= p.limits.GiveUpAfter
+	return f.Kind == Unknown && p.limits.GiveUpAfter > 0 && now-c.FirstAt >= p.limits.GiveUpAfter
 }
 
 // obstacle takes a token for a dead letter, or says why there can be none.
@@ -211,6 +275,13 @@ func (p *Policy) MayDeadLetter(now time.Duration) bool {
 	return p.HasDestination && p.bucket.take()
 }
 
+// Release gives a held record the token that MayDeadLetter took. It is tried once more,
+// since the handler may take it by now.
+func (c *Case) Release() { c.hasToken, c.Held = true, vitals.HeldRetrying }
+
+// Waive lets the next so many records that end be dead-lettered without a token.
+func (p *Policy) Waive(records int) { p.bucket.waived = records }
+
 // longestRetryAfter keeps a wild value from parking a record for ever.
 const longestRetryAfter = time.Hour
 
@@ -226,9 +297,21 @@ func (p *Policy) wait(f Failure, failures int, jitter float64) time.Duration {
 	}
 }
 
-// Review takes the number of records that wait because of failures, and of calls
-// running, about twenty times a second.
-func (p *Policy) Review(heldUp, running int) { p.evidence.review(heldUp, running, p.successes) }
+// Load is how many records wait for another try, how many wait because of failures in all,
+// and how many calls run.
+type Load struct{ Retrying, HeldUp, Running int }
+
+// Review is to be called about twenty times a second.
+func (p *Policy) Review(load Load, now time.Duration) {
+	p.evidence.review(load.HeldUp, load.Running, p.successes)
+	if p.successes != p.reviewed {
+		p.succeededAt, p.reviewed = now, p.successes
+	}
+	if load.Retrying == 0 {
+		p.partial.forget()
+		p.breaker.wary = false
+	}
+}
 
 // Breaker reports whether the breaker is open and, if so, since when, and when
 // the next probe may start.
@@ -236,10 +319,14 @@ func (p *Policy) Breaker() (open bool, since, probeAt time.Duration) {
 	return p.breaker.open, p.breaker.openedAt, p.breaker.probeAt
 }
 
+// Probes is how many have started since the breaker opened.
+func (p *Policy) Probes() int { return p.breaker.probes }
+
 // Started notes that a call begins, which is a probe if the breaker is open.
 func (p *Policy) Started(now time.Duration) {
 	if p.breaker.open {
 		p.breaker.probeAt = now + probeInterval
+		p.breaker.probes++
 	}
 }
 

@@ -180,6 +180,8 @@ func (m *Machine) evict(lane *Lane) {
 		if lane.lastOfKey[item.Key] == item {
 			delete(lane.lastOfKey, item.Key)
 		}
+		m.leaveRetryRoom(item)
+		lane.setOutage(item, false)
 		lane.leaveGroup(item)
 		lane.unlink(item)
 		m.charge(lane, -item.Cost())

@@ -37,6 +37,13 @@ type Gate struct {
 	// Probing asks for calls of one item each, and for the least tried first, so
 	// that a bad record cannot keep failing every probe.
 	Probing bool
+	// ProbeDepth is how many untried items a probe looks through, to take the last. The
+	// records of one failing tenant may lie together.
+	ProbeDepth int
+	// Retries bounds the items that have failed before and are ready or running. While
+	// other items wait, none is added before RetriesNotBefore.
+	Retries          int
+	RetriesNotBefore time.Duration
 }
 
 // SetGate changes the advice in force.
@@ -57,13 +64,13 @@ func (m *Machine) Saturated() bool { return m.calls >= m.gate.Concurrency-m.rese
 func (m *Machine) Ready(now time.Duration) bool { return m.writeReady(now) || m.callReady(now) }
 
 func (m *Machine) callReady(now time.Duration) bool {
-	m.releaseDue(&m.retries, now)
+	m.admitRetries(now)
 	if m.sawFreeKey {
 		// Others give the proof for which these were kept.
-		m.releaseDue(&m.resting, Never)
+		m.endRests(Never)
 		m.freeKeyAt = now
 	}
-	m.releaseDue(&m.resting, now)
+	m.endRests(now)
 	m.sawFreeKey = false
 	if m.paused || m.calls >= m.gate.Concurrency || now < m.gate.NotBefore || now >= m.lastStart {
 		return false
@@ -99,6 +106,9 @@ func (m *Machine) Wake(now time.Duration) time.Duration {
 		}
 	}
 	consider(m.retries.next())
+	if m.retries.Len() > 0 {
+		consider(m.gate.RetriesNotBefore)
+	}
 	consider(m.resting.next())
 	consider(m.outbound.next())
 	if len(m.boarding.items) > 0 {
@@ -144,10 +154,19 @@ func (m *Machine) takeProbe(turn *Lane) (*Lane, *Item) {
 	if i := slices.IndexFunc(m.runnable.lanes, func(l *Lane) bool { return l.scan != nil }); i >= 0 && turn.scan == nil {
 		turn = m.runnable.lanes[i]
 	}
-	if turn.scan != nil {
-		return turn, turn.takeFresh()
+	if turn.scan == nil {
+		return turn, turn.released.takeLeastTried()
 	}
-	return turn, turn.released.takeLeastTried()
+	item := turn.takeFresh()
+	for depth := 1; depth < m.gate.ProbeDepth && item != nil; depth++ {
+		later := turn.takeFresh()
+		if later == nil {
+			break
+		}
+		turn.release(item)
+		item = later
+	}
+	return turn, item
 }
 
 // SetQuick says whether calls take next to no time, so that the processor is the

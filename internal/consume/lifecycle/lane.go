@@ -47,6 +47,8 @@ type Lane struct {
 
 	// active counts its boarded and running items, and retrying those backing off.
 	active, retrying int
+	// admitted counts its retries that are ready or running, and outage its items that wait one out.
+	admitted, outage int
 	servedAt         uint64
 	place            int
 

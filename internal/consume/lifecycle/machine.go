@@ -46,9 +46,11 @@ type Machine struct {
 	boarding                            call
 	// calls and writes count those running, and idleLanes the lanes with no active item.
 	calls, writes, idleLanes int
-	served                   uint64
-	paused, quick            bool
-	lastStart                time.Duration
+	// admitted is the sum of that of the lanes.
+	admitted      int
+	served        uint64
+	paused, quick bool
+	lastStart     time.Duration
 	// sawFreeKey says that an item has just come up that had to wait for no other.
 	sawFreeKey bool
 	freeKeyAt  time.Duration
@@ -114,6 +116,7 @@ func (m *Machine) Finish(items []*Item, now time.Duration, judge func(index int)
 	for i, item := range items {
 		lane := item.lane
 		m.deactivate(lane)
+		m.leaveRetryRoom(item)
 		switch {
 		case lane.dropped:
 			m.buryOrphan(item)
@@ -132,6 +135,7 @@ func (m *Machine) complete(item *Item) {
 	lane := item.lane
 	lane.finishedTo = max(lane.finishedTo, item.offset+1)
 	lane.unlink(item)
+	lane.setOutage(item, false)
 	m.charge(lane, -item.Cost())
 	// In this order, a successor that waited for both is released once.
 	lane.leaveGroup(item)
@@ -174,6 +178,8 @@ func (m *Machine) buryOrphan(item *Item) {
 // Stop starts no more of a lane's items, and takes no more. Running ones may still finish.
 func (m *Machine) Stop(lane *Lane, now time.Duration) {
 	lane.stopped = true
+	m.admitted -= lane.admitted
+	lane.admitted = 0
 	m.unboard(lane)
 	m.runnable.update(lane)
 	m.review(lane, now)

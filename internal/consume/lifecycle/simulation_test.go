@@ -160,6 +160,8 @@ func (s *sim) step(faults bool) {
 // advise plays the policies.
 func (s *sim) advise() {
 	s.gate = lifecycle.Gate{Concurrency: 1 << s.rng.IntN(6), NotBefore: s.now + time.Duration(s.rng.IntN(10))*time.Millisecond, Probing: s.rng.IntN(5) == 0}
+	s.gate.ProbeDepth, s.gate.Retries = s.rng.IntN(20), 1+s.rng.IntN(8)
+	s.gate.RetriesNotBefore = s.now + time.Duration(s.rng.IntN(10))*time.Millisecond
 	s.m.SetGate(s.gate)
 	s.m.SetQuick(s.rng.IntN(2) == 0)
 	for s.m.Held() > 0 && s.rng.IntN(4) > 0 {
@@ -347,8 +349,13 @@ func (s *sim) finish(faults bool) {
 		r := s.parts[items[index].Lane().Partition].byOff[items[index].Offset()]
 		if faults && (r.stuck || s.rng.IntN(8) == 0) {
 			verdict := lifecycle.Verdict{Again: true, After: time.Duration(s.rng.IntN(40)) * time.Millisecond}
-			if s.rng.IntN(5) == 0 {
-				verdict.To, verdict.Hold, verdict.Cause = lifecycle.DeadLetters, s.rng.IntN(2) == 0, "bad"
+			switch n := s.rng.IntN(10); {
+			case n == 0:
+				verdict.To, verdict.Cause = lifecycle.DeadLetters, "bad"
+			case n == 1:
+				verdict.Hold = items[index].Destination() == lifecycle.Handler
+			case n < 5:
+				verdict.Outage = true
 			}
 			return verdict
 		}
@@ -407,6 +414,9 @@ func (s *sim) drain() {
 	}
 	if len(s.calls) == 0 && s.m.Used() != 0 && !slices.ContainsFunc(s.parts, func(p *simPartition) bool { return p.lane != nil && p.sent < p.end }) {
 		s.failf("idle, with %d bytes charged", s.m.Used())
+	}
+	if retrying, outage := s.m.Failing(); retrying != 0 || outage != 0 {
+		s.failf("drained, with %d retrying and %d in an outage", retrying, outage)
 	}
 	s.shutDown()
 }

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"math"
+	"time"
 
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/vitals"
@@ -24,20 +25,26 @@ type State struct {
 	HeadPublished int64
 	// Blocker is the oldest item that has failed, if one is near the head.
 	Blocker maybe.Value[vitals.Blocker]
+	// Outage counts the items that wait for their dependency. BlockedAt is when the Blocker first failed.
+	Outage    int
+	BlockedAt time.Duration
 }
 
 // State describes the lane now.
 func (l *Lane) State() State {
 	s := State{
 		ID: l.ID, Commit: l.Progress(0).Commit, Records: l.count, Running: l.active, Retrying: l.retrying,
-		Bytes: l.used + l.held, Pauses: l.pauses, Queue: l.OnFinished != nil,
+		Bytes: l.used + l.held, Pauses: l.pauses, Queue: l.OnFinished != nil, Outage: l.outage,
 	}
 	if l.head != nil {
 		s.HeadAttempt, s.HeadPublished = l.head.Attempt(), l.head.Published
 	}
 	for item, n := l.head, 0; item != nil && item != l.scan && n < sampled; item, n = item.next, n+1 {
 		if c := item.Case(); c != nil && c.Failures > 0 {
-			s.Blocker = maybe.Of(vitals.Blocker{Offset: item.offset, Attempts: item.trouble.calls, Counted: c.Counted, Held: c.Held})
+			s.Blocker = maybe.Of(vitals.Blocker{
+				Offset: item.offset, Attempts: item.trouble.calls, Counted: c.Counted, Held: c.Held, Failure: c.Last,
+			})
+			s.BlockedAt = c.FirstAt
 			break
 		}
 	}

@@ -28,8 +28,10 @@ type Verdict struct {
 	Again bool
 	After time.Duration
 	To    Destination
-	// Hold keeps it back until ReleaseHeld.
+	// Hold keeps it from the Handler until ReleaseHeld.
 	Hold bool
+	// Outage says that it waits for its dependency, and is not suspected itself.
+	Outage bool
 	// Cause is kept, if set, for whoever writes it.
 	Cause string
 }
@@ -41,6 +43,8 @@ type trouble struct {
 	mostInCall  int
 	destination Destination
 	cause       string
+	// admitted says that it takes up room for a retry, and outage is that of its last Verdict.
+	admitted, outage bool
 }
 
 const troubleCost = int64(unsafe.Sizeof(trouble{})) + 16
@@ -97,6 +101,7 @@ func (m *Machine) apply(item *Item, verdict Verdict, now time.Duration) {
 		t.destination, t.cause = verdict.To, verdict.Cause
 		m.charge(item.lane, int64(len(t.cause)))
 	}
+	item.lane.setOutage(item, verdict.Outage)
 	item.state = backingOff
 	item.lane.retrying++
 	queue := &m.retries
@@ -111,10 +116,13 @@ func (m *Machine) apply(item *Item, verdict Verdict, now time.Duration) {
 // Held is the number of items that wait for ReleaseHeld.
 func (m *Machine) Held() int { return m.holding.Len() }
 
-// ReleaseHeld lets the item that has been held longest be written.
+// HeldIsDue reports whether the After of a held item's Verdict has passed.
+func (m *Machine) HeldIsDue(now time.Duration) bool { return m.holding.due(now) }
+
+// ReleaseHeld has the item that has been held longest tried again.
 func (m *Machine) ReleaseHeld(now time.Duration) *Item {
 	item := m.holding.takeFirst()
-	m.outbound.add(int64(now), item)
+	m.retries.add(int64(now), item)
 	return item
 }
 

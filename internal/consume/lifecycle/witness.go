@@ -21,13 +21,9 @@ func (m *Machine) rest(item *Item, until time.Duration) {
 	}
 }
 
-// releaseDue makes the items of a queue ready whose time has come.
-func (m *Machine) releaseDue(queue *itemQueue, now time.Duration) {
-	for queue.due(now) {
-		item := queue.takeFirst()
-		item.state = waiting
-		item.lane.retrying--
-		item.lane.release(item)
-		m.runnable.update(item.lane)
+// endRests makes the resting items ready whose time has come.
+func (m *Machine) endRests(now time.Duration) {
+	for m.resting.due(now) {
+		m.wake(m.resting.takeFirst())
 	}
 }

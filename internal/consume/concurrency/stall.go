@@ -1,0 +1,69 @@
+package concurrency
+
+import "time"
+
+const (
+	// A stall is a silence of stallCalls usual calls, and at least of leastStall,
+	// which is longer than the pauses of a busy machine.
+	stallCalls = 10
+	leastStall = 250 * time.Millisecond
+	// Each doubling that ends no silence makes the next wait so many times as long.
+	stallPatience = 2
+)
+
+// stall is a silence in which the limit has been raised. Calls that hang and calls that
+// are slow look alike until one ends: if that is one of the old ones, they were only slow.
+type stall struct {
+	since time.Duration
+	// from is the limit before it, and 0 when there is none.
+	from, doublings int
+}
+
+// StallAfter is how long a call may run before it seems to hang.
+func (c *Controller) StallAfter() time.Duration {
+	if c.usual == 0 {
+		return max(leastStall, stallCalls*c.first)
+	}
+	return max(leastStall, stallCalls*c.usual)
+}
+
+func (c *Controller) stallIsDue(now time.Duration) bool {
+	wait := c.StallAfter()
+	for range min(c.stall.doublings, 4) {
+		wait *= stallPatience
+	}
+	if timeout := c.ramp.timeout; timeout > 0 && c.limit >= max(c.ramp.most, 2) {
+		wait = max(wait, timeout) // Behind calls that are only slow, more would time out.
+	}
+	return now-c.progressAt >= wait
+}
+
+// stalled makes room beside calls that hang. If the dependency has collapsed instead,
+// the next calls to end are slow, and the search returns to the limit that it had proven.
+func (c *Controller) stalled(now time.Duration, running int) {
+	c.progressAt = now
+	if c.baseline.dipping() {
+		// Calls that hang are no load, so a dip has to leave room beyond them.
+		c.set(running + c.limit)
+		c.baseline.home = max(c.baseline.home, c.limit)
+		return
+	}
+	if c.stall.from == 0 {
+		c.stall = stall{since: now, from: c.limit}
+	}
+	c.stall.doublings++
+	if c.limit >= c.ramp.most {
+		c.ramp.most = 2 * c.limit
+	}
+	c.set(2 * c.limit)
+	if c.limit == c.most {
+		c.bound = Maximum
+	}
+}
+
+func (c *Controller) endStall(call *Call) {
+	if call.Start < c.stall.since {
+		c.set(min(c.limit, c.stall.from))
+	}
+	c.stall = stall{}
+}
