@@ -116,7 +116,8 @@ var pauseReasons = map[lifecycle.Reasons]PauseReason{
 // Limit is what keeps a consumer from going faster. More may be added.
 type Limit string
 
-// The limits. A Limit is empty until the consumer has run for a moment.
+// The limits. A Limit is empty while it is not known: at the start, with no partition, and
+// while the brokers are out of reach.
 const (
 	// LimitInput means that it keeps up, and waits for records.
 	LimitInput Limit = "input"

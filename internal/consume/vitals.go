@@ -17,6 +17,8 @@ type pulse struct {
 	// failures weighs the ways in which calls have failed. It fades only when another fails,
 	// since a retry may be an hour away.
 	failures [vitals.FailurePermanent + 1]float64
+	// outOfReach holds the keys of the problems that keep records from arriving.
+	outOfReach map[string]bool
 	// failuresSeen is as of the last review.
 	failuresSeen vitals.Failures
 	// Sums over about pulseMemory.
@@ -81,9 +83,26 @@ func (e *Engine) limitNow(now time.Duration) vitals.Limit {
 		return limitsByBound[e.controller.Bound()]
 	case e.machine.WaitingOnKeys():
 		return vitals.LimitKeys
+	case len(e.machine.Lanes()) == 0 || len(e.pulse.outOfReach) > 0:
+		return vitals.LimitUnknown // That no record waits here says nothing of the broker.
 	default:
 		return vitals.LimitInput
 	}
+}
+
+// SetOutOfReach is SetProblem for one that keeps records from arriving.
+func (e *Engine) SetOutOfReach(key string, err error) {
+	e.SetProblem(key, err)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err == nil {
+		delete(e.pulse.outOfReach, key)
+		return
+	}
+	if e.pulse.outOfReach == nil {
+		e.pulse.outOfReach = map[string]bool{}
+	}
+	e.pulse.outOfReach[key] = true
 }
 
 // partialOutage reports whether several records have long waited for a dependency while

@@ -32,6 +32,7 @@ var errNoProbe = errors.New("the brokers do not take idempotent writes from this
 type probe struct {
 	producerID    int64
 	producerEpoch int16
+	compressor    *compressor
 	// Where and when the letter was written.
 	topicID   [16]byte
 	partition int32
@@ -52,10 +53,14 @@ func newProbe(ctx context.Context, client *kgo.Client, topic *kmsg.MetadataRespo
 		return nil, err
 	}
 	p := &probe{
-		producerID: producer.ProducerID, producerEpoch: producer.ProducerEpoch,
+		producerID: producer.ProducerID, producerEpoch: producer.ProducerEpoch, compressor: newCompressor(),
 		topicID: topic.TopicID, partition: PartitionOf(letter.Key, len(topic.Partitions)), writtenAt: time.Now(),
 	}
 	p.offset, err = p.produce(ctx, client, topic, letter)
+	if tooLarge(err) {
+		p.compressor.needed.Store(true)
+		p.offset, err = p.produce(ctx, client, topic, letter)
+	}
 	if errors.Is(err, kerr.ClusterAuthorizationFailed) || errors.Is(err, kerr.UnsupportedForMessageFormat) {
 		return nil, fmt.Errorf("%w: %w", errNoProbe, err)
 	} else if err != nil {
@@ -95,15 +100,11 @@ func (p *probe) produce(ctx context.Context, client *kgo.Client, topic *kmsg.Met
 	if i < 0 || topic.Partitions[i].Leader < 0 {
 		return 0, kerr.LeaderNotAvailable
 	}
-	batch, err := p.batchOf(r)
-	if err != nil {
-		return 0, err
-	}
 	req := kmsg.NewPtrProduceRequest() // The client sets the acknowledgements.
 	req.TimeoutMillis = int32(probeTimeout.Milliseconds())
 	req.Topics = []kmsg.ProduceRequestTopic{{
 		Topic: *topic.Topic, TopicID: topic.TopicID,
-		Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: p.partition, Records: batch}},
+		Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: p.partition, Records: p.batchOf(r)}},
 	}}
 	resp, err := req.RequestWith(ctx, client.Broker(int(topic.Partitions[i].Leader)))
 	if err != nil {
@@ -118,30 +119,26 @@ func (p *probe) produce(ctx context.Context, client *kgo.Client, topic *kmsg.Met
 
 // batchOf encodes a batch of one record. The client's producer cannot be made to
 // use a sequence number twice.
-func (p *probe) batchOf(r *kgo.Record) ([]byte, error) {
+func (p *probe) batchOf(r *kgo.Record) []byte {
 	const lengthAt, lengthEnd, checksumAt, checksumEnd = 8, 12, 17, 21
 	record := kmsg.Record{Key: r.Key, Value: r.Value}
 	for _, header := range r.Headers {
 		record.Headers = append(record.Headers, kmsg.Header(header))
 	}
 	body := record.AppendTo(nil)[1:] // Without its length, which is 0 so far.
-	compressor, err := kgo.DefaultCompressor(kgo.GzipCompression())
-	if err != nil {
-		return nil, err
-	}
 	records := append(binary.AppendVarint(nil, int64(len(body))), body...)
 	now := time.Now().UnixMilli()
 	batch := kmsg.RecordBatch{
 		PartitionLeaderEpoch: -1, Magic: 2, FirstTimestamp: now, MaxTimestamp: now,
 		ProducerID: p.producerID, ProducerEpoch: p.producerEpoch, NumRecords: 1, Records: records,
 	}
-	if packed, codec := compressor.Compress(new(bytes.Buffer), records); packed != nil && len(packed) < len(records) {
+	if packed, codec := p.compressor.Compress(new(bytes.Buffer), records); packed != nil && len(packed) < len(records) {
 		batch.Records, batch.Attributes = packed, int16(codec)
 	}
 	wire := batch.AppendTo(nil)
 	binary.BigEndian.PutUint32(wire[lengthAt:], uint32(len(wire)-lengthEnd))
 	binary.BigEndian.PutUint32(wire[checksumAt:], crc32.Checksum(wire[checksumEnd:], crc32.MakeTable(crc32.Castagnoli)))
-	return wire, nil
+	return wire
 }
 
 var errLeftOut = errors.New("the broker left it out of its answer")

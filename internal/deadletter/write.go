@@ -14,13 +14,14 @@ import (
 const maxRecordBytes = 96 << 20
 
 // ProducerOptions make a client wait for all replicas in sync, and let it write
-// any record that the topic can take.
+// any record that the topic can take. A write that is [RefusedForContent] must be tried
+// once more.
 func ProducerOptions() []kgo.Opt {
+	whereNeeded := newCompressor()
 	return []kgo.Opt{
 		kgo.RequiredAcks(kgo.AllISRAcks()),
-		// A record may have fitted its own topic only because it was compressed.
-		// Every consumer reads gzip.
-		kgo.ProducerBatchCompression(kgo.GzipCompression()),
+		kgo.WithCompressor(whereNeeded),
+		kgo.WithHooks(whereNeeded),
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
 			if topic == "" { // The client refuses an answer above kgo.BrokerMaxWriteBytes.
 				return 1 << 10

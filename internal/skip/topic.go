@@ -101,6 +101,9 @@ func (t Topic) save(ctx context.Context, plan *Plan) (*Receipt, error) {
 		return nil, fmt.Errorf("it may be compacted, which would erase the record: grant DescribeConfigs on it: %w", unknown)
 	case err == nil && !written:
 		err = t.Client.ProduceSync(ctx, letter).FirstErr()
+		if deadletter.RefusedForContent(err) {
+			err = t.Client.ProduceSync(ctx, letter).FirstErr()
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("it %w", deadletter.ExplainWrite(err))

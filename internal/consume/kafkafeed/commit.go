@@ -37,7 +37,7 @@ func newCommitter() committer {
 // during one repeats little.
 func (m *member) commitPeriodically() {
 	defer m.engine.SetProblem(commitProblem, nil)
-	defer m.engine.SetProblem(leaseProblem, nil)
+	defer m.engine.SetOutOfReach(leaseProblem, nil)
 	ticker := time.NewTicker(m.CommitInterval)
 	defer ticker.Stop()
 	var vitalsDue <-chan time.Time
@@ -206,6 +206,7 @@ func (m *member) sendCommits(ctx context.Context, req kmsg.OffsetCommitRequest, 
 		}
 	}
 	m.heedCommit(sentAt, refusals)
+	m.forgiveDeleted(ctx, snapshots, refusals)
 	return refusals, nil
 }
 

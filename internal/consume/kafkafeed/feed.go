@@ -39,6 +39,9 @@ const (
 	// requestTimeout bounds the requests that a broker answers at once.
 	requestTimeout = 10 * time.Second
 
+	// partitionCheck is how soon a classic group learns of a new partition.
+	partitionCheck = 30 * time.Second
+
 	// With the default drain of 20 s, these two keep a shutdown inside the 30 s
 	// that Kubernetes allows.
 	lastCommitTimeout = 5 * time.Second
@@ -93,7 +96,12 @@ func (f *Feed) Options() []kgo.Opt {
 		// The client checks this against the largest response that it will read.
 		kgo.FetchMaxBytes(f.MaxFetchBytes),
 	}
-	return slices.Concat(defaults, withOwnProducer(f.ClientOptions), guards)
+	options := slices.Concat(defaults, withOwnProducer(f.ClientOptions), guards)
+	// This default gives way to a longer MetadataMinAge of the user's.
+	if sooner := slices.Insert(slices.Clone(options), 0, kgo.Opt(kgo.MetadataMaxAge(partitionCheck))); kgo.ValidateOpts(sooner...) == nil {
+		return sooner
+	}
+	return options
 }
 
 func fetchNothing(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
@@ -121,13 +129,15 @@ type member struct {
 	topicsAtStart map[string]topicShape
 	groupHadRun   bool
 
-	connections connections
-	lease       lease
-	roster      roster
-	joined      atomic.Bool // The group has admitted this member at least once.
-	placer      signal
-	fetchers    sync.Map // From a broker's ID to its *fetcher.
-	committer   committer
+	connections   connections
+	silences      silences
+	topicsChanged signal
+	lease         lease
+	roster        roster
+	joined        atomic.Bool // The group has admitted this member at least once.
+	placer        signal
+	fetchers      sync.Map // From a broker's ID to its *fetcher.
+	committer     committer
 }
 
 // Run consumes until ctx ends, and then drains, commits and leaves the group.
@@ -142,6 +152,7 @@ func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 	m := &member{
 		Feed: f, engine: engine, alive: alive, refuse: refuse,
 		topicsAtStart: map[string]topicShape{}, placer: newSignal(), committer: newCommitter(),
+		topicsChanged: newSignal(), silences: silences{byBroker: map[string]silence{}},
 	}
 	if err := m.connect(); err != nil {
 		return err
@@ -154,6 +165,8 @@ func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 		m.groupHadRun = f.StartAt == StartAtEnd && m.groupHasRun(running)
 		m.client.AddConsumeTopics(f.Topics...)
 		m.tasks.Go(func() { m.warnOfOutbox(running, outbox) })
+		m.tasks.Go(func() { m.watchTopics(running) })
+		m.tasks.Go(func() { m.watchSilences(running) })
 		m.tasks.Go(m.drainClientErrors)
 		m.tasks.Go(m.commitPeriodically)
 		m.tasks.Go(func() { m.watchFirstJoin(running) })
@@ -180,7 +193,7 @@ func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 func (m *member) connect() error {
 	client, err := kgo.NewClient(append(m.Options(),
 		kgo.WithContext(m.alive),
-		kgo.WithHooks(groupHooks{m}, &m.connections),
+		kgo.WithHooks(groupHooks{m}, &m.connections, &m.silences),
 		kgo.OnPartitionsAssigned(m.assigned),
 		kgo.OnPartitionsRevoked(m.revoked),
 		kgo.OnPartitionsLost(m.lost),

@@ -87,9 +87,9 @@ func (m *member) groupHasRun(ctx context.Context) bool {
 		resp, err := (&kmsg.ConsumerGroupDescribeRequest{Groups: []string{m.Group}}).RequestWith(ctx, m.client)
 		return err == nil && len(resp.Groups) == 1 && resp.Groups[0].State == empty
 	}
-	resp, err := (&kmsg.DescribeGroupsRequest{Groups: []string{m.Group}}).RequestWith(ctx, m.client)
+	group, err := m.describeClassicGroup(ctx)
 	// One whose first member is just joining is empty too, but has no protocol yet.
-	return err == nil && len(resp.Groups) == 1 && resp.Groups[0].State == empty && resp.Groups[0].ProtocolType != ""
+	return err == nil && group.State == empty && group.ProtocolType != ""
 }
 
 // earlier is for members that began at the same moment, and each took itself for the first.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -31,7 +32,11 @@ func (m *member) assigned(_ context.Context, client *kgo.Client, added map[strin
 	if m.roster.enter(id, generation) {
 		m.engine.CountRebalance()
 	}
-	m.joined.Store(true)
+	if first := !m.joined.Swap(true); first && m.InstanceID != "" && !m.ConsumerProtocol {
+		assigned := maps.Clone(added)
+		m.tasks.Go(func() { m.checkStaticAssignment(m.alive, assigned) })
+	}
+	maps.DeleteFunc(added, func(topic string, _ []int32) bool { return !slices.Contains(m.Topics, topic) })
 	m.engine.SetProblem(groupProblem, nil)
 	m.engine.SetProblem(joinProblem, nil)
 
@@ -50,6 +55,7 @@ func (m *member) assigned(_ context.Context, client *kgo.Client, added map[strin
 // revoked holds the rebalance up until the partitions are committed. The client
 // goes on heartbeating meanwhile.
 func (m *member) revoked(_ context.Context, client *kgo.Client, revoked map[string][]int32) {
+	m.topicsChanged.raise()
 	id, _ := client.GroupMetadata()
 	isRevoked := func(p *partition) bool { return slices.Contains(revoked[p.topic], p.index) }
 	m.abandon(m.roster.where(func(p *partition) bool { return isRevoked(p) && p.memberID != id }))
@@ -100,7 +106,7 @@ func (m *member) reportLease() {
 	if len(m.roster.all()) > 0 {
 		problem = m.lease.problem(m.Group)
 	}
-	m.engine.SetProblem(leaseProblem, problem)
+	m.engine.SetOutOfReach(leaseProblem, problem)
 }
 
 // handOver drains, commits and drops partitions. A revoke and a shutdown may

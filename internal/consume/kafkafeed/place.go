@@ -55,7 +55,7 @@ func (m *member) recovered(p *partition) {
 
 // placeParked gives each parked partition to a fetcher, until ctx ends.
 func (m *member) placeParked(ctx context.Context) {
-	defer m.engine.SetProblem(fetchProblem, nil)
+	defer m.engine.SetOutOfReach(fetchProblem, nil)
 	for ctx.Err() == nil {
 		due, retry := m.reviewParked()
 		if len(due) > 0 {
@@ -82,7 +82,9 @@ func (m *member) reviewParked() (due []*partition, retry <-chan time.Time) {
 	)
 	for _, p := range m.roster.all() {
 		p.ifActive(func() {
-			if p.failures > routineFailures || p.failures > 0 && now.Sub(p.failingSince) > routineOutage {
+			if errors.Is(p.failure, errDeleted) {
+				m.topicsChanged.raise() // It is reported once, for its topic.
+			} else if p.failures > routineFailures || p.failures > 0 && now.Sub(p.failingSince) > routineOutage {
 				if failing++; problem == nil {
 					problem = fmt.Errorf("%v: %w", p.partitionName, p.failure)
 				}
@@ -99,7 +101,7 @@ func (m *member) reviewParked() (due []*partition, retry <-chan time.Time) {
 	if problem != nil {
 		problem = fmt.Errorf("cannot read %d of this member's partitions; still trying: %w", failing, problem)
 	}
-	m.engine.SetProblem(fetchProblem, problem)
+	m.engine.SetOutOfReach(fetchProblem, problem)
 	if !next.IsZero() {
 		retry = time.After(next.Sub(now))
 	}

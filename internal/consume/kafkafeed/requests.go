@@ -79,6 +79,9 @@ func (m *member) locate(ctx context.Context, partitions []*partition) (found ans
 			continue
 		}
 		if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
+			if errors.Is(err, kerr.UnknownTopicOrPartition) {
+				err = errDeleted
+			}
 			for _, p := range partitions {
 				if p.topic == *topic.Topic {
 					found.set(p.partitionName, location{}, explainTopic(p.topic, err))
