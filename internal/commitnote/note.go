@@ -49,8 +49,8 @@
 // byte: the first three big-endian words of the SHA-256 of its ID and name, modulo the size.
 //
 // Tag 2, which appears at most once, holds the
-// [vitals.Vitals] as these uvarints. A reader ignores whatever follows them, so
-// more can be added.
+// [vitals.Vitals] as these uvarints. A reader ignores whatever follows them. Nothing
+// can be added, since any two numbers after the 21st are taken for a relay's.
 //
 //	 1  WrittenAt, in milliseconds since 1970
 //	 2  1 if finished offsets were left out of the note, else 0
@@ -78,6 +78,17 @@
 //
 // Vitals that are short, out of bounds or given twice are left out, and the rest
 // of the note stands.
+//
+// Tag 6, which appears at most once and counts only beside tag 2, holds the
+// [vitals.Failures] as these uvarints. A reader ignores whatever follows them, so more
+// can be added. If it is short, out of bounds or given twice, the other vitals stand.
+//
+//	1  Outage
+//	2  1 if Partial, else 0
+//	3  Share, in ten-thousandths
+//	4  Commonest
+//	5  Held
+//	6  the Blocker's Failure
 package commitnote
 
 import (
@@ -111,6 +122,7 @@ const (
 	tagLog              = 3
 	tagFinished         = 4
 	tagFirstRun         = 5
+	tagFailures         = 6
 )
 
 var (
@@ -201,7 +213,9 @@ func Decode(place Place, text string) (Note, bool) {
 	}
 	var (
 		note Note
-		seen [tagFirstRun + 1]int
+		seen [tagFailures + 1]int
+		// failures is read last, since it adds to the vitals.
+		failures []byte
 	)
 	for rest := payload[n:]; len(rest) > 0; {
 		var tag byte
@@ -209,6 +223,9 @@ func Decode(place Place, text string) (Note, bool) {
 		tag, body, rest, ok = cutSection(rest)
 		if !ok || !note.decodeSection(place.Commit, tag, body) {
 			return Note{}, false
+		}
+		if tag == tagFailures {
+			failures = body
 		}
 		if int(tag) < len(seen) {
 			seen[tag]++
@@ -223,6 +240,9 @@ func Decode(place Place, text string) (Note, bool) {
 	}
 	if seen[tagVitals] > 1 {
 		note.Vitals, note.CutShort = maybe.Value[vitals.Vitals]{}, false
+	}
+	if v, known := note.Vitals.Get(); known && seen[tagFailures] == 1 {
+		note.Vitals = maybe.Of(withFailures(v, failures))
 	}
 	return note, true
 }

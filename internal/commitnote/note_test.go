@@ -206,6 +206,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add([]byte(version1))
 	f.Add(runsSection(1, 3, 2, 1))
 	f.Add(append(appendSection(nil, 2, []byte("later")), runsSection(1<<40, 1<<61)...))
+	f.Add(append(vitalsSection(), failuresSection(failureNumbers...)...))
 	f.Add(append(vitalsSection(), runsSection(1, 3)...))
 	f.Add(slices.Concat(appendLog(nil, samplePlace.Commit, sampleLog), appendFirstRun(nil, sampleFirstRun)))
 	f.Fuzz(func(t *testing.T, data []byte) {

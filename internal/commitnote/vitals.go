@@ -9,7 +9,7 @@ import (
 	"github.com/headway/headway/internal/vitals"
 )
 
-// The numbers of the vitals section, in their stored order: add only at the end.
+// The numbers of the vitals section, in their stored order. No more can be added: see the format.
 const (
 	writtenAt = iota
 	cutShort
@@ -55,7 +55,7 @@ var ceilings = [vitalsNumbers]int64{
 	serviceTime: largest, transitTime: largest,
 }
 
-// appendVitals brings each figure within its bounds. The size of the section
+// appendVitals brings each figure within its bounds. The size of its sections
 // does not depend on cut.
 func appendVitals(payload []byte, commit int64, v vitals.Vitals, cut bool) []byte {
 	n := [vitalsNumbers]int64{
@@ -85,7 +85,7 @@ func appendVitals(payload []byte, commit int64, v vitals.Vitals, cut bool) []byt
 	for i, number := range n[:written] {
 		body = binary.AppendUvarint(body, uint64(max(0, min(number, ceilings[i]))))
 	}
-	return appendSection(payload, tagVitals, body)
+	return appendFailures(appendSection(payload, tagVitals, body), v)
 }
 
 // decodeVitals gives none if a number is missing or out of bounds.
