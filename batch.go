@@ -18,9 +18,9 @@ import (
 // which are then in order. A key is never in two running batches.
 //
 // Nil finishes every record. A BatchError fails those that it names, and any
-// other error fails them all. Unless that error is [Unavailable], the batch is then
-// tried in halves to find the culprit, and a record is dead-lettered only after it
-// has failed alone.
+// other error fails them all. The batch is then tried in halves to find the culprit,
+// unless the error is [Unavailable] and no other call succeeds. A record is
+// dead-lettered only after it has failed alone.
 func NewBatch(source Source, handler func(context.Context, []*Record) error, config Config) (*Consumer, error) {
 	if handler == nil {
 		return nil, errNoHandler

@@ -17,8 +17,9 @@ import (
 func Permanent(err error) error { return mark(err, failure.Failure{Kind: failure.Permanent}) }
 
 // Unavailable marks an error as the fault of a dependency that is down or
-// overloaded. The consumer backs off and lowers its concurrency, and counts
-// nothing against the record. Unavailable(nil) is nil.
+// overloaded, for all records or only for some, such as one tenant's. The record
+// backs off, and nothing counts against it. Concurrency is lowered only if the
+// failures follow the load. Unavailable(nil) is nil.
 func Unavailable(err error) error { return mark(err, failure.Failure{Kind: failure.Unavailable}) }
 
 // RetryAfter is like Unavailable, and says how long to wait, up to an hour. It

@@ -118,6 +118,7 @@ func TestAnOutageDeadLettersNothing(t *testing.T) {
 		"unknown errors, three keys": {errBoom, 3, false},
 		"unknown errors, batches":    {errBoom, 1000, true},
 		"unavailable":                {headway.Unavailable(errBoom), 1000, false},
+		"unavailable, batches":       {headway.Unavailable(errBoom), 1000, true},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			s := openShop(t, headway.Config{}, c.keys, c.batches, func(s *shop, _ *headway.Record) error {

@@ -189,6 +189,38 @@ func TestAPartialOutageUnderOtherConditions(t *testing.T) {
 				m.trade(5 * time.Second)
 				m.set(true, false)
 				m.keepsUp(time.Minute)
+				if m.mostRetrying > 256/4 {
+					t.Errorf("retries held %d workers", m.mostRetrying)
+				}
+			})
+		}
+	}
+}
+
+func TestHealthyRecordsInBatchesKeepTheirRate(t *testing.T) {
+	skipIfShort(t)
+	for _, whole := range []bool{false, true} {
+		for _, perSecond := range []int{50, 1000} {
+			bubble(t, fmt.Sprintf("failing whole: %t, %d a second", whole, perSecond), func(t *testing.T) {
+				m := &market{perSecond: perSecond, down: byChance(0.1)}
+				m.rig = start(t, headway.Config{}, func(_ context.Context, records []*headway.Record) error {
+					time.Sleep(20 * time.Millisecond)
+					failed := headway.BatchError{}
+					for i, r := range records {
+						if r.Key[0] == '!' {
+							failed[i] = errBoom
+						}
+					}
+					if whole && len(failed) > 0 {
+						return headway.Unavailable(errBoom)
+					}
+					m.mu.Lock()
+					defer m.mu.Unlock()
+					m.healthyDone += len(records) - len(failed)
+					return headway.Unavailable(failed)
+				})
+				m.trade(30 * time.Second)
+				m.keepsUp(2 * time.Minute)
 			})
 		}
 	}

@@ -85,7 +85,8 @@ type Source struct {
 	// in the log. Those that cannot be, such as kgo.BlockRebalanceOnPoll, are
 	// refused. The context given to Run takes the place of kgo.WithContext, and
 	// hooks on fetched batches and records are not called. Producer options do
-	// not apply: a dead letter always waits for all replicas in sync.
+	// not apply: a dead letter always waits for all replicas in sync, and is
+	// compressed only if it would not fit otherwise.
 	ClientOptions []kgo.Opt
 
 	// StartAtEnd passes over the records that exist when the group first runs.

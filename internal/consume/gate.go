@@ -93,7 +93,6 @@ func (e *Engine) updateGate() {
 		const deepest = 6
 		gate.Concurrency, gate.NotBefore = e.settings.MaxConcurrency, max(gate.NotBefore, probeAt)
 		gate.Probing, gate.ProbeDepth = true, 1<<(2*(e.policy.Probes()%(deepest+1)))
-		gate.Retries, gate.RetriesNotBefore = e.machine.Calls()*perCall+1, 0
 	}
 	e.machine.SetGate(gate)
 }

@@ -132,6 +132,11 @@ func (p *Policy) returnToken(c *Case) {
 // them. It returns how long they wait, and whether to try them in halves.
 func (p *Policy) BatchFailed(f Failure, calls int, now time.Duration, jitter float64) (after time.Duration, halve bool) {
 	wasOpen := p.breaker.open
+	// If the dependency serves others, a batch that it refuses twice holds a record that it is down for.
+	othersSucceed := p.successes > 0 && now-p.succeededAt < longSilence && !wasOpen
+	if f.Kind == Unavailable && calls > 1 && othersSucceed {
+		return p.wait(f, 1, jitter), true
+	}
 	p.breaker.failed(f, true, now)
 	if f.Kind == Unavailable {
 		return p.wait(f, calls, jitter), false
@@ -194,15 +199,13 @@ func (p *Policy) failedForGood(c *Case, now time.Duration, jitter float64) Decis
 	}
 }
 
+// After longSilence with no success, a partial outage may have become a whole one.
+const longSilence = 10 * time.Second
+
 // speaksOfAll reports whether a failure counts towards opening the breaker. The retries of
 // records that keep failing among successes must not stop the rest.
 func (p *Policy) speaksOfAll(c *Case, f Failure, now time.Duration) bool {
-	const (
-		// Once or twice may be calls that were running when an outage began.
-		often = 3
-		// After this long with no success, a partial outage may have become a whole one.
-		longSilence = 10 * time.Second
-	)
+	const often = 3 // Once or twice may be calls that were running when an outage began.
 	switch {
 	case c.Failures == 1:
 		return true

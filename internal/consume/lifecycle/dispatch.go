@@ -163,7 +163,9 @@ func (m *Machine) takeProbe(turn *Lane) (*Lane, *Item) {
 		if later == nil {
 			break
 		}
-		turn.release(item)
+		if !item.behind {
+			turn.release(item)
+		}
 		item = later
 	}
 	return turn, item

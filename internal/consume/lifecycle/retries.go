@@ -6,10 +6,7 @@ import "time"
 // admitted to its lane, and takes up that room until its call ends.
 
 func (m *Machine) admitRetries(now time.Duration) {
-	if now < m.gate.RetriesNotBefore && m.runnable.Len() > 0 {
-		return
-	}
-	for m.retries.due(now) && m.admitted < m.gate.Retries {
+	for m.retries.due(now) && m.hasRoomForRetry(now) {
 		item := m.retries.takeFirst()
 		if !item.lane.stopped {
 			item.trouble.admitted = true
@@ -18,6 +15,14 @@ func (m *Machine) admitRetries(now time.Duration) {
 		}
 		m.wake(item)
 	}
+}
+
+func (m *Machine) hasRoomForRetry(now time.Duration) bool {
+	othersWait := m.runnable.Len() > 0
+	if m.gate.Probing {
+		return !othersWait // The next probe is enough.
+	}
+	return m.admitted < m.gate.Retries && (!othersWait || now >= m.gate.RetriesNotBefore)
 }
 
 // wake ends an item's backing off.
@@ -36,9 +41,6 @@ func (m *Machine) leaveRetryRoom(item *Item) {
 		m.admitted--
 	}
 }
-
-// RetriesWait reports whether a retry is due, and waits only for room.
-func (m *Machine) RetriesWait(now time.Duration) bool { return !m.paused && m.retries.due(now) }
 
 // setOutage keeps the count of a lane's items that wait out an outage.
 func (l *Lane) setOutage(item *Item, waits bool) {
