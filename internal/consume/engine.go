@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/headway/headway/internal/consume/concurrency"
@@ -49,6 +50,8 @@ type Engine struct {
 	problems problems
 	warnings warnings
 	working  sync.WaitGroup
+	// tickedAt is when the watch last ran, and 0 before Run. It is read without the lock, which may be what hangs.
+	tickedAt atomic.Int64
 
 	// mu guards the rest. No user code runs under it, and nothing blocks.
 	mu      sync.Mutex
@@ -109,6 +112,7 @@ func (e *Engine) Run(ctx context.Context, feed Feed) error {
 	}
 	e.calls = calls
 	e.mu.Unlock()
+	e.tickedAt.Store(int64(time.Since(e.epoch)))
 	e.problems.mu.Lock()
 	e.problems.runErr = ctx.Err
 	e.problems.mu.Unlock()
@@ -132,6 +136,16 @@ func (e *Engine) Run(ctx context.Context, feed Feed) error {
 		e.settings.Logger.Warn("calls are still running after their context was cancelled; their records will run again")
 	}
 	return err
+}
+
+// SinceTick is how long the watch, which runs many times a second whatever the handler
+// and the brokers do, has not run. It is 0 before Run, and never blocks.
+func (e *Engine) SinceTick() time.Duration {
+	at := time.Duration(e.tickedAt.Load())
+	if at == 0 {
+		return 0
+	}
+	return time.Since(e.epoch) - at
 }
 
 // stop starts no more calls.

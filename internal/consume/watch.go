@@ -88,6 +88,7 @@ func (e *Engine) watch(ctx context.Context) {
 func (e *Engine) tick() {
 	now := e.lock()
 	defer e.unlock(now)
+	e.tickedAt.Store(int64(now))
 	e.overtaking.review(e.workers, e.controller.StallAfter())
 	limit := e.limitNow(now)
 	// Cuts that were made before a partial outage was known were for nothing.
