@@ -20,6 +20,9 @@ data:
     to: http://127.0.0.1:3000/records
     # Probes and Prometheus come to the pod's address, not to loopback.
     listen: ":9481"
+    # To pause, set the rate or release held records while it runs. Whoever reaches the
+    # port can then do so: close it with a NetworkPolicy, or add web-config.
+    # allow-control: true
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -68,7 +71,7 @@ spec:
           args: [relay, --config, /etc/headway/relay.yaml]
           ports:
             - {name: metrics, containerPort: 9481}
-          # Neither Kafka nor the service can fail this one: a restart would mend neither.
+          # Fails only if the relay has hung. A restart would mend neither Kafka nor the service.
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5

@@ -7,18 +7,12 @@ import (
 	"io"
 	stdlog "log"
 	"log/slog"
-	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
 
 	runtime "github.com/headway/headway"
-	"github.com/headway/headway/headwayprom"
 	"github.com/headway/headway/internal/relay"
 	"github.com/headway/headway/internal/relay/flagwords"
 	"github.com/headway/headway/internal/serve"
@@ -85,17 +79,10 @@ func (a *app) runRelay(ctx context.Context, s *relaySettings) error {
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer stopServing()
-	var reached atomic.Bool
-	routes := relayRoutes(consumer, s.name(), func() string {
-		switch {
-		case ctx.Err() != nil:
-			return "draining"
-		case !reached.Load():
-			return "waiting for the service"
-		default:
-			return whyNotReady(consumer.Stats(), poster)
-		}
-	})
+	routes := poster.Routes(relay.RouteConfig{Consumer: consumer, Name: s.name(), AllowControl: s.allowControl, Stopping: ctx.Done()})
+	if s.allowControl && s.webConfig == "" && !onLoopback(listener) {
+		log.Warn("whoever can reach --listen can pause this relay and release its held records: add passwords with --web-config")
+	}
 	background.Go(func() {
 		if err := serve.HTTP(serving, listener, routes, s.webConfig, log); err != nil {
 			log.Error("the metrics and health checks have stopped", "error", err)
@@ -103,7 +90,7 @@ func (a *app) runRelay(ctx context.Context, s *relaySettings) error {
 	})
 	log.Info("serving metrics and health checks", "url", serve.Scheme(s.webConfig)+"://"+reachableAt(listener)+"/metrics", "version", version())
 
-	if reached.Store(poster.Await(ctx) == nil); !reached.Load() {
+	if stopped := poster.Await(ctx) != nil; stopped {
 		return nil
 	}
 	log.Info("the service is up; consuming")
@@ -169,33 +156,6 @@ func (s *relaySettings) consume(ctx context.Context, consumer *runtime.Consumer,
 		return failed
 	}
 	return cmp.Or[error](diagnose(ctx), failed)
-}
-
-func whyNotReady(stats runtime.Stats, poster *relay.Relay) string {
-	switch {
-	case stats.Rebalances > 0 || len(stats.Partitions) > 0:
-		return poster.Trouble(&stats)
-	case len(stats.Problems) > 0:
-		return flagwords.Of(stats.Problems[0].Error())
-	default:
-		return "waiting for the brokers"
-	}
-}
-
-func relayRoutes(consumer *runtime.Consumer, group string, whyNot func() string) http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(headwayprom.NewCollector(consumer, group), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if why := whyNot(); why != "" {
-			http.Error(w, why, http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = io.WriteString(w, "ok\n")
-	})
-	return mux
 }
 
 // inFlagWords rewords the runtime's log, which speaks of Go's fields.

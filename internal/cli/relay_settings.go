@@ -37,6 +37,7 @@ type relaySettings struct {
 	config            runtime.Config
 	relay             relay.Config
 	listen, webConfig string
+	allowControl      bool
 
 	ordering, startAt, protocol string
 	key, publishedAt, class     relay.Field
@@ -54,6 +55,7 @@ func (s *relaySettings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:9481", "`ADDR` for metrics and health\nchecks")
 	flags.StringVar(&s.webConfig, "web-config", "", "`file` that adds TLS and passwords")
 	_ = cobra.MarkFlagFilename(flags, "web-config")
+	flags.BoolVar(&s.allowControl, "allow-control", false, "serve the routes that release held\nrecords, pause, resume and set the rate")
 
 	flags.StringArrayVar(&s.relay.Headers, "header", nil, "add a header, `'Name: value'`, which may\nhold ${env:NAME} or ${file:PATH}")
 	flags.StringArrayVar(&s.relay.Forward, "forward-header", nil, "also send record headers of these\n`names` as HTTP headers")

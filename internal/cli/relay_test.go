@@ -115,7 +115,7 @@ func TestAServiceThatTurnsBadCostsOnlyTheBucket(t *testing.T) {
 	broken.Store(true)
 	c.produce(t, 50, func(int) *kgo.Record { return &kgo.Record{} })
 	r.awaitBody("/readyz", "rejecting every record")
-	r.await("the advice", func() bool { return strings.Contains(r.log(), "raise --dead-letter-burst") })
+	r.await("the advice", func() bool { return strings.Contains(r.log(), "POST /api/v1/release") })
 	broken.Store(false)
 	r.awaitCount("handled_records_total", 140)
 	r.awaitCount("dead_lettered_records_total", 10)

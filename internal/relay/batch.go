@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -79,7 +79,7 @@ func (r *Relay) postBatch(ctx context.Context, records []*headway.Record) error 
 		return answer.failure(answer.from.accepted.any(records[0]))
 	case len(answer.body) > longest:
 		return errors.New("the reply to a batch is too long: keep each result under 8 KiB")
-	case len(bytes.TrimSpace(answer.body)) == 0 && answer.status != http.StatusMultiStatus:
+	case saysNothing(answer.body) && answer.status != http.StatusMultiStatus:
 		return r.judgeEach(slices.Repeat([]reply{answer}, len(records)), records)
 	}
 	results, err := decodeResults(answer.body, len(records))
@@ -94,6 +94,14 @@ func (r *Relay) postBatch(ctx context.Context, records []*headway.Record) error 
 		}
 	}
 	return r.judgeEach(replies, records)
+}
+
+// saysNothing reports whether a body is one that frameworks send for a handler that returns
+// no result. Any other may be a misspelt report of failures.
+func saysNothing(body []byte) bool {
+	text := strings.ToLower(strings.Join(strings.Fields(string(body)), ""))
+	// Express sends the status's name for sendStatus.
+	return slices.Contains([]string{"", "null", "{}", `""`, "ok", `"ok"`, "created", "accepted"}, text)
 }
 
 // postOversized tries the plain form of a record that may be too large only in base64.

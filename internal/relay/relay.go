@@ -10,9 +10,11 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/internal/consume"
 )
 
 // Config says where records go, and with what.
@@ -53,6 +55,10 @@ type Relay struct {
 	key                    func(*headway.Record) []byte
 	queue                  bool
 	health                 health
+	// engine is set once the consumer runs.
+	engine atomic.Pointer[consume.Engine]
+	// reached says that a target has taken a connection.
+	reached atomic.Bool
 
 	abandonAfter time.Duration
 	// open is the parent of every request's context, and ends with Close.
@@ -92,6 +98,7 @@ func (r *Relay) Await(ctx context.Context) error {
 	var told time.Time
 	for {
 		err := r.targets.knock(ctx)
+		r.reached.Store(err == nil)
 		if err == nil || ctx.Err() != nil {
 			return ctx.Err()
 		}

@@ -214,7 +214,9 @@ func TestABatchHasAResultForEachRecordOrNone(t *testing.T) {
 		"204 ": "done", "200 \n": "done", "413 ": "unknown", "503 ": "unavailable",
 		`207 {"results": [{"status": 204}, {"status": 422, "error": {"code": 1}}]}`:      "done, permanent",
 		`200 {"results": [{"status": 500}, {"status": 429, "retry_after_seconds": 60}]}`: "unknown, unavailable 1m0s",
-		"207 ": "unknown", "200 OK": "unknown", "200 {}": "unknown", "200 null": "unknown",
+		"200 OK": "done", "200 {}": "done", "200 null": "done", "200 { }\n": "done", `200 "ok"`: "done", "201 Created": "done",
+		"207 ": "unknown", "207 {}": "unknown", "200 not ok": "unknown", "200 false": "unknown", "200 []": "unknown",
+		`200 {"result":[{"status":500},{"status":500}]}`: "unknown", `200 {"results":null}`: "unknown",
 		`200 {"results": [{"status": 200}]}`: "unknown", `200 {"results": [{"status": 422}, {}]}`: "unknown",
 	} {
 		err := to(t, service(t, func(w http.ResponseWriter, r *http.Request) {

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/headway/headway"
-	"github.com/headway/headway/internal/consume"
 	"github.com/headway/headway/internal/vitals"
 )
 
@@ -75,17 +73,4 @@ func (t *timing) means() vitals.Relay {
 		ServiceTime: (t.current.service + t.previous.service) / calls,
 		TransitTime: (t.current.transit + t.previous.transit) / calls,
 	}
-}
-
-// Witness returns a source whose consumer adds the relay's timing to its vitals.
-func (r *Relay) Witness(source headway.Source) headway.Source { return witness{source, &r.timing} }
-
-type witness struct {
-	headway.Source
-	timing *timing
-}
-
-func (w witness) Open(setup consume.Setup) (consume.Feed, error) {
-	feed, err := w.Source.Open(setup)
-	return consume.Relayed(feed, w.timing.means), err
 }

@@ -71,7 +71,8 @@ var flags = map[string]string{
 
 // phrases are advice that differs for a relay, or does not apply to one.
 var phrases = map[string]string{
-	", or call SetRateLimit while it runs":                                   "",
+	"call SetRateLimit while it runs":                                        "POST /api/v1/rate to a relay that has --allow-control",
+	"call Consumer.ReleaseHeld":                                              "POST /api/v1/release to the relay, which needs --allow-control",
 	", or pass a larger kgo.MaxDecompressBatchBytes in Source.ClientOptions": "",
 	" (or kgo.SessionTimeout)":                                               "",
 	" (or kgo.HeartbeatInterval)":                                            "",
@@ -92,7 +93,6 @@ var phrases = map[string]string{
 	"the source's DeadLetterTopic": "--dead-letter-topic",
 
 	"the source's DeadLetterExchange or DeadLetterKey": "--dead-letter-exchange or --dead-letter-key",
-	"DeadLetterPolicy.Burst with SetDeadLetterPolicy":  "--dead-letter-burst",
 
 	"The consumer's log names calls that run long":                                                             "The relay's log names calls that run long",
 	", and a goroutine dump shows where they wait. Set Config.Timeout, and have the handler heed its context.": ". Find where the service waits, or lower --abandon-after.",
