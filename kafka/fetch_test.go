@@ -160,10 +160,18 @@ func TestBrokerBatchOverTheLimitHaltsOnlyItsPartition(t *testing.T) {
 func (s *scene) answerFetch(offset int64, edit func(kmsg.FetchRequestTopicPartition, *kmsg.FetchResponseTopicPartition)) {
 	s.Fake.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		req := request.(*kmsg.FetchRequest)
-		asked := req.Topics[0].Partitions[0]
-		if asked.FetchOffset != offset {
+		if req.SessionEpoch > 0 {
+			// Only a full request says where each partition stands.
+			s.Fake.KeepControl()
+			resp := req.ResponseKind().(*kmsg.FetchResponse)
+			resp.ErrorCode = kerr.FetchSessionIDNotFound.Code
+			return resp, nil, true
+		}
+		if len(req.Topics) == 0 || req.Topics[0].Partitions[0].FetchOffset != offset {
 			return nil, nil, false
 		}
+		s.Fake.DropControl()
+		asked := req.Topics[0].Partitions[0]
 		answer := kmsg.NewFetchResponseTopicPartition()
 		edit(asked, &answer)
 		resp := req.ResponseKind().(*kmsg.FetchResponse)

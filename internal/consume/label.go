@@ -1,6 +1,8 @@
 package consume
 
 import (
+	"context"
+	"fmt"
 	"hash/maphash"
 	"time"
 )
@@ -21,6 +23,46 @@ var (
 	earliestPublished = time.Date(1980, time.January, 1, 0, 0, 0, 0, time.UTC)
 	latestPublished   = time.Date(2200, time.January, 1, 0, 0, 0, 0, time.UTC)
 )
+
+// Label prepares items of one partition for [Lane.Add]. That runs the user's functions, which may
+// block: it then reports a problem, and returns false once ctx ends. The items must be left alone after that.
+func (e *Engine) Label(ctx context.Context, items []*Item) bool {
+	if len(items) == 0 || e.settings.Key == nil && e.settings.PublishedAt == nil {
+		e.labelAll(items)
+		return true
+	}
+	topic, partition, offset := items[0].Record.Topic, items[0].Record.Partition, items[0].Offset()
+	done := make(chan struct{})
+	go func() {
+		e.labelAll(items)
+		close(done)
+	}()
+	slow := time.NewTimer(longStop)
+	defer slow.Stop()
+	select {
+	case <-done:
+		return true
+	case <-ctx.Done():
+		return false
+	case <-slow.C:
+	}
+	problem := fmt.Sprintf("labelling %s/%d", topic, partition)
+	e.SetProblem(problem, fmt.Errorf("Config.Key or Config.PublishedAt has taken over %s on partition %d of %q, at or after offset %d, "+
+		"and nothing is read from that broker meanwhile; they must not block", longStop, partition, topic, offset))
+	defer e.SetProblem(problem, nil)
+	select {
+	case <-done:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (e *Engine) labelAll(items []*Item) {
+	for _, item := range items {
+		e.label(item)
+	}
+}
 
 // label gives an item its ordering keys and its time of publication.
 func (e *Engine) label(item *Item) {

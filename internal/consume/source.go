@@ -60,8 +60,8 @@ type Assignment struct {
 	Start     int64
 	// Finished are offsets above Start that an earlier owner has done.
 	Finished []offsets.Range
-	// OnRoom is called when the lane comes to want records again. It must not
-	// block, nor call the engine.
+	// OnRoom is called when the lane comes to want records again, or from an earlier
+	// position. It must not block, nor call the engine.
 	OnRoom func()
 	// OnFinished is for a broker that takes an acknowledgement for each record, and
 	// cannot be asked for one again. It is called for every record that is finished,
@@ -99,10 +99,13 @@ func (l *Lane) Want() Want {
 // them that have no item count as finished. It reports false, and takes nothing,
 // unless from is the lane's Position.
 func (l *Lane) Deliver(from int64, items []*Item, next int64) bool {
+	l.engine.labelAll(items)
+	return l.Add(from, items, next)
+}
+
+// Add is Deliver for items that have been through [Engine.Label].
+func (l *Lane) Add(from int64, items []*Item, next int64) bool {
 	e := l.engine
-	for _, item := range items {
-		e.label(item)
-	}
 	now := e.lock()
 	defer e.unlock(now)
 	return e.machine.Add(l.lane, from, items, next, now)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -84,6 +85,8 @@ type Cursor struct {
 	// These count bytes: all so far, and those allocated since the last collection.
 	decompressed, uncollected int
 	fetches                   int
+	// wait is set once remote storage has proved slow.
+	wait time.Duration
 }
 
 // ReadRange returns a Cursor at the start of a range, all of which the isolation level must reach.
@@ -102,7 +105,7 @@ func (c *Cursor) Fetches() int { return c.fetches }
 // Done reports whether the whole range has been read.
 func (c *Cursor) Done() bool { return c.rest.From >= c.rest.To }
 
-// Next returns the next records, which may be none, with at most one fetch. An
+// Next returns the next records, which may be none, with one fetch, or two if remote storage is slow. An
 // error comes without records, and concerns the start of [Cursor.Rest]. If it is
 // the broker's or the network's, Next may be called again.
 func (c *Cursor) Next(ctx context.Context, leader kmsg.Requestor) ([]*kgo.Record, error) {
@@ -138,7 +141,7 @@ func (c *Cursor) buffered() bool { return c.open != nil || c.batches.more() }
 func (c *Cursor) fetch(ctx context.Context, leader kmsg.Requestor) error {
 	c.batches = batches{} // The last answer may be large.
 	c.fetches++
-	reads := []Read{{Partition: c.partition, Offset: c.rest.From, MaxBytes: fetchBytes}}
+	reads := []Read{{Partition: c.partition, Offset: c.rest.From, MaxBytes: fetchBytes, Wait: c.wait}}
 	if err := Fetch(ctx, leader, c.isolation, reads); err != nil {
 		return err
 	}
@@ -151,14 +154,31 @@ func (c *Cursor) fetch(ctx context.Context, leader kmsg.Requestor) error {
 	case r.Err != nil:
 		return r.Err
 	case r.Bytes() == 0 && !r.throttled && reach >= c.rest.To:
-		c.rest.From = c.rest.To // Compaction has removed all that was left.
-		return nil
+		return c.explainEmpty(ctx, leader)
 	case !reaches(newBatches(r), r.Offset):
 		return ErrNoRecords
 	}
 	c.batches = newBatches(r)
 	c.makeRoom(r.Bytes())
 	return nil
+}
+
+// explainEmpty is for an answer without records from a log that reaches past the range. Either
+// compaction has removed all that was left, or a read from remote storage has run out of time.
+func (c *Cursor) explainEmpty(ctx context.Context, leader kmsg.Requestor) error {
+	firstLocal, err := localStart(ctx, leader, c.partition)
+	switch {
+	case err != nil:
+		return err
+	case c.rest.From >= firstLocal:
+		c.rest.From = c.rest.To
+		return nil
+	case c.wait < LongestRemoteWait:
+		c.wait = LongestRemoteWait
+		return c.fetch(ctx, leader)
+	default:
+		return fmt.Errorf("%w from remote storage within %s", ErrNoRecords, c.wait)
+	}
 }
 
 // reaches reports whether an answer gets as far as an offset, or to an error.

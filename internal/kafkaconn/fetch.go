@@ -10,6 +10,7 @@ package kafkaconn
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -22,11 +23,19 @@ const (
 )
 
 const (
-	// A log in remote storage answers only a fetch that is willing to wait. Any
-	// other answers at once, since only offsets that exist are asked for.
-	maxWaitMillis        = 500
+	// Kafka 3.6 and 3.7 cancel a read from remote storage when the fetch's wait is over. Any
+	// other log answers at once, where only offsets that exist are asked for.
+	firstRemoteWait = 500 * time.Millisecond
+	// LongestRemoteWait is the most that such a read is given.
+	LongestRemoteWait = 8 * time.Second
+
 	lastVersionWithNames = 12
 )
+
+// LongerRemoteWait is the wait to try after one that brought no records.
+func LongerRemoteWait(waited time.Duration) time.Duration {
+	return min(max(2*waited, firstRemoteWait), LongestRemoteWait)
+}
 
 // A Partition names a log.
 type Partition struct {
@@ -42,6 +51,8 @@ type Read struct {
 	Offset int64
 	// MaxBytes does not hold for the first batch of a response, which comes whole.
 	MaxBytes int
+	// Wait, if set, allows a read from remote storage more than the usual time.
+	Wait time.Duration
 
 	// Err is the broker's error for this partition.
 	Err       error
@@ -88,7 +99,7 @@ func Fetch(ctx context.Context, leader kmsg.Requestor, isolation int8, reads []R
 func fetchRequest(isolation int8, reads []Read) kmsg.Request {
 	request := kmsg.NewPtrFetchRequest()
 	request.IsolationLevel, request.SessionEpoch = isolation, -1
-	request.MinBytes, request.MaxWaitMillis = 1, maxWaitMillis
+	request.MinBytes, request.MaxWaitMillis = 1, int32(firstRemoteWait.Milliseconds())
 	request.MaxBytes = 0
 
 	topicIndex := map[string]int{}
@@ -107,14 +118,45 @@ func fetchRequest(isolation int8, reads []Read) kmsg.Request {
 		entry.PartitionMaxBytes = int32(r.MaxBytes)
 		request.Topics[t].Partitions = append(request.Topics[t].Partitions, entry)
 		request.MaxBytes += entry.PartitionMaxBytes
+		request.MaxWaitMillis = max(request.MaxWaitMillis, int32(r.Wait.Milliseconds()))
 	}
 	if !hasIDs {
-		return byName{request}
+		return ByName{request}
 	}
 	return request
 }
 
-// byName holds a fetch to the versions that address topics by name.
-type byName struct{ *kmsg.FetchRequest }
+// localStart is the first offset that the leader has on its own disk. Those below are in remote storage.
+func localStart(ctx context.Context, leader kmsg.Requestor, partition Partition) (int64, error) {
+	const earliestLocal, firstVersionWithTiers = -4, 8
+	entry := kmsg.NewListOffsetsRequestTopicPartition()
+	entry.Partition, entry.Timestamp = partition.Number, earliestLocal
+	request := kmsg.NewPtrListOffsetsRequest()
+	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: partition.Topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{entry}}}
+	response, err := request.RequestWith(ctx, leader)
+	switch {
+	case err != nil:
+		return 0, err
+	case response.Version < firstVersionWithTiers:
+		return 0, nil
+	case len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1:
+		return 0, ErrNoRecords
+	}
+	answer := response.Topics[0].Partitions[0]
+	return answer.Offset, kerr.ErrorForCode(answer.ErrorCode)
+}
 
-func (byName) MaxVersion() int16 { return lastVersionWithNames }
+// ByName holds a fetch to the versions that address topics by name.
+type ByName struct{ *kmsg.FetchRequest }
+
+var _ kmsg.TimeoutRequest = ByName{}
+
+// MaxVersion implements [kmsg.Request].
+func (ByName) MaxVersion() int16 { return lastVersionWithNames }
+
+// Timeout tells the client of the wait, which it looks for only in a bare FetchRequest.
+// It would otherwise take a long one for a dead connection.
+func (r ByName) Timeout() int32 { return r.MaxWaitMillis }
+
+// SetTimeout implements [kmsg.TimeoutRequest].
+func (r ByName) SetTimeout(millis int32) { r.MaxWaitMillis = millis }

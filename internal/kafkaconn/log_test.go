@@ -61,7 +61,7 @@ func (l *testLog) answer(offset int64, maxBytes int, isolation int8) kmsg.FetchR
 }
 
 func (l *testLog) Request(_ context.Context, request kmsg.Request) (kmsg.Response, error) {
-	fetch := request.(byName)
+	fetch := request.(ByName)
 	asked := fetch.Topics[0].Partitions[0]
 	answer := l.answer(asked.FetchOffset, int(asked.PartitionMaxBytes), fetch.IsolationLevel)
 	return &kmsg.FetchResponse{

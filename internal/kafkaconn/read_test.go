@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -201,8 +202,50 @@ func TestCursorPassesOverARecordThatItCouldNotHold(t *testing.T) {
 
 type answering kmsg.FetchResponse
 
-func (a *answering) Request(context.Context, kmsg.Request) (kmsg.Response, error) {
+func (a *answering) Request(_ context.Context, request kmsg.Request) (kmsg.Response, error) {
+	if _, lists := request.(*kmsg.ListOffsetsRequest); lists {
+		return localFrom(0), nil
+	}
 	return (*kmsg.FetchResponse)(a), nil
+}
+
+func localFrom(offset int64) kmsg.Response {
+	return &kmsg.ListOffsetsResponse{Version: 8, Topics: []kmsg.ListOffsetsResponseTopic{
+		{Partitions: []kmsg.ListOffsetsResponseTopicPartition{{Offset: offset}}},
+	}}
+}
+
+// A remoteLog is all in remote storage, whose reads are cancelled unless the fetch waits for them.
+type remoteLog struct {
+	testLog
+	takes time.Duration
+}
+
+func (l *remoteLog) Request(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+	fetch, fetches := request.(ByName)
+	if !fetches {
+		return localFrom(l.end), nil
+	}
+	response, err := l.testLog.Request(ctx, request)
+	if int64(fetch.MaxWaitMillis) < l.takes.Milliseconds() {
+		response.(*kmsg.FetchResponse).Topics[0].Partitions[0].RecordBatches = nil
+	}
+	return response, err
+}
+
+func TestSlowRemoteStorageIsNotTakenForAGap(t *testing.T) {
+	for takes, want := range map[time.Duration]struct {
+		records int
+		err     error
+	}{3 * time.Second: {5, nil}, time.Hour: {0, ErrNoRecords}} {
+		l := &remoteLog{takes: takes}
+		l.repeat(rawbatch.None, 5, rawbatch.Record{})
+		cursor := ReadRange(somePartition, offsets.Range{To: 5}, ReadCommitted)
+		records, err := cursor.Next(t.Context(), l)
+		if len(records) != want.records || !errors.Is(err, want.err) || cursor.Rest().From != int64(want.records) {
+			t.Errorf("a read of %s: got %d records and %v, with %v left", takes, len(records), err, cursor.Rest())
+		}
+	}
 }
 
 func TestAnEmptyAnswerEndsARangeOnlyIfNothingIsLeft(t *testing.T) {

@@ -1,6 +1,7 @@
 package kafkafeed
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -25,8 +26,8 @@ const (
 )
 
 // deliver decodes as much as the lane has room for, and holds the rest if the
-// budget allows. It needs the partition's lock.
-func (f *fetcher) deliver(p *partition, r *reader) {
+// budget allows. It needs the partition's lock, and lets go of it in between.
+func (f *fetcher) deliver(ctx context.Context, p *partition, r *reader) {
 	want := p.lane.Want()
 	if want.Position != r.position {
 		p.discardRest()
@@ -44,7 +45,10 @@ func (f *fetcher) deliver(p *partition, r *reader) {
 		var cost int64
 		cost, err = f.decode(r, want.Room-spent)
 		spent, count = spent+cost, count+int64(len(f.items))
-		taken := r.position == from || p.lane.Deliver(from, f.items, r.position)
+		if !f.label(ctx, p) {
+			return
+		}
+		taken := r.position == from || p.lane.Add(from, f.items, r.position)
 		clear(f.items)
 		if !taken {
 			p.discardRest()
@@ -67,6 +71,19 @@ func (f *fetcher) deliver(p *partition, r *reader) {
 	default:
 		p.hold(r)
 	}
+}
+
+// label runs the user's functions on f.items without the partition's lock, so that one which blocks
+// holds up no commit and no hand-over. It reports whether the partition is still this fetcher's.
+func (f *fetcher) label(ctx context.Context, p *partition) bool {
+	p.mu.Unlock()
+	labelled := f.engine.Label(ctx, f.items)
+	p.mu.Lock()
+	if !labelled || p.fetcher.Load() != f {
+		f.items = nil
+		return false
+	}
+	return true
 }
 
 // decode fills f.items with the next records, and returns their cost.

@@ -2,9 +2,8 @@ package kafkafeed
 
 import (
 	"context"
-	"errors"
 	"reflect"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/headway/headway/internal/consume"
 	"github.com/headway/headway/internal/kafkaconn"
-	"github.com/headway/headway/internal/leaderepoch"
 )
 
 const (
@@ -21,27 +19,79 @@ const (
 	minFetchWait = 5 * time.Millisecond
 	// firstFetchByID is the version of Fetch from which topics go by ID.
 	firstFetchByID = 13
+	// closeSessionTimeout is short, because a broker evicts an idle session when it needs the room.
+	closeSessionTimeout = time.Second
 )
 
-// A fetcher reads the partitions of one broker, one request at a time. It uses
-// no fetch session, because the partitions and their limits change every time.
+// A fetcher reads the partitions of one broker, one request at a time. It looks at a
+// partition only when the broker has news of it, or when it is woken for it.
 type fetcher struct {
 	*member
-	node   int32
-	wakeup signal
-	items  []*consume.Item // Reused for every delivery.
+	node  int32
+	woken wakeList
+
+	// The rest belongs to its own goroutine.
+	session *session
+	// sessionByID is how topics were named when the session began.
+	sessionByID bool
+	// outdated are the partitions whose asks must be looked at before the next request.
+	outdated partitionList
+	// leftOut are those that take no records now, and since when.
+	leftOut map[*partition]time.Time
+	// behind are the asks for records that the broker is known to have.
+	behind    map[*ask]struct{}
+	responses int
+	// recheckAt is when the first of the partitions that are read from a follower is due to ask its leader again.
+	recheckAt time.Time
+
+	items []*consume.Item // Reused for every delivery.
 	// decompressor reuses its memory, so a reader is detached before another is read.
 	decompressor kgo.Decompressor
 }
 
-// An ask is one partition's part in a request.
-type ask struct {
-	*partition
-	id         topicID
-	askedFor   *consume.Lane // An answer is void if the lane has been replaced since.
-	lastServed time.Time
-	viaLeader  bool // Do not let the leader refer it to a follower.
-	request    kmsg.FetchRequestTopicPartition
+// A partitionList has each partition once, in the order of arrival.
+type partitionList struct {
+	order []*partition
+	has   map[*partition]bool
+}
+
+func (l *partitionList) add(p *partition) {
+	if l.has == nil {
+		l.has = map[*partition]bool{}
+	}
+	if !l.has[p] {
+		l.has[p] = true
+		l.order = append(l.order, p)
+	}
+}
+
+func (l *partitionList) take() []*partition {
+	taken := l.order
+	l.order = nil
+	for _, p := range taken {
+		delete(l.has, p)
+	}
+	return taken
+}
+
+// A wakeList is the partitions that a fetcher has been woken for. It is safe for concurrent use.
+type wakeList struct {
+	signal     signal
+	mu         sync.Mutex
+	partitions partitionList
+}
+
+func (w *wakeList) add(p *partition) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.partitions.add(p)
+	w.signal.raise()
+}
+
+func (w *wakeList) take() []*partition {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.partitions.take()
 }
 
 // fetcherFor returns a broker's fetcher, which runs from its first use until ctx ends.
@@ -49,7 +99,10 @@ func (m *member) fetcherFor(ctx context.Context, node int32) *fetcher {
 	if known, running := m.fetchers.Load(node); running {
 		return known.(*fetcher)
 	}
-	known, running := m.fetchers.LoadOrStore(node, &fetcher{member: m, node: node, wakeup: newSignal(), decompressor: m.newDecompressor()})
+	known, running := m.fetchers.LoadOrStore(node, &fetcher{
+		member: m, node: node, woken: wakeList{signal: newSignal()}, session: newSession(),
+		leftOut: map[*partition]time.Time{}, behind: map[*ask]struct{}{}, decompressor: m.newDecompressor(),
+	})
 	f := known.(*fetcher)
 	if !running {
 		m.tasks.Go(func() { f.run(ctx) })
@@ -67,18 +120,31 @@ func (m *member) newDecompressor() kgo.Decompressor {
 }
 
 func (f *fetcher) run(ctx context.Context) {
+	defer f.closeSession()
 	for ctx.Err() == nil {
-		asks, wait := f.plan()
-		switch {
-		case len(asks) > 0:
-			f.fetch(ctx, asks, wait)
-		case wait > 0:
-			select {
-			case <-f.wakeup:
-			case <-ctx.Done():
-			}
+		f.deliverHeld(ctx)
+		wait := f.plan()
+		if len(f.session.asks) > 0 {
+			f.fetch(ctx, wait)
+			continue
+		}
+		select {
+		case <-f.woken.signal:
+		case <-ctx.Done():
 		}
 	}
+}
+
+// closeSession frees the session's slot on the broker, which has only so many.
+func (f *fetcher) closeSession() {
+	if f.session.id == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(f.alive, closeSessionTimeout)
+	defer cancel()
+	req := kmsg.NewPtrFetchRequest()
+	req.SessionID, req.SessionEpoch = f.session.id, -1
+	_, _ = req.RequestWith(ctx, f.client.Broker(int(f.node)))
 }
 
 // ifServing calls do under the partition's lock, if this is still its fetcher.
@@ -93,130 +159,139 @@ func (f *fetcher) ifServing(p *partition, do func()) {
 	}
 }
 
-// plan delivers what was waiting for room, and returns what to ask the broker
-// for and how long it may wait for records. A request in flight cannot be added
-// to, so the wait is short if a partition that is left out may soon have room.
-func (f *fetcher) plan() (asks []ask, wait time.Duration) {
-	wait = f.MaxFetchWait
-	for _, p := range f.roster.all() {
+// deliverHeld delivers what was waiting for room, on the partitions that the fetcher was woken for.
+func (f *fetcher) deliverHeld(ctx context.Context) {
+	for _, p := range f.woken.take() {
+		f.outdated.add(p)
 		f.ifServing(p, func() {
 			if p.rest != nil {
-				f.deliver(p, p.rest)
-				if p.fetcher.Load() != f {
-					return
-				}
-			}
-			switch want := p.lane.Want(); {
-			case want.Room <= 0:
-				wait = min(wait, max(want.FullFor/4, minFetchWait))
-			case p.rest != nil && want.Sated:
-				wait = min(wait, minFetchWait)
-			case p.rest != nil:
-				wait = 0
-			case f.node != p.leader.node && time.Now().After(p.replicaUntil):
-				f.parkFor(p, 0)
-			default:
-				asks = append(asks, f.ask(p, want))
+				f.deliver(ctx, p, p.rest)
 			}
 		})
 	}
-	// Only the first partition with data is sure to get a batch, so they take turns.
-	slices.SortStableFunc(asks, func(a, b ask) int { return a.lastServed.Compare(b.lastServed) })
-	return asks, wait
 }
 
-func (f *fetcher) ask(p *partition, want consume.Want) ask {
-	request := kmsg.NewFetchRequestTopicPartition()
-	request.Partition = p.index
-	request.FetchOffset = want.Position
-	request.CurrentLeaderEpoch = p.leader.epoch
-	request.LastFetchedEpoch = p.history.At(want.Position - 1)
-	request.PartitionMaxBytes = int32(min(float64(want.Room)/p.expansion+1, float64(f.MaxPartitionFetchBytes)))
-	return ask{partition: p, id: p.topicID, askedFor: p.lane, lastServed: p.servedAt, viaLeader: p.leaderOnly, request: request}
+// plan brings the asks up to date, and returns how long the broker may wait for records. A request
+// in flight cannot be added to, so the wait is short if a partition that is left out may soon have room.
+func (f *fetcher) plan() (wait time.Duration) {
+	now := time.Now()
+	if !f.recheckAt.IsZero() && now.After(f.recheckAt) {
+		f.recheckAt = time.Time{}
+		for _, a := range f.session.asks {
+			f.outdated.add(a.partition)
+		}
+	}
+	wait = f.MaxFetchWait
+	for _, p := range f.outdated.take() {
+		delete(f.leftOut, p)
+		asked := false
+		f.ifServing(p, func() {
+			switch want := p.lane.Want(); {
+			case want.Room <= 0 || p.rest != nil && want.Sated:
+				f.leftOut[p] = now.Add(-want.FullFor)
+			case p.rest != nil:
+				p.wake()
+				wait = 0
+			case f.node != p.leader.node && now.After(p.replicaUntil):
+				f.parkFor(p, 0)
+			default:
+				f.ask(p, want)
+				asked = true
+			}
+		})
+		if a := f.session.asks[p.partitionName]; !asked && a != nil && a.partition == p {
+			f.session.withdraw(a)
+		}
+	}
+	for _, since := range f.leftOut {
+		wait = min(wait, max(now.Sub(since)/4, minFetchWait))
+	}
+	return wait
 }
 
-// fetchByName holds a request to the versions that need no topic IDs.
-type fetchByName struct{ *kmsg.FetchRequest }
+// ask is for what the lane has room for, but at least for a batch: a broker sends
+// no part of one. It needs the partition's lock.
+func (f *fetcher) ask(p *partition, want consume.Want) {
+	a := f.session.askOf(p, p.topicID)
+	a.askedFor, a.viaLeader = p.lane, p.leaderOnly
+	a.request = kmsg.NewFetchRequestTopicPartition()
+	a.request.Partition = p.index
+	a.request.FetchOffset = want.Position
+	a.request.CurrentLeaderEpoch = p.leader.epoch
+	a.request.LastFetchedEpoch = p.history.At(want.Position - 1)
+	bytes := max(int64(float64(want.Room)/p.expansion)+1, p.batchBytes)
+	a.request.PartitionMaxBytes = int32(min(bytes, int64(f.MaxPartitionFetchBytes)))
+	f.noteEnd(a, p.end)
+	if f.node != p.leader.node && (f.recheckAt.IsZero() || p.replicaUntil.Before(f.recheckAt)) {
+		f.recheckAt = p.replicaUntil
+	}
+}
 
-func (fetchByName) MaxVersion() int16 { return firstFetchByID - 1 }
-
-func (f *fetcher) request(asks []ask, wait time.Duration) kmsg.Request {
+func (f *fetcher) request(wait time.Duration) *kmsg.FetchRequest {
+	if byID := f.session.byID(); byID != f.sessionByID {
+		f.sessionByID = byID
+		f.session.restart()
+	}
 	req := kmsg.NewPtrFetchRequest()
-	req.MaxWaitMillis = int32(wait.Milliseconds())
 	req.MaxBytes = f.MaxFetchBytes
 	req.IsolationLevel = f.isolation()
 	req.Rack = f.rack
 	req.MinBytes = f.MinFetchBytes
-	byID := true
-	for _, a := range asks {
-		// A topic is named again whenever that is needed to keep the order.
-		if last := len(req.Topics) - 1; last < 0 || req.Topics[last].Topic != a.topic || req.Topics[last].TopicID != a.id {
-			req.Topics = append(req.Topics, kmsg.FetchRequestTopic{Topic: a.topic, TopicID: a.id})
-		}
-		topic := &req.Topics[len(req.Topics)-1]
-		topic.Partitions = append(topic.Partitions, a.request)
-		// One partition with a backlog must be enough to end the wait.
-		req.MinBytes = min(req.MinBytes, max(1, a.request.PartitionMaxBytes/2))
-		byID = byID && a.id != topicID{}
+	f.session.describe(req)
+	for a := range f.session.changed {
 		if a.viaLeader {
 			req.Rack = ""
 		}
 	}
-	if !byID {
-		return fetchByName{req}
+	// The broker answers as soon as it has read such records, so the longer wait holds nothing up.
+	if patience := f.patience(); patience > 0 {
+		wait, req.MinBytes = max(wait, patience), 1
+	}
+	req.MaxWaitMillis = int32(wait.Milliseconds())
+	if req.MinBytes > 1 {
+		// One partition with a backlog must be enough to end the wait.
+		for _, a := range f.session.asks {
+			req.MinBytes = min(req.MinBytes, max(1, a.request.PartitionMaxBytes/2))
+		}
 	}
 	return req
 }
 
-func (f *fetcher) fetch(ctx context.Context, asks []ask, wait time.Duration) {
+func (f *fetcher) fetch(ctx context.Context, wait time.Duration) {
+	req := f.request(wait)
+	var sent kmsg.Request = req
+	if !f.sessionByID {
+		sent = kafkaconn.ByName{FetchRequest: req}
+	}
 	var (
 		answer kmsg.Response
 		err    error
+		took   time.Duration
 	)
 	answered := make(chan time.Time)
 	f.tasks.Go(func() {
 		defer close(answered)
-		answer, err = f.client.Broker(int(f.node)).Request(ctx, f.request(asks, wait))
+		sentAt := time.Now()
+		answer, err = f.client.Broker(int(f.node)).Request(ctx, sent)
+		took = time.Since(sentAt)
 	})
 	f.deliverUntil(ctx, answered)
 	if ctx.Err() != nil { // The request may not have ended.
 		return
 	}
-	if err == nil {
-		err = kerr.ErrorForCode(answer.(*kmsg.FetchResponse).ErrorCode)
-	}
 	if err != nil {
-		for _, a := range asks {
-			f.ifServing(a.partition, func() { f.fail(a, err) })
-		}
+		f.failAll(err)
 		return
 	}
-
 	resp := answer.(*kmsg.FetchResponse)
-	byID := resp.Version >= firstFetchByID
-	fetched := make(map[wireName]*kmsg.FetchResponseTopicPartition, len(asks))
-	for _, t := range resp.Topics {
-		for i, p := range t.Partitions {
-			fetched[answeredName(t.Topic, t.TopicID, p.Partition, byID)] = &t.Partitions[i]
-		}
-	}
-	first := true
-	for _, a := range asks {
-		got := fetched[a.wireName(a.id, byID)]
-		if got != nil && len(got.RecordBatches) > 0 {
-			// Only the first partition with data is owed a whole batch.
-			if _, whole := batchSize(got.RecordBatches); !whole && !first {
-				got.RecordBatches = nil
-			}
-			first = false
-		}
-		f.ifServing(a.partition, func() {
-			if got != nil {
-				f.receive(ctx, a, got)
-			} else if resp.ThrottleMillis == 0 { // A throttled answer is empty.
-				f.fail(a, errNoAnswer)
-			}
-		})
+	switch err := kerr.ErrorForCode(resp.ErrorCode); {
+	case err == nil:
+		f.session.advance(resp)
+		f.receiveAll(ctx, req, resp, took)
+	case endsSession(err) && !f.session.full():
+		f.session.restart()
+	default:
+		f.failAll(err)
 	}
 	// The client would wait out a throttle too, but with heartbeats queued behind.
 	if millis, clientWaits := resp.Throttle(); clientWaits && millis > 0 {
@@ -228,57 +303,12 @@ func (f *fetcher) fetch(ctx context.Context, asks []ask, wait time.Duration) {
 func (f *fetcher) deliverUntil(ctx context.Context, over <-chan time.Time) {
 	for {
 		select {
-		case <-f.wakeup:
-			f.plan()
+		case <-f.woken.signal:
+			f.deliverHeld(ctx)
 		case <-over:
 			return
 		case <-ctx.Done():
 			return
 		}
 	}
-}
-
-// receive needs the partition's lock.
-func (f *fetcher) receive(ctx context.Context, a ask, got *kmsg.FetchResponseTopicPartition) {
-	p, diverging := a.partition, got.DivergingEpoch
-	switch {
-	case p.lane != a.askedFor:
-	case got.ErrorCode != 0:
-		f.fail(a, kerr.ErrorForCode(got.ErrorCode))
-	case diverging.Epoch >= 0 && diverging.EndOffset >= 0:
-		f.diverged(p, p.history.Shared(diverging.Epoch, diverging.EndOffset))
-	case f.rack != "" && got.PreferredReadReplica >= 0 && got.PreferredReadReplica != f.node:
-		p.replicaUntil = time.Now().Add(f.replicaRecheck)
-		p.fetcher.Store(f.fetcherFor(ctx, got.PreferredReadReplica))
-		p.wake()
-	default:
-		f.recovered(p)
-		if len(got.RecordBatches) > 0 {
-			p.servedAt = time.Now()
-			f.deliver(p, newReader(p.partitionName, got, a.request.FetchOffset, f.isolation(), f.decompressor, &p.history))
-		}
-	}
-}
-
-var errDiverged = errors.New("its log differs from what was read")
-
-// diverged believes only the leader about what the log shares. It needs the partition's lock.
-func (f *fetcher) diverged(p *partition, shared leaderepoch.History) {
-	if f.node == p.leader.node {
-		f.cutBack(p, shared)
-	} else {
-		p.leaderOnly = true
-	}
-	f.park(p, explainFetch(p, f.node, errDiverged))
-}
-
-// fail needs the partition's lock. A follower may merely be behind, so only the
-// leader is believed about what the log holds.
-func (f *fetcher) fail(a ask, err error) {
-	if f.node != a.leader.node {
-		a.leaderOnly = true
-	} else if errors.Is(err, kerr.OffsetOutOfRange) {
-		a.refusedAt = a.request.FetchOffset
-	}
-	f.park(a.partition, explainFetch(a.partition, f.node, err))
 }

@@ -146,7 +146,7 @@ func retire(partitions []*partition, to stage) []*consume.Lane {
 			lanes = append(lanes, p.lane)
 		}
 		p.stage = max(p.stage, to)
-		p.fetcher.Store(nil)
+		p.moveTo(nil)
 		p.mu.Unlock()
 	}
 	return lanes

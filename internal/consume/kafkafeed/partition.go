@@ -57,9 +57,13 @@ type partition struct {
 	leaderOnly   bool      // A follower has failed, so the leader must give the next answer itself.
 
 	// What fetching has learned.
-	rest      *reader // Fetched, and waiting for room.
-	expansion float64 // The engine's charge for a byte on the wire.
-	servedAt  time.Time
+	rest       *reader // Fetched, and waiting for room.
+	expansion  float64 // The engine's charge for a byte on the wire.
+	batchBytes int64   // Enough for its next batch, as far as can be told.
+	end        int64   // How far the log can be read, as a broker last said.
+	// patience is the time.Duration that a broker needs for reading it, if that has proved slow.
+	patience atomic.Int64
+	gaveUpAt time.Time // When the longest wait last brought nothing.
 
 	// Trouble, until a fetch succeeds.
 	failures     int
@@ -105,11 +109,19 @@ func (p *partition) ifActive(do func()) {
 	}
 }
 
-// wake tells the partition's fetcher to look at it again. It takes no lock.
+// wake tells the partition's fetcher to look at it again. It does not need the lock.
 func (p *partition) wake() {
 	if f := p.fetcher.Load(); f != nil {
-		f.wakeup.raise()
+		f.woken.add(p)
 	}
+}
+
+// moveTo gives the partition to a fetcher, or to none, and tells the one that had it. It needs the lock.
+func (p *partition) moveTo(f *fetcher) {
+	if former := p.fetcher.Swap(f); former != nil {
+		former.woken.add(p)
+	}
+	p.wake()
 }
 
 // discardRest needs the lock.

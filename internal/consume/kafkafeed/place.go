@@ -39,7 +39,7 @@ func (m *member) park(p *partition, err error) {
 }
 
 func (m *member) parkFor(p *partition, wait time.Duration) {
-	p.fetcher.Store(nil)
+	p.moveTo(nil)
 	p.discardRest()
 	p.retryAt = time.Now().Add(wait)
 	m.placer.raise()
@@ -173,8 +173,8 @@ func (p located) follow() {
 // resume gives a partition to its leader's fetcher. It needs the lock.
 func (m *member) resume(ctx context.Context, p located) {
 	p.follow()
-	p.fetcher.Store(m.fetcherFor(ctx, p.leader.node))
-	p.wake()
+	p.end = 0 // It may be that of another log.
+	p.moveTo(m.fetcherFor(ctx, p.leader.node))
 }
 
 // explainFetch adds the remedy to a partition's error, where there is one.

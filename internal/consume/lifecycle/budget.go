@@ -53,8 +53,8 @@ func (b *budget) Used() int64 { return b.used + b.held }
 // PauseCounts is how often a lane was paused for each of AllReasons.
 func (b *budget) PauseCounts() [len(AllReasons)]uint64 { return b.pauseCounts }
 
-// TakeResumed returns the lanes that have come to want records since the last
-// call. The slice is valid until the machine is next used.
+// TakeResumed returns the lanes that have come to want records, or earlier ones, since
+// the last call. The slice is valid until the machine is next used.
 func (b *budget) TakeResumed() []*Lane {
 	resumed := b.resumed
 	b.resumed = b.resumed[:0]
@@ -166,6 +166,7 @@ func (m *Machine) Reshare(now time.Duration) {
 // among them stays finished.
 func (m *Machine) evict(lane *Lane) {
 	var gaps []offsets.Range
+	position := lane.position
 	for item := lane.tail; item != lane.head && lane.used > m.share; item = lane.tail {
 		if item.state == running || item.state == boarded {
 			break
@@ -207,4 +208,7 @@ func (m *Machine) evict(lane *Lane) {
 	lane.released.purge()
 	m.purgeQueues()
 	m.runnable.update(lane)
+	if lane.position != position {
+		m.resumed = append(m.resumed, lane) // Its source may have a standing request for the former one.
+	}
 }
