@@ -168,7 +168,9 @@ func verdict(r *report.Report, finished bool) int {
 
 // suggestNext ends the page with the command that would tell most.
 func (e *explainCommand) suggestNext(page *terminal.Page, r *report.Report) {
-	worthAPeek := []report.Cause{report.StuckPartition, report.HotPartition, report.PoisonRecord, report.HotKeyCause}
+	worthAPeek := []report.Cause{
+		report.StuckPartition, report.HotPartition, report.PoisonRecord, report.HotKeyCause, report.PartialOutage, report.HandlerPanics,
+	}
 	var troubled, peekable, undecided []string
 	for _, g := range r.Groups {
 		switch {

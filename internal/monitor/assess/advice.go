@@ -132,9 +132,7 @@ var (
 	// consequences say nothing of why a group is behind.
 	consequences = []report.Cause{report.DataExpired, report.RetentionRisk, report.DiskRisk, report.ObjectiveRisk}
 	// hindrances keep a consumer that is behind from showing its capacity.
-	hindrances = []report.Cause{
-		report.GroupStalled, report.SlowMember, report.RebalanceLoop, report.DownstreamOutage, report.HotKeyCause,
-	}
+	hindrances = append([]report.Cause{report.GroupStalled, report.SlowMember, report.RebalanceLoop, report.HotKeyCause}, outageCauses...)
 )
 
 func (g *group) hampered() bool {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/headway/headway/internal/human"
-	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/vitals"
 )
@@ -37,8 +36,10 @@ func (g *group) haltOf(p *partition) halt {
 		return noHalt
 	}
 	blocker, blocked := v.Blocker.Get()
-	failing := v.ErrorRate > mostCallsFail && v.CallsPerSecond > 0
-	atCommit := blocked && blocker.Offset == p.position.Committed.Or(0)
+	seen, _ := v.Failures.Get()
+	failing := v.ErrorRate > mostCallsFail && v.CallsPerSecond > 0 && seen.Commonest != vitals.FailurePermanent
+	stands := p.frozen || g.now-p.waitingSince >= max(usualRetrying, lasting*g.baseWindow)
+	holdsCommit := blocked && blocker.Offset == p.position.Committed.Or(0) && stands
 	switch {
 	case v.Limit == vitals.LimitPaused:
 		return haltedByPause
@@ -46,10 +47,13 @@ func (g *group) haltOf(p *partition) halt {
 		return haltedByOutage
 	case blocked && condemned(blocker):
 		return haltedByRecord
+	case blocked && unsuspected(blocker) && (seen.Partial || holdsCommit || blocker.Attempts >= manyAttempts):
+		return haltedByOutage
+	case !blocked && stands && v.Buffered > 0 && seen.Outage > v.Running && seen.Commonest == vitals.FailureUnavailable:
+		return haltedByOutage // When whole batches are refused, no one record has failed.
 	case failing && (!blocked || blocker.Held == vitals.HeldManyFail || (blocker.Counted == 0 && !p.onlyOneKeyWaits())):
 		return haltedByOutage
-	case blocked && blocker.Attempts >= manyAttempts && blocker.Held != vitals.HeldManyFail,
-		atCommit && (p.frozen || g.now-p.waitingSince >= max(usualRetrying, lasting*g.baseWindow)):
+	case blocked && blocker.Attempts >= manyAttempts && blocker.Held != vitals.HeldManyFail, holdsCommit:
 		return haltedByRecord
 	default:
 		return noHalt
@@ -59,6 +63,21 @@ func (g *group) haltOf(p *partition) halt {
 // condemned reports whether the consumer would dead-letter the record if it could.
 func condemned(b vitals.Blocker) bool {
 	return b.Held == vitals.HeldNoDestination || b.Held == vitals.HeldNoToken || b.Held == vitals.HeldWriteFails
+}
+
+// unsuspected reports whether the consumer holds nothing against a record that it keeps trying.
+// One that does not say how calls fail leaves that open.
+func unsuspected(b vitals.Blocker) bool {
+	switch b.Failure {
+	case vitals.FailureUnavailable:
+		return true
+	case vitals.FailureTimeout:
+		return b.Held == vitals.HeldManyFail || (b.Held == vitals.HeldNoProof && b.Counted == 0)
+	case vitals.FailureError, vitals.FailurePanic:
+		return b.Held == vitals.HeldManyFail
+	default:
+		return false
+	}
 }
 
 // onlyOneKeyWaits reports whether the owner has just one record to try, in which
@@ -79,9 +98,16 @@ func (g *group) standsByItsOwnAccount(p *partition) bool {
 // explainFailures names the failures that consumers report. An outage needs a
 // backlog that has waited, so that a passing one troubles nobody.
 func (g *group) explainFailures() {
-	g.downstreamOutage(oldestFirst(filter(g.partitions, func(p *partition) bool {
+	down := oldestFirst(filter(g.partitions, func(p *partition) bool {
 		return p.halt == haltedByOutage && (p.frozen || p.held || g.frozenFor(p) >= lasting*g.baseWindow)
-	})))
+	}))
+	for _, cause := range outageCauses {
+		if theirs := filter(down, func(p *partition) bool { return g.outageCause(p) == cause }); len(theirs) > 0 {
+			f := g.outageFinding(cause, theirs)
+			f.Evidence = append(f.Evidence, retransmits(witnesses(theirs))...)
+			g.findByVitals(f, theirs)
+		}
+	}
 	g.poisonRecord(oldestFirst(filter(g.partitions, func(p *partition) bool { return p.halt == haltedByRecord })))
 }
 
@@ -97,106 +123,32 @@ func unexplained(partitions []*partition) []*partition {
 	return filter(partitions, func(p *partition) bool { return !p.explained })
 }
 
-func (g *group) downstreamOutage(down []*partition) {
-	if len(down) == 0 {
-		return
-	}
-	f := g.outageFinding(down)
-	f.Evidence = append(f.Evidence, retransmits(witnesses(down))...)
-	g.findByVitals(f, down)
-}
-
-// outageFinding names the other readings too: a dependency that refuses only the
-// excess, and bad records at the head of every key that waits.
-func (g *group) outageFinding(down []*partition) report.Finding {
-	members, v := witnesses(down), down[0].vitals
-	open := slices.ContainsFunc(members, func(p *partition) bool { return p.vitals.BreakerOpenFor > 0 })
-	f := report.Finding{
-		Cause: report.DownstreamOutage, Certainty: certainIf(open),
-		Summary: "The handler's calls fail: what it depends on seems to be down",
-		Evidence: append(describe(members, func(p *partition) string {
-			if openFor := p.vitals.BreakerOpenFor; openFor > 0 {
-				return fmt.Sprintf("The breaker of %s has been open for %s", p.owner, human.Duration(openFor))
-			}
-			return failures(p)
-		}), fmt.Sprintf("This is so on %d of %s, with %s waiting", len(members),
-			human.Plural(max(len(members), len(g.seen.Members)), "member"), human.Plural(backlogOf(down), "record"))),
-		Advice: "The consumer's log has the error. Mend the dependency, or roll back if this began with a deploy: the consumer then resumes by itself.",
-	}
-	blocker, blocked := v.Blocker.Get()
-	switch succeeding := v.CallsPerSecond * (1 - v.ErrorRate); {
-	case succeeding >= 1 && v.BreakerOpenFor < vitals.Interval:
-		f.Certainty = report.Suspected
-		f.Summary = "Many of the handler's calls fail, while " + human.Rate(succeeding) + " succeed: what it depends on is overloaded or partly down"
-		f.Advice = "The consumer's log has the error. If it means \"too busy\", return headway.Unavailable for it, so that the consumer backs off. " +
-			"Otherwise look for one dead shard or a bad deploy."
-	case blocked:
-		if blocker.Attempts >= manyAttempts || v.Buffered < longQueue {
-			f.Certainty = report.Suspected
-		}
-		f.Evidence = append(f.Evidence, fmt.Sprintf("Offset %d of %s has failed %s; a bad record at the head of each waiting key would look the same",
-			blocker.Offset, down[0], human.Plural(blocker.Attempts, "time")))
-		f.Advice += " If the error is about the records instead, return headway.Permanent for them, set DeadLetters.GiveUpAfter, or use headway skip."
-	}
-	return f
-}
-
-func (g *group) poisonRecord(blocked []*partition) {
-	if len(blocked) == 0 {
-		return
-	}
-	blockerOf := func(p *partition) vitals.Blocker { return p.vitals.Blocker.Or(vitals.Blocker{}) }
-	worst, blocker := blocked[0], blockerOf(blocked[0])
-	summary := fmt.Sprintf("The record at offset %d of %s keeps failing, and holds back the commit", blocker.Offset, worst)
-	if len(blocked) > 1 {
-		summary = fmt.Sprintf("Records on %s keep failing, the first at offset %d of %s", listPartitions(blocked), blocker.Offset, worst)
-	}
-	evidence := describe(blocked, func(p *partition) string {
-		b := blockerOf(p)
-		why, _ := whyHeld(b.Held)
-		return fmt.Sprintf("Offset %d of %s has failed %s, and is held because %s", b.Offset, p, human.Plural(b.Attempts, "time"), why)
-	})
-	if worst.frozen {
-		evidence = append(evidence, g.standstill(worst))
-	}
-	if worst.finished > 0 {
-		evidence = append(evidence, fmt.Sprintf("%s after the commit %s finished", human.Plural(worst.finished, "record"), agree(int(worst.finished), "is", "are")))
-	}
-	_, advice := whyHeld(blocker.Held)
-	g.findByVitals(report.Finding{
-		Cause: report.PoisonRecord, Certainty: certainIf(condemned(blocker) || blocker.Counted > 1),
-		Summary: summary, Evidence: append(evidence, circumstances(witnesses(blocked))...), Advice: advice, Offset: maybe.Of(blocker.Offset),
-	}, blocked)
-}
-
-func whyHeld(held vitals.Held) (why, advice string) {
-	const skip = "stop the group and move it past the record with headway skip."
-	switch held {
-	case vitals.HeldRetrying:
-		return "it is still being retried",
-			"The consumer's log has the error. Mend the handler, or wait for the record to be dead-lettered, which takes Source.DeadLetterTopic."
-	case vitals.HeldNoProof:
-		return "no other record has succeeded since, so the fault may not be its own",
-			"Read the error in the consumer's log, since an outage would look the same. If the record is bad, return headway.Permanent for it, " +
-				"set DeadLetters.GiveUpAfter, or " + skip
-	case vitals.HeldManyFail:
-		return "it is refused as unavailable, or so many records fail that it looks like an outage",
-			"Read the errors in the consumer's log, and look for a bad deploy or one dead shard. If the records are bad, return headway.Permanent for them."
-	case vitals.HeldNoDestination:
-		return "the consumer has no dead-letter topic", "Set Source.DeadLetterTopic, or mend the handler. To get going sooner, " + skip
-	case vitals.HeldNoToken:
-		return "too many records have been dead-lettered lately",
-			"See what they have in common with headway dlq list: a bad deploy looks like this. If they are all bad, raise DeadLetters.Burst."
-	case vitals.HeldWriteFails:
-		return "writing it to the dead-letter topic fails",
-			"Mend the dead-letter topic: it must exist, take records of this size and let the consumer write. The consumer's log has the broker's answer."
-	default:
-		return "of something that this version of Headway does not know", "The consumer's log has the reason. If the record is bad, " + skip
-	}
-}
-
 func failures(p *partition) string {
-	return fmt.Sprintf("%s of the calls of %s fail, at %s", percent(p.vitals.ErrorRate), p.owner, human.Rate(p.vitals.CallsPerSecond))
+	return fmt.Sprintf("%s of the calls of %s fail, at %s%s",
+		percent(p.vitals.ErrorRate), p.owner, human.Rate(p.vitals.CallsPerSecond), usualFailure(p.vitals))
+}
+
+var failureWords = map[vitals.Failure]string{
+	vitals.FailureError:       "an error that does not say whose fault it is",
+	vitals.FailurePanic:       "a panic",
+	vitals.FailureTimeout:     "a timeout",
+	vitals.FailureUnavailable: "Unavailable or RetryAfter",
+	vitals.FailurePermanent:   "a Permanent error",
+}
+
+// usualFailure and lastFailure are clauses, and empty when the consumer does not say.
+func usualFailure(v *vitals.Vitals) string {
+	if words, known := failureWords[commonestFailure(v)]; known {
+		return "; the usual failure is " + words
+	}
+	return ""
+}
+
+func lastFailure(b vitals.Blocker) string {
+	if words, known := failureWords[b.Failure]; known {
+		return ", last with " + words
+	}
+	return ""
 }
 
 // circumstances are the errors and retransmits that coincide with some trouble.

@@ -33,8 +33,8 @@ func (g *group) limitOf(p *partition) report.Cause {
 	switch limit := p.testimony.usualLimit(g.now); {
 	case limit == vitals.LimitRate && v.RateLimit > 0:
 		return report.RateLimited
-	case limit == vitals.LimitKeys && v.ErrorRate >= manyErrors:
-		return report.DownstreamOutage // The keys wait for retries, and not because they are hot.
+	case limit == vitals.LimitKeys && v.ErrorRate >= manyErrors && commonestFailure(v) != vitals.FailurePermanent:
+		return g.outageCause(p) // The keys wait for retries, and not because they are hot.
 	case limit == vitals.LimitKeys && v.LongestKey >= longQueue && 2*v.LongestKey > v.Buffered:
 		return report.HotKeyCause
 	case (limit == vitals.LimitSaturation || limit == vitals.LimitMaximum || limit == vitals.LimitProbing) && burnsCPU(v):
@@ -63,7 +63,8 @@ func (g *group) explainLimits(o *overload) bool {
 			limited[cause] = append(limited[cause], p)
 		}
 	}
-	causes := filter([]report.Cause{report.DownstreamOutage, report.RateLimited, report.HotKeyCause, report.CPUBound, report.DownstreamSaturated},
+	limits := []report.Cause{report.RateLimited, report.HotKeyCause, report.CPUBound, report.DownstreamSaturated}
+	causes := filter(slices.Concat(outageCauses, limits),
 		func(c report.Cause) bool { return len(limited[c]) > 0 && o.mostlyOn(limited[c], worthNaming) })
 	slices.SortStableFunc(causes, func(a, b report.Cause) int { return cmp.Compare(backlogOf(limited[b]), backlogOf(limited[a])) })
 	for _, cause := range causes {
@@ -88,16 +89,16 @@ func (g *group) explainLimits(o *overload) bool {
 
 func (g *group) limitFinding(cause report.Cause, partitions []*partition) report.Finding {
 	switch cause {
-	case report.DownstreamOutage:
-		return g.outageFinding(partitions)
 	case report.RateLimited:
 		return rateLimited(witnesses(partitions))
 	case report.HotKeyCause:
 		return hotKey(partitions)
 	case report.CPUBound:
 		return g.cpuBound(witnesses(partitions))
-	default:
+	case report.DownstreamSaturated:
 		return g.downstreamSaturated(witnesses(partitions))
+	default:
+		return g.outageFinding(cause, partitions)
 	}
 }
 
@@ -146,6 +147,9 @@ func (g *group) downstreamSaturated(members []*partition) report.Finding {
 	summary := "What the handler depends on is saturated: more calls at once gave no more throughput"
 	if refuses {
 		summary = "What the handler depends on is overloaded: it refuses calls when given more"
+		if commonestFailure(worst.vitals) == vitals.FailureTimeout {
+			summary = "What the handler depends on is overloaded: calls time out when it is given more"
+		}
 	}
 	return report.Finding{
 		Certainty: certainIf(refuses || worst.vitals.CPUShare.Or(1) < someCPU), Summary: summary,

@@ -50,6 +50,9 @@ const (
 const (
 	PoisonRecord        Cause = "poison_record"
 	DownstreamOutage    Cause = "downstream_outage"
+	PartialOutage       Cause = "partial_outage"
+	HandlerPanics       Cause = "handler_panics"
+	HandlerTimeouts     Cause = "handler_timeouts"
 	DownstreamSaturated Cause = "downstream_saturated"
 	CPUBound            Cause = "cpu_bound"
 	HotKeyCause         Cause = "hot_key"

@@ -94,6 +94,18 @@ var phrases = map[string]string{
 
 	"the source's DeadLetterExchange or DeadLetterKey": "--dead-letter-exchange or --dead-letter-key",
 
+	"Unavailable or RetryAfter":                                       "a refusal (such as 503, 429 or 401) or no connection",
+	"a Permanent error":                                               "a rejection (422, 400 or 413)",
+	"The handler's calls time out: what it waits for":                 "Calls time out: the service",
+	"The handler's calls fail: what it depends on":                    "Calls fail: the service",
+	"The handler says that what it depends on is unavailable":         "The service refuses calls, or cannot be reached",
+	"The program has paused":                                          "A request has paused",
+	"Find out why the program called Pause, and have it call Resume.": "Find out who paused the relay, and POST /api/v1/resume to it.",
+	"What the handler depends on":                                     "The service",
+	"Mend the handler":                                                "Mend the service",
+	"mend the handler":                                                "mend the service",
+	"The consumer's log has":                                          "The relay's log has",
+
 	"The consumer's log names calls that run long":                                                             "The relay's log names calls that run long",
 	", and a goroutine dump shows where they wait. Set Config.Timeout, and have the handler heed its context.": ". Find where the service waits, or lower --abandon-after.",
 	"The consumer is out of CPU: its handler computes, and does not wait":                                      "The relay itself is out of CPU",

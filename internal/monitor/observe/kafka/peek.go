@@ -32,7 +32,10 @@ const (
 // The causes for which a peek shows the hottest keys, and those for which it shows one record.
 var (
 	keyCauses    = []report.Cause{report.HotPartition, report.HotKeyCause}
-	recordCauses = []report.Cause{report.PoisonRecord, report.StuckPartition, report.StuckMember, report.GroupStalled}
+	recordCauses = []report.Cause{
+		report.PoisonRecord, report.PartialOutage, report.HandlerPanics, report.HandlerTimeouts,
+		report.StuckPartition, report.StuckMember, report.GroupStalled,
+	}
 )
 
 // Peek looks at records to add to the findings of the last round's report,

@@ -1,0 +1,209 @@
+package assess
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/maybe"
+	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/vitals"
+)
+
+// outageCauses are those for calls that fail through no proven fault of their records.
+var outageCauses = []report.Cause{report.HandlerPanics, report.HandlerTimeouts, report.DownstreamOutage, report.PartialOutage}
+
+// someSucceed is the least rate of successes, a second, that shows a dependency to be at work.
+const someSucceed = 1
+
+// outageCause says which of outageCauses a partition's failing calls amount to.
+func (g *group) outageCause(p *partition) report.Cause {
+	switch how := howCallsFail(p.vitals); {
+	case how == vitals.FailurePanic:
+		return report.HandlerPanics
+	case g.inPartialOutage(p):
+		return report.PartialOutage
+	case how == vitals.FailureTimeout:
+		return report.HandlerTimeouts
+	default:
+		return report.DownstreamOutage
+	}
+}
+
+// inPartialOutage reports whether the same records keep failing while others succeed. A consumer
+// says so only of several records, so for fewer it is inferred from the work that goes on.
+func (g *group) inPartialOutage(p *partition) bool {
+	v := p.vitals
+	f, told := v.Failures.Get()
+	switch {
+	case !told || v.BreakerOpenFor > 0:
+		return false
+	case f.Partial:
+		return true
+	case v.Blocker.Or(vitals.Blocker{}).Failure != vitals.FailureUnavailable || p.testimony.usualLimit(g.now) == vitals.LimitOverload:
+		return false
+	}
+	// Calls that were running when a whole outage began may still succeed, so only later ones count.
+	since := max(g.now-g.window, p.waitingSince+(g.now-p.waitingSince)/2)
+	return successRate(v) >= someSucceed ||
+		slices.ContainsFunc(p.owner.partitions, func(own *partition) bool { return max(own.workedAt, own.movedAt) > since })
+}
+
+func successRate(v *vitals.Vitals) float64 { return v.CallsPerSecond * (1 - v.ErrorRate) }
+
+// howCallsFail goes by the record that has waited longest, unless every call fails.
+func howCallsFail(v *vitals.Vitals) vitals.Failure {
+	if b, blocked := v.Blocker.Get(); blocked && v.BreakerOpenFor == 0 && unsuspected(b) {
+		return b.Failure
+	}
+	return commonestFailure(v)
+}
+
+func commonestFailure(v *vitals.Vitals) vitals.Failure {
+	return v.Failures.Or(vitals.Failures{}).Commonest
+}
+
+func saysUnavailable(p *partition) bool {
+	return commonestFailure(p.vitals) == vitals.FailureUnavailable ||
+		p.vitals.Blocker.Or(vitals.Blocker{}).Failure == vitals.FailureUnavailable
+}
+
+func breakerIsOpen(p *partition) bool { return p.vitals.BreakerOpenFor > 0 }
+
+// outageFinding words one of outageCauses, for partitions that come worst first.
+func (g *group) outageFinding(cause report.Cause, down []*partition) report.Finding {
+	var f report.Finding
+	switch cause {
+	case report.HandlerPanics:
+		f = handlerPanics(down)
+	case report.HandlerTimeouts:
+		f = handlerTimeouts(down)
+	case report.PartialOutage:
+		f = partialOutage(down)
+	default:
+		f = downstreamOutage(down)
+	}
+	members := witnesses(down)
+	extent := fmt.Sprintf("This is so on %d of %s, with %s waiting", len(members),
+		human.Plural(max(len(members), len(g.seen.Members)), "member"), human.Plural(backlogOf(down), "record"))
+	f.Cause, f.Evidence = cause, slices.Concat(describe(members, failingCalls), []string{extent}, f.Evidence)
+	return f
+}
+
+// failingCalls is what one member has seen.
+func failingCalls(p *partition) string {
+	v := p.vitals
+	f, _ := v.Failures.Get()
+	switch {
+	case v.BreakerOpenFor > 0:
+		return fmt.Sprintf("The breaker of %s has been open for %s%s", p.owner, human.Duration(v.BreakerOpenFor), usualFailure(v))
+	case f.Outage > 0:
+		return fmt.Sprintf("%s of the latest first attempts of %s failed, and it has %s to try again%s",
+			percent(f.Share), p.owner, human.Plural(f.Outage, "record"), usualFailure(v))
+	case v.Failures.Known() && v.CallsPerSecond == 0:
+		return fmt.Sprintf("No call of %s has ended lately%s", p.owner, usualFailure(v))
+	default:
+		return failures(p)
+	}
+}
+
+// oldestFailure is the evidence of the worst partition's failing record, if it has one.
+func oldestFailure(p *partition) (evidence []string, offset maybe.Value[int64]) {
+	b, blocked := p.vitals.Blocker.Get()
+	if !blocked {
+		return nil, offset
+	}
+	return []string{fmt.Sprintf("Offset %d of %s has failed %s%s", b.Offset, p, human.Plural(b.Attempts, "time"), lastFailure(b))},
+		maybe.Of(b.Offset)
+}
+
+func handlerPanics(down []*partition) report.Finding {
+	f := report.Finding{
+		Certainty: report.Seen, Summary: "The handler panics, and its records wait to be tried again",
+		Advice: "The consumer's log has the panic and its stack. Mend the handler, or roll back if this began with a deploy.",
+	}
+	f.Evidence, f.Offset = oldestFailure(down[0])
+	return f
+}
+
+func handlerTimeouts(down []*partition) report.Finding {
+	f := report.Finding{
+		Certainty: report.Seen, Summary: "The handler's calls time out: what it waits for is too slow, or does not answer",
+		Advice: "Find out how long that work takes. If it needs longer, raise Config.Timeout. If calls queue there, " +
+			"give it more capacity or lower Config.MaxConcurrency. If none arrives, look at the network.",
+	}
+	f.Evidence, f.Offset = oldestFailure(down[0])
+	f.Evidence = append(f.Evidence, workload(down[0]))
+	return f
+}
+
+func partialOutage(down []*partition) report.Finding {
+	members := witnesses(down)
+	var waiting int
+	var share, succeeding float64
+	for _, p := range members {
+		own, _ := p.vitals.Failures.Get()
+		waiting += max(1, own.Outage)
+		share += own.Share / float64(len(members))
+		succeeding += successRate(p.vitals)
+	}
+	f := report.Finding{
+		Certainty: certainIf(saysUnavailable(down[0])),
+		Summary: fmt.Sprintf("A partial outage: %s of first attempts fail, and %s for a dependency that serves the rest",
+			percent(share), human.Plural(waiting, "record")+agree(waiting, " waits", " wait")),
+		Advice: "The consumer's log has the error. Find what the failing records share, such as a customer or a shard, and mend that: " +
+			"they then go through by themselves, in order.",
+	}
+	f.Evidence, f.Offset = oldestFailure(down[0])
+	if succeeding > 0 {
+		f.Evidence = append(f.Evidence, "Other calls succeed at "+human.Rate(succeeding)+", and can until the waiting records fill the buffer")
+		f.Advice += " For a long outage, raise Config.MaxBufferBytes."
+	} else {
+		f.Evidence = append(f.Evidence, "No call has succeeded lately: there are no other records, or the waiting ones fill the buffer")
+	}
+	if !slices.ContainsFunc(down, saysUnavailable) {
+		f.Evidence = append(f.Evidence, "The errors do not say whose fault they are, so a bad deploy or many bad records would look the same")
+		f.Advice += " If it is the dependency, return headway.Unavailable, so that none of them is dead-lettered."
+	}
+	return f
+}
+
+// downstreamOutage names the other readings too, unless the handler has ruled them out: a dependency
+// that refuses only the excess, and bad records at the head of every key that waits.
+func downstreamOutage(down []*partition) report.Finding {
+	worst, v := down[0], down[0].vitals
+	f := report.Finding{
+		Certainty: certainIf(slices.ContainsFunc(witnesses(down), breakerIsOpen)),
+		Summary:   "The handler's calls fail: what it depends on seems to be down",
+		Advice: "The consumer's log has the error. Mend the dependency, or roll back if this began with a deploy: " +
+			"the consumer then resumes by itself.",
+	}
+	unavailable := slices.ContainsFunc(down, saysUnavailable)
+	blocker, blocked := v.Blocker.Get()
+	switch succeeding := successRate(v); {
+	case succeeding >= someSucceed && v.BreakerOpenFor < vitals.Interval:
+		f.Certainty = report.Suspected
+		f.Summary = "Many of the handler's calls fail, while " + human.Rate(succeeding) + " succeed: what it depends on is overloaded or partly down"
+		f.Advice = "The consumer's log has the error. If it means \"too busy\", return headway.Unavailable for it, so that the consumer backs off. " +
+			"Otherwise look for one dead shard or a bad deploy."
+		if unavailable {
+			f.Advice = "The consumer's log has the error. Give the dependency more capacity, or look for one dead shard."
+		}
+	case unavailable:
+		f.Certainty, f.Summary = report.Seen, "The handler says that what it depends on is unavailable"
+		f.Evidence, _ = oldestFailure(worst)
+		if worst.finished > int64(v.Buffered) && v.Buffered >= longQueue {
+			f.Evidence = append(f.Evidence, fmt.Sprintf(
+				"%s after the commit are finished, so this may be a partial outage whose records have filled the buffer",
+				human.Plural(worst.finished, "record")))
+		}
+	case blocked:
+		if blocker.Attempts >= manyAttempts || v.Buffered < longQueue {
+			f.Certainty = report.Suspected
+		}
+		f.Evidence = append(f.Evidence, fmt.Sprintf("Offset %d of %s has failed %s; a bad record at the head of each waiting key would look the same",
+			blocker.Offset, worst, human.Plural(blocker.Attempts, "time")))
+		f.Advice += " If the error is about the records instead, return headway.Permanent for them, set DeadLetters.GiveUpAfter, or use headway skip."
+	}
+	return f
+}

@@ -1,0 +1,87 @@
+package assess
+
+import (
+	"fmt"
+
+	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/maybe"
+	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/vitals"
+)
+
+func (g *group) poisonRecord(blocked []*partition) {
+	if len(blocked) == 0 {
+		return
+	}
+	blockerOf := func(p *partition) vitals.Blocker { return p.vitals.Blocker.Or(vitals.Blocker{}) }
+	worst, blocker := blocked[0], blockerOf(blocked[0])
+	summary := fmt.Sprintf("The record at offset %d of %s keeps failing, and holds back the commit", blocker.Offset, worst)
+	if len(blocked) > 1 {
+		summary = fmt.Sprintf("Records on %s keep failing, the first at offset %d of %s", listPartitions(blocked), blocker.Offset, worst)
+	}
+	evidence := describe(blocked, func(p *partition) string {
+		b := blockerOf(p)
+		why, _ := whyHeld(b.Held)
+		return fmt.Sprintf("Offset %d of %s has failed %s%s, and is held because %s",
+			b.Offset, p, human.Plural(b.Attempts, "time"), lastFailure(b), why)
+	})
+	if worst.frozen {
+		evidence = append(evidence, g.standstill(worst))
+	}
+	if worst.finished > 0 {
+		evidence = append(evidence, fmt.Sprintf("%s after the commit %s finished", human.Plural(worst.finished, "record"), agree(int(worst.finished), "is", "are")))
+	}
+	_, advice := whyHeld(blocker.Held)
+	if undecided := filter(blocked, awaitsDecision); len(undecided) > 0 {
+		summary, advice = decisionNeeded(undecided)
+	}
+	g.findByVitals(report.Finding{
+		Cause: report.PoisonRecord, Certainty: certainIf(condemned(blocker) || blocker.Counted > 1),
+		Summary: summary, Evidence: append(evidence, circumstances(witnesses(blocked))...), Advice: advice, Offset: maybe.Of(blocker.Offset),
+	}, blocked)
+}
+
+func whyHeld(held vitals.Held) (why, advice string) {
+	const skip = "stop the group and move it past the record with headway skip."
+	switch held {
+	case vitals.HeldRetrying:
+		return "it is still being retried",
+			"The consumer's log has the error. Mend the handler, or wait for the record to be dead-lettered, which takes Source.DeadLetterTopic."
+	case vitals.HeldNoProof:
+		return "no other record has succeeded since, so the fault may not be its own",
+			"Read the error in the consumer's log, since an outage would look the same. If the record is bad, return headway.Permanent for it, " +
+				"set DeadLetters.GiveUpAfter, or " + skip
+	case vitals.HeldManyFail:
+		return "it is refused as unavailable, or so many records fail that it looks like an outage",
+			"Read the errors in the consumer's log, and look for a bad deploy or one dead shard. If the records are bad, return headway.Permanent for them."
+	case vitals.HeldNoDestination:
+		return "the consumer has no dead-letter topic", "Set Source.DeadLetterTopic, or mend the handler. To get going sooner, " + skip
+	case vitals.HeldNoToken:
+		return "too many records have been dead-lettered lately",
+			"See what they have in common with headway dlq list: a bad deploy looks like this. If they are all bad, raise DeadLetters.Burst."
+	case vitals.HeldWriteFails:
+		return "writing it to the dead-letter topic fails",
+			"Mend the dead-letter topic: it must exist, take records of this size and let the consumer write. The consumer's log has the broker's answer."
+	default:
+		return "of something that this version of Headway does not know", "The consumer's log has the reason. If the record is bad, " + skip
+	}
+}
+
+// awaitsDecision reports whether a partition's records are held for want of a token, by a consumer that can release them.
+func awaitsDecision(p *partition) bool {
+	return p.vitals.Blocker.Or(vitals.Blocker{}).Held == vitals.HeldNoToken && heldCount(p) > 0
+}
+
+func heldCount(p *partition) int { return p.vitals.Failures.Or(vitals.Failures{}).Held }
+
+func decisionNeeded(undecided []*partition) (summary, advice string) {
+	held := 0
+	for _, p := range witnesses(undecided) {
+		held += heldCount(p)
+	}
+	summary = fmt.Sprintf("%s held after many dead letters: a person must decide whether the records are bad, or a deploy is",
+		human.Plural(held, "rejected record")+agree(held, " is", " are"))
+	return summary, "See what the dead letters have in common with headway dlq list. If a deploy is at fault, roll it back first. " +
+		"Then, on each member that holds records, call Consumer.ReleaseHeld: " +
+		"each is tried once more, and dead-lettered only if it is rejected again."
+}

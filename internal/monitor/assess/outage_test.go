@@ -1,0 +1,162 @@
+package assess_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/headway/headway/internal/maybe"
+	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/vitals"
+)
+
+// failingBy says how the calls fail, and the blocker with them. It goes after blockedBy.
+func failingBy(how vitals.Failure, seen vitals.Failures) teller {
+	return func(v *vitals.Vitals, _ *simLog) {
+		seen.Commonest = how
+		v.Failures = maybe.Of(seen)
+		if b, blocked := v.Blocker.Get(); blocked {
+			b.Failure = how
+			v.Blocker = maybe.Of(b)
+		}
+	}
+}
+
+func calling(perSecond, errorRate float64) teller {
+	return func(v *vitals.Vitals, _ *simLog) { v.CallsPerSecond, v.ErrorRate, v.Running = perSecond, errorRate, 0 }
+}
+
+func asRelay(v *vitals.Vitals, _ *simLog) { v.Relay = maybe.Of(vitals.Relay{}) }
+
+func neverSays(t *testing.T, f report.Finding, phrases ...string) {
+	t.Helper()
+	text := fmt.Sprint(f.Summary, f.Evidence, f.Advice)
+	for _, phrase := range phrases {
+		if strings.Contains(text, phrase) {
+			t.Errorf("%q is in %s", phrase, text)
+		}
+	}
+}
+
+func advisesNoReplicas(t *testing.T, g *report.Group) {
+	t.Helper()
+	if g.Findings[0].ScalingHelps || g.Scale.Replicas != g.Scale.CurrentReplicas {
+		t.Errorf("the advice is %+v, for %+v", g.Scale, g.Findings[0])
+	}
+}
+
+func TestAStoppedConsumerIsDescribedByWhatItSaw(t *testing.T) {
+	many, lone := blockedBy(3, 0, vitals.HeldManyFail), blockedBy(12, 0, vitals.HeldNoProof)
+	unavailable := failingBy(vitals.FailureUnavailable, vitals.Failures{Outage: 4, Share: 0.03})
+	by := func(how vitals.Failure) teller { return failingBy(how, vitals.Failures{}) }
+	rejected := failingBy(vitals.FailurePermanent, vitals.Failures{Held: 25})
+	noToken := blockedBy(1, 0, vitals.HeldNoToken)
+	for name, c := range map[string]struct {
+		tellers     []teller
+		cause       report.Cause
+		says, never string
+	}{
+		"panics":              {[]teller{breakerOpen, many, by(vitals.FailurePanic)}, report.HandlerPanics, "a panic", "depend"},
+		"panics, few calls":   {[]teller{calling(0, 0), many, by(vitals.FailurePanic)}, report.HandlerPanics, "stack", "depend"},
+		"one record panics":   {[]teller{calling(0, 0), lone, by(vitals.FailurePanic)}, report.PoisonRecord, "last with a panic", "down"},
+		"timeouts":            {[]teller{breakerOpen, many, by(vitals.FailureTimeout)}, report.HandlerTimeouts, "Config.Timeout", "down"},
+		"one key times out":   {[]teller{calling(0, 0), lone, by(vitals.FailureTimeout)}, report.HandlerTimeouts, "a timeout", "skip"},
+		"plain errors":        {[]teller{breakerOpen, many, by(vitals.FailureError)}, report.DownstreamOutage, "whose fault", "panic"},
+		"unavailable":         {[]teller{breakerOpen, many, unavailable}, report.DownstreamOutage, "is unavailable", "skip"},
+		"waiting to retry":    {[]teller{calling(0, 0), many, unavailable}, report.DownstreamOutage, "RetryAfter", "Permanent"},
+		"batches that wait":   {[]teller{calling(0, 0), unavailable}, report.DownstreamOutage, "is unavailable", "thread dump"},
+		"a way of the future": {[]teller{breakerOpen, many, by(200)}, report.DownstreamOutage, "breaker", "usual failure"},
+		"out of tokens":       {[]teller{calling(5, 1), noToken, rejected}, report.PoisonRecord, "call Consumer.ReleaseHeld", "skip"},
+		"50 are held":         {[]teller{calling(0, 0), noToken, rejected}, report.PoisonRecord, "50 rejected records are held", "Burst"},
+
+		"a slow service":     {[]teller{asRelay, breakerOpen, many, by(vitals.FailureTimeout)}, report.HandlerTimeouts, "--timeout", "handler"},
+		"a service says 503": {[]teller{asRelay, breakerOpen, many, unavailable}, report.DownstreamOutage, "such as 503", "handler"},
+		"a service says 422": {[]teller{asRelay, noToken, rejected}, report.PoisonRecord, "POST /api/v1/release", "Permanent"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := stopped(t)
+			s.tell(c.tellers...)
+			g := s.watch(70)
+			s.want(g, report.Stalled, c.cause)
+			says(t, g.Findings[0], c.says)
+			neverSays(t, g.Findings[0], c.never, "return headway.Unavailable", "answer 503")
+			advisesNoReplicas(t, g)
+		})
+	}
+}
+
+func TestPartialOutage(t *testing.T) {
+	for name, c := range map[string]struct {
+		how       vitals.Failure
+		seen      vitals.Failures
+		calls     teller
+		certainty report.Certainty
+		says      string
+	}{
+		"unavailable": {
+			vitals.FailureUnavailable, vitals.Failures{Outage: 150, Partial: true, Share: 0.1}, calling(50, 0.7), report.Seen,
+			"10% of first attempts fail, and 300 records wait",
+		},
+		"too few records for the consumer to say so": {
+			vitals.FailureUnavailable, vitals.Failures{Outage: 1, Share: 0.01}, calling(0.2, 0), report.Seen, "2 records wait",
+		},
+		"plain errors": {
+			vitals.FailureError, vitals.Failures{Outage: 150, Partial: true, Share: 0.4}, calling(50, 0.5), report.Suspected,
+			"return headway.Unavailable",
+		},
+		"timeouts": {
+			vitals.FailureTimeout, vitals.Failures{Outage: 150, Partial: true, Share: 0.4}, calling(50, 0.5), report.Suspected, "a timeout",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScenario(t, distant, 2, 100, 10, 10, 10, 10)
+			s.watch(60)
+			for _, log := range s.logs {
+				log.pinnedCommit = true
+			}
+			s.tell(c.calls, blockedBy(2, 0, vitals.HeldManyFail), failingBy(c.how, c.seen))
+			s.watch(60)
+			s.watch(300, func(g *report.Group) {
+				s.want(g, report.Stalled, report.PartialOutage)
+				f := g.Findings[0]
+				says(t, f, c.says)
+				neverSays(t, f, "skip", "Permanent")
+				if c.how == vitals.FailureUnavailable {
+					neverSays(t, f, "return headway.Unavailable")
+				}
+				if f.Certainty != c.certainty || len(f.Partitions) != 4 || !f.Offset.Known() {
+					t.Errorf("finding: %+v", f)
+				}
+				advisesNoReplicas(t, g)
+			})
+		})
+	}
+}
+
+func TestCallsThatFailInPassingAreNoOutage(t *testing.T) {
+	for name, c := range map[string]struct {
+		tellers []teller
+		cause   report.Cause
+		says    string
+	}{
+		"refused when too many": {[]teller{
+			limitedBy(vitals.LimitOverload), calling(10, 0.04), failingBy(vitals.FailureUnavailable, vitals.Failures{Outage: 3}),
+		}, report.DownstreamSaturated, "refuses calls"},
+		"slow when too many": {[]teller{
+			limitedBy(vitals.LimitOverload), calling(10, 0.04), failingBy(vitals.FailureTimeout, vitals.Failures{}),
+		}, report.DownstreamSaturated, "calls time out"},
+		"rejected and set aside": {[]teller{
+			limitedBy(vitals.LimitKeys), calling(10, 0.8), failingBy(vitals.FailurePermanent, vitals.Failures{}),
+		}, report.Slowdown, "a Permanent error"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScenario(t, distant, 2, 100, 10, 10, 10, 10)
+			s.watch(120)
+			s.resize(2, 10)
+			s.tell(c.tellers...)
+			g := s.watch(240)
+			s.want(g, report.FallingBehind, c.cause)
+			says(t, g.Findings[0], c.says)
+		})
+	}
+}
