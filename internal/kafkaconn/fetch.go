@@ -24,18 +24,14 @@ const (
 
 const (
 	// Kafka 3.6 and 3.7 cancel a read from remote storage when the fetch's wait is over. Any
-	// other log answers at once, where only offsets that exist are asked for.
-	firstRemoteWait = 500 * time.Millisecond
+	// other log answers at once, since only offsets that exist are asked for. usualWait is
+	// within the two seconds that the monitor gives a request about a tiered topic.
+	usualWait = 1500 * time.Millisecond
 	// LongestRemoteWait is the most that such a read is given.
 	LongestRemoteWait = 8 * time.Second
 
 	lastVersionWithNames = 12
 )
-
-// LongerRemoteWait is the wait to try after one that brought no records.
-func LongerRemoteWait(waited time.Duration) time.Duration {
-	return min(max(2*waited, firstRemoteWait), LongestRemoteWait)
-}
 
 // A Partition names a log.
 type Partition struct {
@@ -99,7 +95,7 @@ func Fetch(ctx context.Context, leader kmsg.Requestor, isolation int8, reads []R
 func fetchRequest(isolation int8, reads []Read) kmsg.Request {
 	request := kmsg.NewPtrFetchRequest()
 	request.IsolationLevel, request.SessionEpoch = isolation, -1
-	request.MinBytes, request.MaxWaitMillis = 1, int32(firstRemoteWait.Milliseconds())
+	request.MinBytes, request.MaxWaitMillis = 1, int32(usualWait.Milliseconds())
 	request.MaxBytes = 0
 
 	topicIndex := map[string]int{}

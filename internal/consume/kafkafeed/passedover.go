@@ -11,6 +11,7 @@ import (
 // storage and was not read within the wait, at which Kafka 3.6 and 3.7 cancel the read.
 
 const (
+	leastPatience = 500 * time.Millisecond
 	// patienceRest follows the longest wait, if that brought nothing either. The log may
 	// end in a gap, and each such wait keeps out the partitions that come to have room.
 	patienceRest = time.Minute
@@ -96,6 +97,6 @@ func (a *ask) waitLonger(waited time.Duration) {
 		a.patience.Store(0)
 		a.gaveUpAt = time.Now()
 	default:
-		a.patience.Store(int64(kafkaconn.LongerRemoteWait(waited)))
+		a.patience.Store(int64(min(max(2*waited, leastPatience), kafkaconn.LongestRemoteWait)))
 	}
 }

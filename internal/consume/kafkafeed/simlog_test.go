@@ -66,6 +66,74 @@ type simBroker struct {
 	mu      sync.Mutex
 	topicID [16]byte
 	logs    []*simLog
+
+	// grantsSessions says whether it has room for fetch sessions.
+	grantsSessions bool
+	sessions       map[int32]*simSession
+	lastSession    int32
+}
+
+// A simSession is what the broker remembers of a consumer's fetches.
+type simSession struct {
+	epoch int32
+	// asks has those that were served longest ago first.
+	asks []*simAsk
+}
+
+type simAsk struct {
+	topicID [16]byte
+	kmsg.FetchRequestTopicPartition
+	// toldEnd is the end of the log that was last sent, or -1.
+	toldEnd int64
+}
+
+func (s *simSession) find(topicID [16]byte, partition int32) int {
+	return slices.IndexFunc(s.asks, func(a *simAsk) bool { return a.topicID == topicID && a.Partition == partition })
+}
+
+// update takes the additions first and then the removals, as Kafka does.
+func (s *simSession) update(req *kmsg.FetchRequest) {
+	for _, t := range req.Topics {
+		for _, p := range t.Partitions {
+			if i := s.find(t.TopicID, p.Partition); i >= 0 {
+				s.asks[i].FetchRequestTopicPartition = p
+			} else {
+				s.asks = append(s.asks, &simAsk{t.TopicID, p, -1})
+			}
+		}
+	}
+	for _, t := range req.ForgottenTopics {
+		for _, partition := range t.Partitions {
+			if i := s.find(t.TopicID, partition); i >= 0 {
+				s.asks = slices.Delete(s.asks, i, i+1)
+			}
+		}
+	}
+}
+
+// sessionFor fills in the response's session ID, or else its error.
+func (b *simBroker) sessionFor(req *kmsg.FetchRequest, resp *kmsg.FetchResponse) *simSession {
+	session := b.sessions[req.SessionID]
+	switch {
+	case req.SessionEpoch <= 0:
+		delete(b.sessions, req.SessionID)
+		session = new(simSession)
+		if req.SessionEpoch == 0 && b.grantsSessions {
+			b.lastSession++
+			b.sessions[b.lastSession], resp.SessionID = session, b.lastSession
+		}
+	case session == nil:
+		resp.ErrorCode = kerr.FetchSessionIDNotFound.Code
+		return nil
+	case session.epoch != req.SessionEpoch:
+		resp.ErrorCode = kerr.InvalidFetchSessionEpoch.Code
+		return nil
+	default:
+		resp.SessionID = req.SessionID
+	}
+	session.epoch++
+	session.update(req)
+	return session
 }
 
 func (b *simBroker) serveLogs() {
@@ -129,24 +197,36 @@ func (b *simBroker) offsetForLeaderEpoch(request kmsg.Request) kmsg.Response {
 func (b *simBroker) fetch(request kmsg.Request) kmsg.Response {
 	req := request.(*kmsg.FetchRequest)
 	resp := req.ResponseKind().(*kmsg.FetchResponse)
-	for _, t := range req.Topics {
-		topic := kmsg.FetchResponseTopic{Topic: t.Topic, TopicID: t.TopicID}
-		for _, p := range t.Partitions {
-			answer := kmsg.NewFetchResponseTopicPartition()
-			answer.Partition = p.Partition
-			log, code := b.lead(p.Partition, p.CurrentLeaderEpoch)
-			switch {
-			case req.Version >= 13 && t.TopicID != b.topicID:
-				answer.ErrorCode = kerr.UnknownTopicID.Code
-			case log == nil:
-				answer.ErrorCode = code
-			default:
-				log.read(p, &answer)
-			}
-			topic.Partitions = append(topic.Partitions, answer)
-		}
-		resp.Topics = append(resp.Topics, topic)
+	session := b.sessionFor(req, resp)
+	if session == nil {
+		return resp
 	}
+	var unserved, served []*simAsk
+	for _, a := range session.asks {
+		answer := kmsg.NewFetchResponseTopicPartition()
+		answer.Partition, answer.HighWatermark = a.Partition, -1
+		log, code := b.lead(a.Partition, a.CurrentLeaderEpoch)
+		switch {
+		case req.Version >= 13 && a.topicID != b.topicID:
+			answer.ErrorCode = kerr.UnknownTopicID.Code
+		case log == nil:
+			answer.ErrorCode = code
+		default:
+			answer.HighWatermark, answer.LastStableOffset = log.end(), log.end()
+			log.read(a.FetchRequestTopicPartition, &answer)
+		}
+		if len(answer.RecordBatches) > 0 {
+			served = append(served, a)
+		} else {
+			unserved = append(unserved, a)
+		}
+		if len(answer.RecordBatches) > 0 || answer.ErrorCode != 0 || answer.DivergingEpoch.Epoch >= 0 || answer.HighWatermark != a.toldEnd {
+			resp.Topics = append(resp.Topics,
+				kmsg.FetchResponseTopic{Topic: simTopic, TopicID: a.topicID, Partitions: []kmsg.FetchResponseTopicPartition{answer}})
+		}
+		a.toldEnd = answer.HighWatermark
+	}
+	session.asks = slices.Concat(unserved, served)
 	return resp
 }
 

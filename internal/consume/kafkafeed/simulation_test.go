@@ -86,7 +86,7 @@ func newSim(t *testing.T, seed uint64) *sim {
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.ListenFn(s.network.Listen),
 		kfake.BrokerConfigs(map[string]string{"group.consumer.heartbeat.interval.ms": "1000"}))
 	s.must(err)
-	s.broker = &simBroker{Cluster: cluster}
+	s.broker = &simBroker{Cluster: cluster, grantsSessions: seed%5 != 0, sessions: map[int32]*simSession{}}
 	s.admin, err = kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.Dialer(s.network.DialContext))
 	s.must(err)
 	s.broker.serveLogs()
@@ -129,6 +129,8 @@ func (s *sim) change(event string, do func()) {
 func (s *sim) step() {
 	partition := s.rng.Int32N(simPartitions)
 	switch n := s.rng.IntN(100); {
+	case n < 2:
+		s.change("the fetch sessions are evicted", func() { clear(s.broker.sessions) })
 	case n < 35:
 		s.produce(partition)
 	case n < 47:
