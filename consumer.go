@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 
 	"github.com/headway/headway/internal/consume"
+	"github.com/headway/headway/internal/logqueue"
 )
 
 // Source is where records come from: a kafka.Source or a rabbitmq.Source. Only
@@ -63,6 +65,7 @@ func newConsumer(source Source, config Config, handler consume.Handler) (*Consum
 		return nil, fmt.Errorf("headway: %w", err)
 	}
 	settings.Handler = handler
+	settings.Logger = slog.New(logqueue.New(settings.Logger.Handler())) // The feed and the engine share the queue.
 	feed, err := source.Open(consume.Setup{
 		MaxBufferBytes: settings.Budget, DrainTimeout: settings.DrainTimeout, Logger: settings.Logger, ShedTopic: config.Shed.Topic,
 		MostRunning: int64(settings.MaxConcurrency) * int64(min(settings.CallRecords, math.MaxInt32)),

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/headway/headway/internal/logqueue"
 	"github.com/headway/headway/internal/monitor/report"
 )
 
@@ -41,6 +42,8 @@ type app struct {
 
 	// told holds the problems already written to stderr.
 	told map[report.Problem]bool
+	// logQueue is set by a command that is left running.
+	logQueue *logqueue.Handler
 	// exit is the code for a command that returns no error.
 	exit int
 }
@@ -64,6 +67,7 @@ func Run(ctx context.Context, process Process) int {
 	root.SetErr(a.Stderr)
 
 	command, err := root.ExecuteContextC(ctx)
+	a.flushLog()
 	if err == nil {
 		return a.exit
 	}
@@ -74,7 +78,7 @@ func Run(ctx context.Context, process Process) int {
 	}
 	page := a.screen(a.Stderr).Page()
 	page.Error(err.Error(), fix)
-	a.log(page.String())
+	a.logFailure(page.String())
 	return code
 }
 

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net"
 	"os"
 	"strconv"
@@ -57,12 +56,4 @@ func reachableAt(listener net.Listener) string {
 		host, _ = os.Hostname() // Failing that, the link has only a port.
 	}
 	return net.JoinHostPort(host, port)
-}
-
-// logger is for a command that is left running.
-func (a *app) logger() *slog.Logger {
-	if a.json {
-		return slog.New(slog.NewJSONHandler(a.Stderr, nil))
-	}
-	return slog.New(slog.NewTextHandler(a.Stderr, nil))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	runtime "github.com/headway/headway"
+	"github.com/headway/headway/internal/openfiles"
 	"github.com/headway/headway/internal/relay"
 	"github.com/headway/headway/internal/relay/flagwords"
 	"github.com/headway/headway/internal/serve"
@@ -54,10 +55,11 @@ func (a *app) runRelay(ctx context.Context, s *relaySettings) error {
 	if err := s.resolve(); err != nil {
 		return err
 	}
-	log := slog.New(inFlagWords{a.logger().Handler()})
+	log := a.queuedLogger(inFlagWords{a.logFormat()})
 	for _, note := range s.source.clientNotes() {
 		log.Warn(note)
 	}
+	s.fitOpenFiles(openfiles.Limit(), log)
 	poster, consumer, err := s.build(a.Getenv, log)
 	if err != nil {
 		return err
@@ -79,7 +81,9 @@ func (a *app) runRelay(ctx context.Context, s *relaySettings) error {
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer stopServing()
-	routes := poster.Routes(relay.RouteConfig{Consumer: consumer, Name: s.name(), AllowControl: s.allowControl, Stopping: ctx.Done()})
+	routes := poster.Routes(relay.RouteConfig{
+		Consumer: consumer, Name: s.name(), Log: a.logQueue, AllowControl: s.allowControl, Stopping: ctx.Done(),
+	})
 	if s.allowControl && s.webConfig == "" && !onLoopback(listener) {
 		log.Warn("whoever can reach --listen can pause this relay and release its held records: add passwords with --web-config")
 	}

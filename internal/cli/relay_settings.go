@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/headway/headway/internal/config"
 	"github.com/headway/headway/internal/consume"
 	"github.com/headway/headway/internal/monitor/assess"
+	"github.com/headway/headway/internal/openfiles"
 	"github.com/headway/headway/internal/relay"
 	"github.com/headway/headway/internal/serve"
 	"github.com/headway/headway/kafka"
@@ -147,7 +149,6 @@ func (s *relaySettings) resolve() error {
 		return fmt.Errorf("%s: %s", origin(flags, "web-config"), err.Error())
 	}
 	s.relay.Targets, s.relay.Forward = listedURLs(s.relay.Targets), listed(s.relay.Forward)
-	s.relay.Connections = cmp.Or(s.config.MaxConcurrency, consume.DefaultMaxConcurrency)
 	if err := cmp.Or(s.resolveTimeouts(), s.resolvePublishedAt()); err != nil {
 		return err
 	}
@@ -156,6 +157,19 @@ func (s *relaySettings) resolve() error {
 		return nil
 	}
 	return s.source.resolveOne(nil)
+}
+
+// fitOpenFiles keeps calls from taking the descriptors that commits, dead letters and probes need.
+func (s *relaySettings) fitOpenFiles(limit int, log *slog.Logger) {
+	c := &s.config
+	wanted := cmp.Or(c.MaxConcurrency, consume.DefaultMaxConcurrency)
+	running, idle := relay.FitConnections(wanted, len(s.relay.Targets), limit)
+	s.relay.Connections = idle
+	if running < wanted {
+		c.MinConcurrency, c.MaxConcurrency = min(c.MinConcurrency, running), running
+		log.Warn("there are too few file descriptors for --max-concurrency, so fewer calls will run: "+openfiles.Advice,
+			"open_files", limit, "max_concurrency", running)
+	}
 }
 
 // resolveTimeouts lets a drain wait as long as a call may run. The next owner of a

@@ -16,6 +16,7 @@ import (
 	"github.com/headway/headway/internal/consume/concurrency"
 	"github.com/headway/headway/internal/consume/failure"
 	"github.com/headway/headway/internal/consume/lifecycle"
+	"github.com/headway/headway/internal/logqueue"
 )
 
 // Handler makes one call. It returns an error that stands for all the records,
@@ -85,12 +86,15 @@ type Engine struct {
 
 // NewEngine starts nothing until Run.
 func NewEngine(settings Settings) *Engine {
+	log := logqueue.New(settings.Logger.Handler())
+	settings.Logger = slog.New(log)
 	e := &Engine{
 		settings: settings, epoch: time.Now(), keySeed: maphash.MakeSeed(), warnings: newWarnings(),
 		machine: lifecycle.New(settings.Settings), onRoom: map[*lifecycle.Lane]func(){},
 		wakeAt: lifecycle.Never, stoppedAt: lifecycle.Never, tally: newTally(), pace: pace{usual: slowCall},
 	}
-	e.problems.logger, e.rate.perSecond = settings.Logger, settings.RateLimit
+	e.problems.logger, e.problems.log = settings.Logger, log
+	e.rate.perSecond = settings.RateLimit
 	e.policy = failure.NewPolicy(settings.Backoff, settings.DeadLetters)
 	e.controller = concurrency.New(settings.MinConcurrency, settings.MaxConcurrency, settings.Timeout, e.epoch)
 	e.updateGate()
@@ -135,6 +139,7 @@ func (e *Engine) Run(ctx context.Context, feed Feed) error {
 	case <-time.After(lastWords):
 		e.settings.Logger.Warn("calls are still running after their context was cancelled; their records will run again")
 	}
+	e.problems.log.Flush()
 	return err
 }
 

@@ -1,6 +1,7 @@
 package consume
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/headway/headway/internal/consume/lifecycle"
+	"github.com/headway/headway/internal/openfiles"
 	"github.com/headway/headway/internal/vitals"
 )
 
@@ -54,6 +56,9 @@ func (e *Engine) write(w *worker) {
 			logged := cause[:len(cause)-int(item.Case().DetailBytes)]
 			e.settings.Logger.Error("dead-lettered a record", append(placeOf(item), "attempts", letter.Attempts, "error", logged)...)
 		}
+	}
+	if err != nil {
+		err = cmp.Or(openfiles.Exhausted(), err)
 	}
 	w.writeErr, w.doneAt = err, time.Since(e.epoch)
 }

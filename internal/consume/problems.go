@@ -1,11 +1,15 @@
 package consume
 
 import (
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/headway/headway/internal/logqueue"
+	"github.com/headway/headway/internal/openfiles"
 )
 
 // reminderInterval is how often a lasting trouble is logged.
@@ -14,8 +18,10 @@ const reminderInterval = 30 * time.Second
 // problems are the troubles that hold now, by a key of their reporter's choice.
 type problems struct {
 	logger *slog.Logger
-	mu     sync.Mutex
-	byKey  map[string]problem
+	// log is the queue behind logger.
+	log   *logqueue.Handler
+	mu    sync.Mutex
+	byKey map[string]problem
 	// runErr is that of Run's context. A problem withdrawn after it has ended was not solved.
 	runErr func() error
 }
@@ -51,6 +57,9 @@ func (e *Engine) SetProblem(key string, err error) {
 	}
 }
 
+// reportOpenFiles names a cause that other problems hide. Its key puts it before them.
+func (e *Engine) reportOpenFiles() { e.SetProblem(" open files", openfiles.Exhausted()) }
+
 func (p *problems) remind() {
 	var due []error
 	p.mu.Lock()
@@ -70,6 +79,9 @@ func (p *problems) current() (errs []error) {
 	defer p.mu.Unlock()
 	for _, key := range slices.Sorted(maps.Keys(p.byKey)) {
 		errs = append(errs, p.byKey[key].err)
+	}
+	if _, lines := p.log.Dropped(); lines > 0 {
+		errs = append(errs, fmt.Errorf("%d lines of the log were dropped, because its reader does not take them", lines))
 	}
 	return errs
 }

@@ -72,6 +72,7 @@ func (e *Engine) watch(ctx context.Context) {
 			e.mu.Lock()
 			e.pulse.process = sample
 			e.mu.Unlock()
+			e.reportOpenFiles()
 		}
 		select {
 		case <-ctx.Done():

@@ -14,12 +14,17 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+	"golang.org/x/time/rate"
 
 	"github.com/headway/headway/internal/config"
 )
 
-// rereadAfter lets a token in a file be rotated.
-const rereadAfter = 5 * time.Second
+const (
+	// rereadAfter lets a token in a file be rotated.
+	rereadAfter = 5 * time.Second
+	// longestReread is how long calls wait for that, since a network volume may hang.
+	longestReread = time.Second
+)
 
 var reference = regexp.MustCompile(`\$\{([^}]*)\}`)
 
@@ -30,10 +35,13 @@ type extraHeaders struct {
 	otherSecrets []string
 	getenv       func(string) string
 	log          *slog.Logger
+	slowRead     rate.Sometimes
 
 	mu     sync.Mutex
 	filled filledHeaders
 	readAt time.Time
+	// reading is closed when the files have been read again, and is nil between reads.
+	reading chan struct{}
 }
 
 type filledHeaders struct {
@@ -43,6 +51,7 @@ type filledHeaders struct {
 
 func newExtraHeaders(typed, otherSecrets []string, getenv func(string) string, log *slog.Logger) (*extraHeaders, error) {
 	e := &extraHeaders{templates: http.Header{}, otherSecrets: otherSecrets, getenv: getenv, log: log, readAt: time.Now()}
+	e.slowRead.Interval = time.Minute
 	for i, line := range typed {
 		name, value, found := strings.Cut(line, ":")
 		name = http.CanonicalHeaderKey(strings.TrimSpace(name))
@@ -75,16 +84,36 @@ func (e *extraHeaders) current() filledHeaders {
 		return e.filled
 	}
 	e.mu.Lock()
-	defer e.mu.Unlock()
-	if time.Since(e.readAt) > rereadAfter {
-		e.readAt = time.Now()
-		if filled, err := e.fill(); err == nil {
-			e.filled = filled
-		} else {
-			e.log.Warn("a header keeps its last value", "error", err)
+	if e.reading == nil && time.Since(e.readAt) > rereadAfter {
+		e.reading, e.readAt = make(chan struct{}), time.Now()
+		go e.reread()
+	}
+	reading, until := e.reading, e.readAt.Add(longestReread)
+	e.mu.Unlock()
+	if reading != nil {
+		select {
+		case <-reading:
+		case <-time.After(time.Until(until)):
+			e.slowRead.Do(func() { e.log.Warn("a header keeps its last value, because reading its file hangs") })
 		}
 	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	return e.filled
+}
+
+func (e *extraHeaders) reread() {
+	filled, err := e.fill()
+	if err != nil {
+		e.log.Warn("a header keeps its last value", "error", err)
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err == nil {
+		e.filled = filled
+	}
+	close(e.reading)
+	e.reading = nil
 }
 
 func (e *extraHeaders) fill() (filledHeaders, error) {

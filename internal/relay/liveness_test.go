@@ -13,6 +13,7 @@ import (
 
 	"github.com/headway/headway"
 	"github.com/headway/headway/internal/consume"
+	"github.com/headway/headway/internal/logqueue"
 )
 
 // idleSource has no records.
@@ -34,7 +35,8 @@ func idleRoutes(t *testing.T) *routes {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &routes{RouteConfig{Consumer: consumer, AllowControl: true}, r, newLiveness(consumer.Stats, r.sinceTick)}
+	config := RouteConfig{Consumer: consumer, Log: logqueue.New(slog.DiscardHandler), AllowControl: true}
+	return &routes{config, r, newLiveness(consumer.Stats, r.sinceTick)}
 }
 
 func wantEveryRoute(t *testing.T, rs *routes, status int, phrase string) {

@@ -28,7 +28,7 @@ type Config struct {
 	Forward     []string
 	ContentType string
 	UserAgent   string
-	// Connections is the most calls that run at once.
+	// Connections is the most that are kept idle for each target.
 	Connections int
 	// AbandonAfter is how long a call may go unanswered before its connection is closed.
 	AbandonAfter time.Duration

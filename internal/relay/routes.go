@@ -10,6 +10,7 @@ import (
 
 	"github.com/headway/headway"
 	"github.com/headway/headway/headwayprom"
+	"github.com/headway/headway/internal/logqueue"
 	"github.com/headway/headway/internal/relay/flagwords"
 )
 
@@ -18,7 +19,9 @@ type RouteConfig struct {
 	// Consumer reads a source that was passed through Witness.
 	Consumer *headway.Consumer
 	// Name labels the metrics.
-	Name         string
+	Name string
+	// Log is asked for the lines that it has dropped.
+	Log          *logqueue.Handler
 	AllowControl bool
 	// Stopping is closed when the drain begins.
 	Stopping <-chan struct{}
@@ -38,7 +41,7 @@ func (r *Relay) Routes(config RouteConfig) http.Handler {
 func (rs *routes) handler() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
-		headwayprom.NewCollector(rs.Consumer, rs.Name),
+		headwayprom.NewCollector(rs.Consumer, rs.Name), rs.droppedLines(),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
 	mux := http.NewServeMux()
@@ -50,6 +53,15 @@ func (rs *routes) handler() http.Handler {
 	mux.Handle("POST /api/v1/resume", rs.control(rs.resume))
 	mux.Handle("POST /api/v1/rate", rs.control(rs.setRate))
 	return mux
+}
+
+func (rs *routes) droppedLines() prometheus.Collector {
+	return prometheus.NewCounterFunc(prometheus.CounterOpts{
+		Name: "headway_relay_dropped_log_lines_total", Help: "Lines that the log's reader did not take.",
+	}, func() float64 {
+		total, _ := rs.Log.Dropped()
+		return float64(total)
+	})
 }
 
 func sayOK(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }

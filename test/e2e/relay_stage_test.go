@@ -88,13 +88,17 @@ func (s *relayStage) journalService(env ...string) *process.Process {
 
 func (s *relayStage) relay(to string, args ...string) *process.Process {
 	s.t.Helper()
+	return kafkatest.Background(s.t, s.relayCommand(to, args...))
+}
+
+func (s *relayStage) relayCommand(to string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(s.t.Context(), binary, append([]string{
 		"relay", "--bootstrap-server", s.cluster.Bootstrap(), "--group", s.group, "--topic", s.topic, "--to", to,
 		"--dead-letter-topic", s.deadLetterTopic, "--listen", "127.0.0.1:0",
 		"--session-timeout", shortSession.String(), "--heartbeat-interval", "1s",
 	}, args...)...)
 	cmd.Env = []string{} // The developer's own settings must not reach the binary.
-	return kafkatest.Background(s.t, cmd)
+	return cmd
 }
 
 // finished returns the IDs in the journal, in order and with repeats.
@@ -162,7 +166,12 @@ func (s *relayStage) deadLetters() (values []string) {
 func readRoute(t *testing.T, relay *process.Process, login *url.Userinfo, route string) string {
 	t.Helper()
 	address := url.URL{Scheme: "http", User: login, Host: awaitOutput(t, relay, `http://([^\s/]+)/metrics`), Path: route}
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address.String(), nil)
+	return readURL(t, address.String())
+}
+
+func readURL(t *testing.T, address string) string {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
