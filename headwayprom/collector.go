@@ -76,9 +76,17 @@ var metrics = []struct {
 		func(s *headway.Stats, out series) { out.counter(s.Rescued) }},
 	{"shed_records_total", "Records dropped or moved for later under the shedding policy.", nil,
 		func(s *headway.Stats, out series) { out.counter(s.Shed) }},
-	{"held_records", "Records that failed for good and cannot be dead-lettered yet.", nil,
+	{"held_records", "Records that failed for good and cannot be dead-lettered yet. If they wait for a token, a person must decide: " +
+		"release them with Consumer.ReleaseHeld, or POST /api/v1/release to a relay that has --allow-control.", nil,
 		func(s *headway.Stats, out series) { out.gauge(float64(s.Held)) }},
-	{"breaker_open", "1 while every call fails and only probes run, else 0.", nil, readBreaker},
+	{"breaker_open", "1 while every call fails and only probes run, else 0.", nil,
+		func(s *headway.Stats, out series) { out.flag(s.BreakerOpen) }},
+	{"partial_outage", "1 while several records have waited 10 s or more for a dependency that serves the rest, else 0.", nil,
+		func(s *headway.Stats, out series) { out.flag(s.PartialOutage) }},
+	{"outage_records", "Records that wait for a dependency, in a partial outage or a whole one.", nil,
+		func(s *headway.Stats, out series) { out.gauge(float64(s.OutageRecords)) }},
+	{"failing_ratio", "The share of the last hundred or so first attempts that failed, other than for good.", nil,
+		func(s *headway.Stats, out series) { out.gauge(s.FailingShare) }},
 	{"handler_duration_seconds", "Time in a call of the handler.", byClass, func(s *headway.Stats, out series) {
 		for name, class := range s.Classes {
 			out.histogram(class.HandlerTime, name)
@@ -131,14 +139,6 @@ var metrics = []struct {
 	{"partition_oldest_record_age_seconds", "Time since a partition's oldest buffered record was published. Absent without one.", byPartition, readOldest},
 }
 
-func readBreaker(s *headway.Stats, out series) {
-	if s.BreakerOpen {
-		out.gauge(1)
-	} else {
-		out.gauge(0)
-	}
-}
-
 func readLimit(s *headway.Stats, out series) {
 	if s.Limit != "" {
 		out.gauge(1, string(s.Limit))
@@ -179,6 +179,14 @@ func (s series) counter(n uint64, labels ...string) {
 
 func (s series) gauge(value float64, labels ...string) {
 	s.out <- prometheus.MustNewConstMetric(s.desc, prometheus.GaugeValue, value, escaped(labels)...)
+}
+
+func (s series) flag(holds bool) {
+	if holds {
+		s.gauge(1)
+	} else {
+		s.gauge(0)
+	}
 }
 
 func (s series) partitionGauge(value float64, p headway.PartitionStats) {

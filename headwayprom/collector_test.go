@@ -145,6 +145,7 @@ func TestMetricsShowWhatHappened(t *testing.T) {
 			`expired_offsets_total{group="g"} 70`,
 			`problems{group="g"} 1`,
 			`breaker_open{group="g"} 0`,
+			`partial_outage{group="g"} 0`,
 			`partition_buffered_bytes{group="g",partition="3",topic="orders"} `+strconv.FormatInt(stats.Partitions[0].BufferedBytes, 10),
 			`partition_buffered_bytes{group="g",partition="4",topic="orders"} 0`,
 			`partition_retrying_records{group="g",partition="3",topic="orders"} 1`,
@@ -221,6 +222,48 @@ func TestMetricsShowFailureAndOverload(t *testing.T) {
 			`breaker_open{group="g"} 1`,
 			`limited_by{group="g",limit="breaker"} 1`,
 		)
+	})
+}
+
+// steadySource delivers ten records a second.
+type steadySource struct{}
+
+func (s steadySource) Open(consume.Setup) (consume.Feed, error) { return s, nil }
+
+func (steadySource) Run(ctx context.Context, e *consume.Engine) error {
+	lane := e.Assign(consume.Assignment{Topic: "orders"})
+	for offset := int64(0); ctx.Err() == nil; offset++ {
+		lane.Deliver(offset, []*consume.Item{consume.NewItem(consume.Record{Topic: "orders", Offset: offset})}, offset+1)
+		time.Sleep(100 * time.Millisecond)
+	}
+	e.Drop(lane)
+	return nil
+}
+
+func TestMetricsShowAPartialOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		consumer, err := headway.New(steadySource{}, func(_ context.Context, r *headway.Record) error {
+			if r.Offset%10 == 5 {
+				return headway.Unavailable(os.ErrClosed)
+			}
+			return nil
+		}, headway.Config{Logger: slog.New(slog.DiscardHandler)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		done := make(chan error)
+		go func() { done <- consumer.Run(t.Context()) }()
+		t.Cleanup(func() {
+			if err := <-done; err != nil {
+				t.Error(err)
+			}
+		})
+		time.Sleep(time.Minute + 250*time.Millisecond)
+		text := scrape(t, headwayprom.NewCollector(consumer, "g"))
+		expectSeries(t, text, `partial_outage{group="g"} 1`, `outage_records{group="g"} 60`, `breaker_open{group="g"} 0`)
+		if !regexp.MustCompile(`failing_ratio{group="g"} 0\.(09|10)`).MatchString(text) {
+			t.Errorf("the failing share is not a tenth:\n%s", text)
+		}
 	})
 }
 

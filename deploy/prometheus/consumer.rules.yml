@@ -40,8 +40,20 @@ groups:
           severity: critical
         annotations:
           summary: Every call of the handler of group {{ $labels.group }} fails.
-          description: Look at the handler's dependency and its latest deploy. The records wait, and none is lost.
+          description: headway explain says whether the calls panic, time out or are refused. The records wait, and none is lost.
           runbook_url: https://github.com/headway/headway/blob/main/docs/runbooks.md#downstream_outage
+
+      - alert: HeadwayConsumerPartialOutage
+        expr: sum by (group) (headway_consumer_outage_records and headway_consumer_partial_outage == 1)
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: Group {{ $labels.group }} is in a partial outage, and {{ $value | humanize }} records wait for a dependency.
+          description: >-
+            {{ with printf "avg(headway_consumer_failing_ratio{group=%q})" $labels.group | query }}{{ . | first | value | humanizePercentage }}{{ else }}Some{{ end }}
+            of first attempts fail. The rest are handled until the waiting records fill the buffer. More replicas will not help.
+          runbook_url: https://github.com/headway/headway/blob/main/docs/runbooks.md#partial_outage
 
       - alert: HeadwayConsumerHoldsRecords
         expr: sum by (group) (headway_consumer_held_records) > 0
@@ -49,9 +61,11 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Group {{ $labels.group }} holds bad records that it cannot dead-letter.
-          description: Its commits cannot pass them. The consumer's log gives their offsets and the reason.
-          runbook_url: https://github.com/headway/headway/blob/main/docs/runbooks.md#poison_record
+          summary: Group {{ $labels.group }} holds rejected records, and a person must decide whether they are bad or a deploy is.
+          description: >-
+            Its commits cannot pass them. If they wait for a token, call Consumer.ReleaseHeld, or POST /api/v1/release to a relay
+            that has --allow-control. Each is tried once more before it is dead-lettered. The consumer's log gives the offsets and the reason.
+          runbook_url: https://github.com/headway/headway/blob/main/docs/runbooks.md#held_records
 
       - alert: HeadwayConsumerDataExpired
         expr: sum by (group) (increase(headway_consumer_expired_offsets_total[15m])) > 0

@@ -57,3 +57,27 @@ tests:
           - {labels: '{alertname="HeadwayConsumerBreakerOpen", group="cut-off"}', value: 1}
           - {labels: '{alertname="HeadwayConsumerHoldsRecords", group="poisoned"}', value: 1}
           - {labels: '{alertname="HeadwayConsumerDataExpired", group="late"}', value: 1}
+
+  - name: a partial outage that lasts warns with its figures, and a whole or a passing one does not
+    interval: 1m
+    input_series:
+      - {series: 'headway_consumer_partial_outage{group="split", instance="a"}', values: 1x6}
+      - {series: 'headway_consumer_outage_records{group="split", instance="a"}', values: 200x6}
+      - {series: 'headway_consumer_failing_ratio{group="split", instance="a"}', values: 0.08x6}
+      - {series: 'headway_consumer_partial_outage{group="split", instance="b"}', values: 1x6}
+      - {series: 'headway_consumer_outage_records{group="split", instance="b"}', values: 100x6}
+      - {series: 'headway_consumer_failing_ratio{group="split", instance="b"}', values: 0.12x6}
+      - {series: 'headway_consumer_partial_outage{group="cut-off"}', values: 0x6}
+      - {series: 'headway_consumer_outage_records{group="cut-off"}', values: 90x6}
+      - {series: 'headway_consumer_partial_outage{group="passing"}', values: 0 0 0 0 1 1 0}
+      - {series: 'headway_consumer_outage_records{group="passing"}', values: 0 0 0 0 9 9 0}
+    alert_rule_test:
+      - alertname: HeadwayConsumerPartialOutage
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {group: split, severity: warning}
+            exp_annotations:
+              summary: Group split is in a partial outage, and 300 records wait for a dependency.
+              description: >-
+                10% of first attempts fail. The rest are handled until the waiting records fill the buffer. More replicas will not help.
+              runbook_url: https://github.com/headway/headway/blob/main/docs/runbooks.md#partial_outage

@@ -90,6 +90,31 @@ var ailments = []ailment{
 		rate:     20, deadLetters: true, shows: limitedBy(vitals.LimitBreaker),
 	},
 	{
+		incident: incident{
+			name: "partial_outage", partitions: 1, status: report.Stalled, first: report.PartialOutage, culprits: []int32{0},
+			mentions: "of first attempts fail",
+		},
+		handle: func(_ context.Context, r *library.Record) error {
+			if r.Offset%10 == 7 {
+				return library.Unavailable(errors.New("one customer's API is down"))
+			}
+			return nil
+		},
+		rate: 20, deadLetters: true, peeks: "7", shows: func(v vitals.Vitals) bool { return v.Blocker.Known() },
+	},
+	{
+		incident: incident{name: "handler_panics", partitions: 1, status: report.Stalled, first: report.HandlerPanics, culprits: []int32{0}},
+		handle:   func(context.Context, *library.Record) error { panic("a nil map") },
+		rate:     20, deadLetters: true, peeks: "0", shows: limitedBy(vitals.LimitBreaker),
+	},
+	{
+		incident: incident{name: "one key waits out a RetryAfter", partitions: 1, status: report.Stalled, first: report.DownstreamOutage, mentions: "RetryAfter"},
+		handle: func(context.Context, *library.Record) error {
+			return library.RetryAfter(errors.New("down for maintenance"), time.Hour)
+		},
+		rate: 20, key: func(int64) string { return "acme" }, shows: func(v vitals.Vitals) bool { return v.Blocker.Known() },
+	},
+	{
 		incident: incident{name: "downstream_saturated", partitions: 2, status: report.FallingBehind, first: report.DownstreamSaturated},
 		handle: func(context.Context, *library.Record) error {
 			database <- struct{}{}

@@ -9,6 +9,7 @@ import (
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/scale"
+	"github.com/headway/headway/internal/vitals"
 )
 
 // scalingPolicy takes each setting from the group, else the cluster, else the default.
@@ -143,7 +144,7 @@ func (g *group) hampered() bool {
 func (g *group) flatOut(since float64) (each float64, members int) {
 	var outputs []float64
 	for _, o := range g.owners {
-		if !o.busy() {
+		if !o.busy() || slices.ContainsFunc(o.partitions, g.onlyRetriesWait) {
 			continue
 		}
 		// From a trough, since output between two may have been anything but even.
@@ -160,6 +161,12 @@ func (g *group) flatOut(since float64) (each float64, members int) {
 		}
 	}
 	return median(outputs), len(outputs)
+}
+
+// onlyRetriesWait reports whether a commit trails for its failing records, while the consumer keeps
+// up. Its output is then its input, and says nothing of its capacity.
+func (g *group) onlyRetriesWait(p *partition) bool {
+	return p.vitals != nil && p.vitals.Failures.Known() && p.vitals.Blocker.Known() && p.testimony.usualLimit(g.now) == vitals.LimitInput
 }
 
 // demand is the work that is not stuck, and the most input that one member has.

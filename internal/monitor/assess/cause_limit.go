@@ -200,6 +200,7 @@ func (g *group) testify(f *report.Finding, concerned []*partition) {
 		v := p.vitals
 		return p.stuck() && v.Running > 0 && v.Buffered > 0 && !v.Blocker.Known() && v.ErrorRate < notableErrors
 	})
+	probing := limitedBy(vitals.LimitProbing)
 	switch atMaximum, fewKeys := limitedBy(vitals.LimitMaximum), limitedBy(vitals.LimitKeys); {
 	case len(paused) > 0:
 		f.Evidence = append(f.Evidence, "The program has paused "+list(paused, name))
@@ -213,6 +214,8 @@ func (g *group) testify(f *report.Finding, concerned []*partition) {
 	case len(fewKeys) > 0 && len(fewKeys) == len(members) && !fewKeys[0].frozen:
 		f.Evidence = append(f.Evidence, "Workers are free, but every waiting record is behind another of its key", workload(fewKeys[0]))
 		f.Advice, f.ScalingHelps = "Use more keys, make each call quicker, or relax Config.Ordering.", false
+	case len(probing) > 0 && !probing[0].frozen:
+		f.Evidence = append(f.Evidence, "Concurrency is still being raised, so this may not be all that a member can do", workload(probing[0]))
 	}
 	f.Evidence = append(f.Evidence, circumstances(members)...)
 }

@@ -13,8 +13,12 @@ import (
 // outageCauses are those for calls that fail through no proven fault of their records.
 var outageCauses = []report.Cause{report.HandlerPanics, report.HandlerTimeouts, report.DownstreamOutage, report.PartialOutage}
 
-// someSucceed is the least rate of successes, a second, that shows a dependency to be at work.
-const someSucceed = 1
+const (
+	// someSucceed is the least rate of successes, a second, that shows a dependency to be at work.
+	someSucceed = 1
+	// notableShare is the least failing share that is worth giving. That of a lone record soon fades.
+	notableShare = 0.001
+)
 
 // outageCause says which of outageCauses a partition's failing calls amount to.
 func (g *group) outageCause(p *partition) report.Cause {
@@ -36,8 +40,10 @@ func (g *group) inPartialOutage(p *partition) bool {
 	v := p.vitals
 	f, told := v.Failures.Get()
 	switch {
-	case !told || v.BreakerOpenFor > 0:
+	case !told:
 		return false
+	case v.BreakerOpenFor > 0:
+		return slices.ContainsFunc(p.owner.partitions, leftWithFailures)
 	case f.Partial:
 		return true
 	case v.Blocker.Or(vitals.Blocker{}).Failure != vitals.FailureUnavailable || p.testimony.usualLimit(g.now) == vitals.LimitOverload:
@@ -47,6 +53,15 @@ func (g *group) inPartialOutage(p *partition) bool {
 	since := max(g.now-g.window, p.waitingSince+(g.now-p.waitingSince)/2)
 	return successRate(v) >= someSucceed ||
 		slices.ContainsFunc(p.owner.partitions, func(own *partition) bool { return max(own.workedAt, own.movedAt) > since })
+}
+
+// leftWithFailures reports whether a consumer has worked far past a refused record, and has not
+// seen new records fail throughout since. That is a partial outage once its records fill the buffer.
+func leftWithFailures(p *partition) bool {
+	const mostShare = 0.75
+	v := p.vitals
+	return v != nil && v.Blocker.Or(vitals.Blocker{}).Failure == vitals.FailureUnavailable &&
+		v.Buffered >= longQueue && 2*p.finished >= int64(v.Buffered) && v.Failures.Or(vitals.Failures{}).Share < mostShare
 }
 
 func successRate(v *vitals.Vitals) float64 { return v.CallsPerSecond * (1 - v.ErrorRate) }
@@ -98,8 +113,7 @@ func failingCalls(p *partition) string {
 	case v.BreakerOpenFor > 0:
 		return fmt.Sprintf("The breaker of %s has been open for %s%s", p.owner, human.Duration(v.BreakerOpenFor), usualFailure(v))
 	case f.Outage > 0:
-		return fmt.Sprintf("%s of the latest first attempts of %s failed, and it has %s to try again%s",
-			percent(f.Share), p.owner, human.Plural(f.Outage, "record"), usualFailure(v))
+		return fmt.Sprintf("%s has %s to try again%s", p.owner, human.Plural(f.Outage, "record"), usualFailure(v))
 	case v.Failures.Known() && v.CallsPerSecond == 0:
 		return fmt.Sprintf("No call of %s has ended lately%s", p.owner, usualFailure(v))
 	default:
@@ -123,6 +137,9 @@ func handlerPanics(down []*partition) report.Finding {
 		Advice: "The consumer's log has the panic and its stack. Mend the handler, or roll back if this began with a deploy.",
 	}
 	f.Evidence, f.Offset = oldestFailure(down[0])
+	if seen, _ := down[0].vitals.Failures.Get(); seen.Partial {
+		f.Evidence = append(f.Evidence, percent(seen.Share)+" of first attempts fail, and the rest succeed")
+	}
 	return f
 }
 
@@ -147,18 +164,24 @@ func partialOutage(down []*partition) report.Finding {
 		share += own.Share / float64(len(members))
 		succeeding += successRate(p.vitals)
 	}
+	summary := "A partial outage: "
+	if share >= notableShare {
+		summary += percent(share) + " of first attempts fail, and "
+	}
+	stopped := slices.ContainsFunc(members, breakerIsOpen)
 	f := report.Finding{
-		Certainty: certainIf(saysUnavailable(down[0])),
-		Summary: fmt.Sprintf("A partial outage: %s of first attempts fail, and %s for a dependency that serves the rest",
-			percent(share), human.Plural(waiting, "record")+agree(waiting, " waits", " wait")),
+		Certainty: certainIf(saysUnavailable(down[0]) && !stopped),
+		Summary:   summary + human.Plural(waiting, "record") + agree(waiting, " waits", " wait") + " for a dependency that has served the rest",
 		Advice: "The consumer's log has the error. Find what the failing records share, such as a customer or a shard, and mend that: " +
-			"they then go through by themselves, in order.",
+			"they then go through by themselves, in order. For a long outage, raise Config.MaxBufferBytes.",
 	}
 	f.Evidence, f.Offset = oldestFailure(down[0])
-	if succeeding > 0 {
+	switch {
+	case stopped:
+		f.Evidence = append(f.Evidence, "No call succeeds now: the waiting records fill the buffer, no others come, or the outage has spread")
+	case succeeding > 0:
 		f.Evidence = append(f.Evidence, "Other calls succeed at "+human.Rate(succeeding)+", and can until the waiting records fill the buffer")
-		f.Advice += " For a long outage, raise Config.MaxBufferBytes."
-	} else {
+	default:
 		f.Evidence = append(f.Evidence, "No call has succeeded lately: there are no other records, or the waiting ones fill the buffer")
 	}
 	if !slices.ContainsFunc(down, saysUnavailable) {
@@ -192,11 +215,6 @@ func downstreamOutage(down []*partition) report.Finding {
 	case unavailable:
 		f.Certainty, f.Summary = report.Seen, "The handler says that what it depends on is unavailable"
 		f.Evidence, _ = oldestFailure(worst)
-		if worst.finished > int64(v.Buffered) && v.Buffered >= longQueue {
-			f.Evidence = append(f.Evidence, fmt.Sprintf(
-				"%s after the commit are finished, so this may be a partial outage whose records have filled the buffer",
-				human.Plural(worst.finished, "record")))
-		}
 	case blocked:
 		if blocker.Attempts >= manyAttempts || v.Buffered < longQueue {
 			f.Certainty = report.Suspected

@@ -58,7 +58,8 @@ func whyHeld(held vitals.Held) (why, advice string) {
 		return "the consumer has no dead-letter topic", "Set Source.DeadLetterTopic, or mend the handler. To get going sooner, " + skip
 	case vitals.HeldNoToken:
 		return "too many records have been dead-lettered lately",
-			"See what they have in common with headway dlq list: a bad deploy looks like this. If they are all bad, raise DeadLetters.Burst."
+			"A person must decide whether the records are bad, or a deploy is: see what they have in common with headway dlq list. " +
+				"If they are all bad, raise DeadLetters.Burst."
 	case vitals.HeldWriteFails:
 		return "writing it to the dead-letter topic fails",
 			"Mend the dead-letter topic: it must exist, take records of this size and let the consumer write. The consumer's log has the broker's answer."

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/headway/headway/internal/maybe"
+	"github.com/headway/headway/internal/monitor/assess"
 	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/monitor/snapshot"
 	"github.com/headway/headway/internal/vitals"
 )
 
@@ -130,6 +133,42 @@ func TestPartialOutage(t *testing.T) {
 				advisesNoReplicas(t, g)
 			})
 		})
+	}
+}
+
+func TestAPartialOutageThatFillsTheBufferKeepsItsNameUntilNewRecordsAllFail(t *testing.T) {
+	for share, cause := range map[float64]report.Cause{0.4: report.PartialOutage, 0.95: report.DownstreamOutage} {
+		s := newScenario(t, distant, 1, 100, 10)
+		s.watch(60)
+		s.logs[0].pinnedCommit = true
+		s.runUntil(s.now + 120)
+		s.logs[0].blocked = true
+		s.tell(breakerOpen, blockedBy(9, 0, vitals.HeldManyFail), failingBy(vitals.FailureUnavailable, vitals.Failures{Outage: 500, Share: share}))
+		g := s.watch(70)
+		s.want(g, report.Stalled, cause)
+		if cause == report.PartialOutage {
+			says(t, g.Findings[0], "No call succeeds now")
+		}
+	}
+}
+
+func TestACommitThatTrailsForItsRetriesShowsNoCapacity(t *testing.T) {
+	s := newScenario(t, assess.Settings{Window: 30 * time.Second}, 1, 100, 10, 10)
+	s.every = 1
+	s.watch(30)
+	s.tell(blockedBy(3, 2, vitals.HeldRetrying), failingBy(vitals.FailureError, vitals.Failures{Share: 0.1}))
+	tell := s.edit
+	s.edit = func(snap *snapshot.Snapshot) {
+		for _, log := range s.logs {
+			log.pinnedCommit, log.committed = true, max(log.committed, log.end-50)
+		}
+		for i, log := range s.logs {
+			snap.Groups[0].Positions[i].Committed = maybe.Of(log.committed)
+		}
+		tell(snap)
+	}
+	if g := s.watch(300); g.Scale.Replicas != maybe.Of(1) || g.Scale.CapacityPerSecond.Known() {
+		t.Errorf("the advice is %+v", g.Scale)
 	}
 }
 
