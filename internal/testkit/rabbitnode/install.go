@@ -2,7 +2,6 @@ package rabbitnode
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -24,15 +23,15 @@ type Install struct {
 	scripts, erlang string
 }
 
-// Installs returns Debian's build and, where micromamba is present, conda-forge's
-// newer one, which the first call fetches.
+// Installs returns Debian's build and conda-forge's newer one,
+// which the first call fetches.
 func Installs(ctx context.Context) ([]Install, error) {
 	if _, err := os.Stat(debianScripts); err != nil {
 		return nil, fmt.Errorf("install Debian's rabbitmq-server: %w", err)
 	}
 	installs := []Install{{"debian", debianScripts, "/usr/bin"}}
-	if _, err := exec.LookPath("micromamba"); errors.Is(err, exec.ErrNotFound) {
-		return installs, nil
+	if _, err := exec.LookPath("micromamba"); err != nil {
+		return nil, fmt.Errorf("install micromamba, which fetches RabbitMQ %s: %w", condaVersion, err)
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
