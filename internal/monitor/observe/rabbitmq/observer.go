@@ -100,6 +100,17 @@ type listing struct {
 }
 
 func (o *Observer) list(ctx context.Context) listing {
+	l := o.readPages(ctx)
+	l.queues = slices.DeleteFunc(foldRescued(l.queues, l.failed == nil), func(q snapshot.Queue) bool { return !o.wants(q.Name) })
+	l.found = map[queueID]memory{}
+	for _, q := range l.queues {
+		l.found[queueID{q.Vhost, q.Name}] = memory{kind: q.Type}
+	}
+	return l
+}
+
+// readPages keeps unwanted queues too: any may be the owner of a rescue queue.
+func (o *Observer) readPages(ctx context.Context) listing {
 	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
 	l, total := listing{found: map[queueID]memory{}}, 0
@@ -127,7 +138,7 @@ func (o *Observer) list(ctx context.Context) listing {
 			id := queueID{item.Vhost, item.Name}
 			if _, again := l.found[id]; again {
 				l.shifted = true
-			} else if o.wants(item.Name) {
+			} else if !holdsNoWork(item.Name) {
 				l.found[id], l.queues = memory{kind: item.Type}, append(l.queues, item.queue())
 			}
 		}
