@@ -30,14 +30,6 @@ func (s *site) refusal() string {
 	return text
 }
 
-func withDefaultLimit(t *testing.T) *rabbittest.Broker {
-	b := rabbittest.Newest(t)
-	if strings.HasPrefix(b.Version, "3.") {
-		t.Fatalf("this needs RabbitMQ 4, and found %s: install micromamba", b.Version)
-	}
-	return b
-}
-
 func TestRealStreamIsRefused(t *testing.T) {
 	t.Parallel()
 	rabbittest.Each(t, func(t *testing.T, b *rabbittest.Broker) {
@@ -52,10 +44,14 @@ func TestRealRefusalNamesACommandThatMendsIt(t *testing.T) {
 	for name, write := range map[string]string{"reads only": "^$", "may not declare": `^amq\.default$`} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t, withDefaultLimit(t), quorum("x-delivery-limit", 3))
+			s := newSite(t, rabbittest.Newest(t), quorum("x-delivery-limit", 3))
 			_, s.source.URL = s.broker.Restricted(t, s.vhost, "^$", write, "^work$")
 			s.publish(100)
-			_, command, found := strings.Cut(s.refusal(), "`rabbitmqctl ")
+			refusal := s.refusal()
+			if !strings.Contains(refusal, "x-delivery-limit -1") || !strings.Contains(refusal, "Source.NoRescue") {
+				t.Errorf("it offers nothing for a queue without a limit: %s", refusal)
+			}
+			_, command, found := strings.Cut(refusal, "`rabbitmqctl ")
 			command, _, _ = strings.Cut(command, "`")
 			if !found {
 				t.Fatal("no command was named")
@@ -72,7 +68,7 @@ func TestRealRefusalNamesACommandThatMendsIt(t *testing.T) {
 
 func TestRealUnorderedConsumerNeedsOnlyTheDefaultExchange(t *testing.T) {
 	t.Parallel()
-	s, cfg, seen := newSite(t, withDefaultLimit(t), quorum("x-delivery-limit", 3)), config(), newTally()
+	s, cfg, seen := newSite(t, rabbittest.Newest(t), quorum("x-delivery-limit", 3)), config(), newTally()
 	_, s.source.URL = s.broker.Restricted(t, s.vhost, "^$", `^amq\.default$`, "^work$")
 	cfg.Key = nil
 	s.publish(20)
@@ -87,7 +83,7 @@ func TestRealQueueWithoutALimitNeedsNoRescue(t *testing.T) {
 	for name, arguments := range map[string]amqp.Table{"argument": quorum("x-delivery-limit", -1), "policy": quorum()} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t, withDefaultLimit(t), arguments)
+			s := newSite(t, rabbittest.Newest(t), arguments)
 			if name == "policy" {
 				s.broker.Ctl(t, "set_policy", "-p", s.vhost, "--apply-to", "quorum_queues", "no-limit", "^work$", `{"delivery-limit": -1}`)
 				await(t, "the policy", func() bool {

@@ -2,7 +2,6 @@ package rabbitfeed
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"regexp"
@@ -15,21 +14,8 @@ import (
 	"github.com/headway/headway/internal/names"
 )
 
-const (
-	// LongestName is the most that the protocol carries.
-	LongestName = 255
-
-	rescuePrefix  = "headway.rescue."
-	crashesPrefix = "headway.crashes."
-)
-
-// ownQueue names one of the queues that Headway declares for a queue that it consumes.
-func ownQueue(prefix, queue string) string {
-	if len(prefix+queue) > LongestName {
-		return fmt.Sprintf("%s%x", prefix, sha256.Sum256([]byte(queue)))
-	}
-	return prefix + queue
-}
+// LongestName is the most that the protocol carries.
+const LongestName = names.LongestQueue
 
 // A refuge is where messages at risk are moved to.
 type refuge int
@@ -45,6 +31,8 @@ const (
 type survey struct {
 	quorum bool
 	refuge refuge
+	// drains says that there may be a rescue queue to read, even if nothing more is moved to it.
+	drains bool
 }
 
 // Check tries what Run tries at its start, and takes no message.
@@ -66,6 +54,32 @@ func (f *Feed) Check(ctx context.Context, ordered bool) error {
 // survey refuses a queue from which messages could be lost. It tries the permissions
 // only until they have been found, since each try leaves an error in the broker's log.
 func (f *Feed) survey(ctx context.Context, link *link, ordered bool, before survey) (survey, error) {
+	found, err := f.surveyQueue(ctx, link, ordered, before)
+	found.drains = found.refuge == rescueQueue
+	if err == nil && !found.drains {
+		found.drains, err = f.findLeftOver(link)
+	}
+	return found, err
+}
+
+// findLeftOver reports whether an earlier consumer, with other settings or permissions, has left a rescue queue that we may read.
+func (f *Feed) findLeftOver(link *link) (bool, error) {
+	name := names.OwnQueue(names.RescuePrefix, f.Queue)
+	queue, err := link.lookAt(name)
+	switch {
+	case noSuchQueue(err), answered(err, amqp.AccessRefused):
+		return false, nil
+	case !answered(link.consumeAsStream(name), amqp.AccessRefused):
+		return true, nil
+	case queue.Messages > 0:
+		return false, refusal{fmt.Errorf("%q holds the oldest messages of queue %q, and user %q may not read it: grant it read permission",
+			name, f.Queue, f.Broker.uri.Username)}
+	default:
+		return false, nil
+	}
+}
+
+func (f *Feed) surveyQueue(ctx context.Context, link *link, ordered bool, before survey) (survey, error) {
 	err := link.consumeAsStream(f.Queue)
 	answer, _ := errors.AsType[*amqp.Error](err)
 	switch {
@@ -114,7 +128,7 @@ func (f *Feed) findRefuge(ctx context.Context, link *link, ordered bool) (refuge
 		return nowhere, err
 	}
 	// The broker checks the permission first, and then finds fault with these requests, so they change nothing.
-	name := ownQueue(rescuePrefix, f.Queue)
+	name := names.OwnQueue(names.RescuePrefix, f.Queue)
 	declaring := link.aside(func(channel *amqp.Channel) error {
 		_, err := channel.QueueDeclare(name, true, false, false, false, amqp.Table{"x-max-length": int32(-1)})
 		return err
@@ -159,7 +173,7 @@ func (f *Feed) lacksPermission() error {
 	}, " ")
 	return fmt.Errorf("quorum queue %q drops a message that has gone back 20 times, as each restart in an outage makes it, "+
 		"and user %q may not move such messages to safety: run `%s`, adding any other permissions that the user has; "+
-		"or, if the queue has no delivery limit, set Source.NoRescue", f.Queue, uri.Username, grant)
+		"or, if its limit is off (x-delivery-limit -1, which AMQP cannot show), set Source.NoRescue", f.Queue, uri.Username, grant)
 }
 
 // noSuchQueue reads the reason, since the code is the same for a queue whose node is down.

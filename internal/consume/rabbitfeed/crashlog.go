@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/headway/headway/internal/names"
 )
 
 // A crashLog keeps the suspects through a crash. Each version is one message, in a queue
@@ -29,7 +31,10 @@ type crashLog struct {
 }
 
 func loadCrashLog(ctx context.Context, o *outbox) (*crashLog, error) {
-	c := &crashLog{outbox: o, queue: ownQueue(crashesPrefix, o.Queue), suspects: map[string]suspect{}, running: map[string]bool{}}
+	c := &crashLog{
+		outbox: o, queue: names.OwnQueue(names.CrashesPrefix, o.Queue),
+		suspects: map[string]suspect{}, running: map[string]bool{},
+	}
 	latest := make(chan []byte, 1)
 	err := o.write(ctx, func(p *publisher) error {
 		arguments := amqp.Table{"x-queue-type": "classic", "x-max-length": int32(1), "x-overflow": "drop-head"}
@@ -67,6 +72,20 @@ func (c *crashLog) begin(ctx context.Context, ids []string, succeeded bool) {
 		c.running[id] = true
 	}
 	c.version++
+	version := c.version
+	c.mu.Unlock()
+	c.store(ctx, version)
+}
+
+// lasted is for calls that began without proof, and have not ended the process at once.
+func (c *crashLog) lasted(ctx context.Context, ids []string) {
+	c.mu.Lock()
+	for _, id := range ids {
+		if s := c.suspects[id]; c.running[id] && s != s.lasted() {
+			c.suspects[id] = s.lasted()
+			c.version++
+		}
+	}
 	version := c.version
 	c.mu.Unlock()
 	c.store(ctx, version)

@@ -8,6 +8,7 @@
 //
 // The intake (intake.go) decides which messages to rescue from a quorum queue's delivery
 // limit, and rescue.go does it. A guard (guard.go) then finds those that end the process.
+// starts.go deals with rescues that are cut short, and bulk.go with their memory.
 package rabbitfeed
 
 import (
@@ -64,6 +65,9 @@ type consumer struct {
 	ghostUntil time.Time
 	// stranded counts the subscriptions in a row that ended with messages at risk, or too soon to tell.
 	stranded int
+	sizes    sizes
+	// hadNoRoom says that messages were sent back for want of room, since the rescue queue was last left.
+	hadNoRoom bool
 	// latest is the ledger of the latest subscription.
 	latest atomic.Pointer[ledger]
 }

@@ -142,8 +142,15 @@ func (g *guard) prepare(ctx context.Context, found []*watched, records int) (sur
 	}
 	crashes := found[0].crashes
 	ctx = context.WithoutCancel(ctx)
-	crashes.begin(ctx, ids, g.succeeded.Load())
+	succeeded := g.succeeded.Load()
+	crashes.begin(ctx, ids, succeeded)
+	lasting := time.AfterFunc(atOnce, func() {
+		if !succeeded {
+			crashes.lasted(ctx, ids)
+		}
+	})
 	return sync.OnceFunc(func() {
+		lasting.Stop()
 		crashes.end(ctx, ids)
 		for _, w := range found {
 			g.forget(w.offset)

@@ -21,18 +21,22 @@ const (
 //
 // A quorum queue counts each time that it takes a message back, and drops the message at
 // its delivery limit. Taking fewer would not help: returned messages queue up behind those
-// that were returned before, so a smaller prefetch reorders them. So the prefetch never changes,
+// that were returned before, so a smaller prefetch reorders them. So the prefetch stays whole,
 // and messages at risk are moved, as they arrive, to a queue that does not count. Those are the
 // oldest, so running all of that queue first keeps each key's order.
 type intake struct {
 	// rescues says that messages can be moved, and ordered that their order matters.
 	rescues, ordered bool
+	// takesFew says that the prefetch is small. Then every message that has gone back is
+	// moved, so that none is left for ours to go behind when the subscription ends.
+	takesFew bool
 	// patience is how long to wait for another consumer to give the rescue queue up.
 	patience time.Duration
 
 	// The messages that have arrived and not been started: those to be moved, those from
 	// the rescue queue, and the others.
 	atRisk, rescued, fresh []*message
+	freshBytes             int64
 	moving                 bool
 	moveFailures           int
 	// moreUntil is how long more messages at risk are expected. They come before any others.
@@ -55,11 +59,12 @@ func (in *intake) arrive(m *message, now time.Time) {
 	case m.rescued:
 		in.rescued, in.served = append(in.rescued, m), true
 		return
-	case in.rescues && m.returns >= rescueAt:
+	case in.rescues && (m.returns >= rescueAt || (in.takesFew && m.returns > 0)):
 		in.atRisk = append(in.atRisk, m)
 		in.moreUntil = now.Add(quietPeriod)
 	default:
 		in.fresh = append(in.fresh, m)
+		in.freshBytes += m.size
 		in.moreUntil = time.Time{}
 	}
 	in.active = true
@@ -84,7 +89,7 @@ func (in *intake) takeReady(now time.Time) []*message {
 		} else {
 			ready = append(ready, in.fresh...)
 		}
-		in.fresh = nil
+		in.fresh, in.freshBytes = nil, 0
 	}
 	return ready
 }

@@ -47,7 +47,11 @@ func (s *subscription) look(ctx context.Context, now time.Time) error {
 		}
 	}
 	if s.deliveries == nil && now.Sub(s.lastLook.at) >= longestAbsence {
-		return s.ask(ctx, s.link, s.consume)
+		if s.bulky() && s.surveyed.refuge == rescueQueue && s.intake.rescues {
+			s.lastLook.at = now
+			return s.ask(ctx, s.link, s.touch)
+		}
+		return s.ask(ctx, s.link, func() error { return s.consume(ctx) })
 	}
 	if s.deliveries != nil && now.Sub(s.lastLook.at) >= queueLookEvery && s.mayAsk() {
 		return s.ask(ctx, s.link, s.lookAtQueue)
@@ -56,7 +60,7 @@ func (s *subscription) look(ctx context.Context, now time.Time) error {
 }
 
 func (s *subscription) lookEvery() time.Duration {
-	if s.intake.waits() && s.ledger.holding().rescued < s.Prefetch {
+	if s.intake.waits() && s.ledger.holding().rescued < s.rescue.prefetch {
 		return urgentLookEvery
 	}
 	return rescueLookEvery
@@ -97,7 +101,7 @@ func (s *subscription) lookAtQueue() error {
 	if err == nil && idle && !standby && before.deliveries == s.lastLook.deliveries && queue.Messages > 0 && queue.Consumers <= 1 {
 		return errForgotten
 	}
-	if s.surveyed.refuge != rescueQueue || s.intake.joined {
+	if !s.surveyed.drains || s.intake.joined {
 		return nil
 	}
 	// Looking for a queue that is not there leaves an error in the broker's log, so it takes a reason.

@@ -79,6 +79,7 @@ func (m *message) restore() amqp.Table {
 	m.Exchange, _ = origin["exchange"].(string)
 	m.RoutingKey, _ = origin["routing-key"].(string)
 	m.Redelivered = true
+	m.Expiration, _ = origin["expiration"].(string)
 	if cc, found := origin["CC"]; found {
 		m.Headers["CC"] = cc
 	}
@@ -173,15 +174,17 @@ func republished(m *message, body []byte) amqp.Publishing {
 	}
 }
 
-// copyOf is a message on its way to being rescued.
+// copyOf is a message on its way to being rescued. It does not expire: the rescue queue lacks
+// the queue's dead-letter exchange, so it would vanish.
 func copyOf(m *message) outgoing {
 	origin := amqp.Table{"id": rand.Text(), "exchange": m.Exchange, "routing-key": m.RoutingKey, "user-id": m.UserId}
 	if cc, found := m.Headers["CC"]; found {
 		origin["CC"] = cc
 	}
-	o := outgoing{republished(m, m.Body), amqp.Table{originHeader: origin}}
-	o.Expiration = m.Expiration
-	return o
+	if m.Expiration != "" {
+		origin["expiration"] = m.Expiration
+	}
+	return outgoing{republished(m, m.Body), amqp.Table{originHeader: origin}}
 }
 
 // letterOf is the message as it was, with where it came from and why. It does not expire.

@@ -137,6 +137,9 @@ func (o *outbox) move(ctx context.Context, queue string, messages []*message) (c
 	copies := make([]outgoing, len(messages))
 	for i, m := range messages {
 		copies[i] = copyOf(m)
+		if queue == o.Queue { // There it expires as its publisher meant.
+			copies[i].Expiration = m.Expiration
+		}
 	}
 	err = o.use(<-o.free, func(p *publisher) error {
 		confirmed, err = p.publish("", queue, copies...)

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/headway/headway/internal/names"
 )
 
 const (
@@ -30,6 +32,9 @@ type rescue struct {
 	// deliveries is nil unless we consume it, and crashes until it delivers: only then does no other consumer write them.
 	deliveries <-chan amqp.Delivery
 	crashes    *crashLog
+	prefetch   int
+	// joinLater says that large messages are being moved to it, whose copies would crowd out the rest.
+	joinLater bool
 	// moves is nil unless a batch is under way, which began at movingSince.
 	moves       chan move
 	movingSince time.Time
@@ -59,7 +64,7 @@ func (s *subscription) findRescued(link *link) (view, error) {
 
 // checkBeforeFirst looks again at the first delivery, since a standby gets that when the active consumer has just gone.
 func (s *subscription) checkBeforeFirst(ctx context.Context) error {
-	if s.surveyed.refuge != rescueQueue || !s.intake.ordered || s.intake.joined {
+	if !s.surveyed.drains || !s.intake.ordered || s.intake.joined {
 		return nil
 	}
 	// On our own connection the answer would come behind the whole prefetch, however large.
@@ -84,6 +89,7 @@ func (s *subscription) checkBeforeFirst(ctx context.Context) error {
 // It shares the queue's channel, so that the broker gets all acknowledgements in order.
 func (s *subscription) join() (err error) {
 	const noWait = true
+	s.rescue.prefetch, s.rescue.joinLater = s.nextPrefetch, false
 	s.rescue.deliveries, err = s.channel.Consume(s.rescue.queue, rescueTag, false, false, false, noWait, nil)
 	s.rescue.exists = true
 	s.intake.join()
@@ -109,7 +115,7 @@ func (s *subscription) lookAtRescued(ctx context.Context) error {
 		return err
 	}
 	// That answer can overtake the deliveries before it, but the next cannot.
-	if err := s.channel.Qos(s.Prefetch, 0, false); err != nil {
+	if err := s.setPrefetch(s.Prefetch); err != nil {
 		return err
 	}
 	if err := s.receiveAllRead(ctx); err != nil {
@@ -125,11 +131,14 @@ func (s *subscription) lookAtRescued(ctx context.Context) error {
 		}
 	case stay:
 	}
-	if s.deliveries == nil && (!s.intake.joined || !v.fills(s.Prefetch)) {
-		return s.consume()
+	if s.deliveries == nil && (!s.intake.joined || !s.rescuedSuffice(v)) {
+		return s.consume(ctx)
 	}
 	return nil
 }
+
+// rescuedSuffice reports whether to leave the queue itself alone for now.
+func (s *subscription) rescuedSuffice(v view) bool { return v.fills(s.Prefetch) || s.bulky() }
 
 func (s *subscription) leave(ctx context.Context, v view) error {
 	if err := s.channel.Cancel(rescueTag, false); err != nil {
@@ -143,6 +152,7 @@ func (s *subscription) leave(ctx context.Context, v view) error {
 	}
 	s.rescue.deliveries, s.rescue.crashes = nil, nil
 	s.intake.left()
+	s.hadNoRoom = false
 	if v.consumers == 1 {
 		s.deleteRescueQueue(s.link)
 	}
@@ -157,7 +167,7 @@ func (s *subscription) deleteRescueQueue(link *link) {
 			return err
 		}
 		s.rescue.exists = false
-		_, err := channel.QueueDelete(ownQueue(crashesPrefix, s.Queue), false, false, false)
+		_, err := channel.QueueDelete(names.OwnQueue(names.CrashesPrefix, s.Queue), false, false, false)
 		return err
 	})
 }
@@ -176,7 +186,9 @@ func (s *subscription) startMove(ctx context.Context) error {
 			moves <- move{err: err}
 			return nil //nolint:nilerr // It fails the move. Ending the subscription would return the messages again.
 		}
-		if err := s.join(); err != nil {
+		if s.rescue.joinLater || s.rescuePrefetch() < s.Prefetch {
+			s.rescue.joinLater = true
+		} else if err := s.join(); err != nil {
 			moves <- move{err: err}
 			return err
 		}

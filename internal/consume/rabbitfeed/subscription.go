@@ -10,6 +10,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/headway/headway/internal/consume"
+	"github.com/headway/headway/internal/names"
 )
 
 const (
@@ -44,9 +45,13 @@ type subscription struct {
 
 	// cameSecond says that the queue already had a consumer, and foundBacklog that it had messages ready.
 	cameSecond, foundBacklog bool
-	inflowLimit              int64
-	lastLook                 queueLook
-	rescueLookAt             time.Time
+	// marked says that there are marks of starts to clear.
+	marked bool
+	// nextPrefetch is what the channel gives its next consumer.
+	nextPrefetch int
+	inflowLimit  int64
+	lastLook     queueLook
+	rescueLookAt time.Time
 }
 
 func (c *consumer) subscribe(ctx context.Context) (*subscription, error) {
@@ -57,7 +62,8 @@ func (c *consumer) subscribe(ctx context.Context) (*subscription, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, link.cut)()
-	s := &subscription{consumer: c, link: link, ledger: newLedger(), rescue: rescue{queue: ownQueue(rescuePrefix, c.Queue)}}
+	s := &subscription{consumer: c, link: link, ledger: newLedger()}
+	s.rescue.queue = names.OwnQueue(names.RescuePrefix, c.Queue)
 	if err := s.open(ctx); err != nil {
 		link.close()
 		return nil, c.explain(err)
@@ -72,11 +78,12 @@ func (s *subscription) open(ctx context.Context) (err error) {
 		return err
 	}
 	s.intake = intake{rescues: s.surveyed.refuge != nowhere, ordered: ordered, patience: s.DrainTimeout + yieldSlack}
+	s.heedMarks(ctx)
 	if err := s.awaitPredecessor(ordered); err != nil {
 		return err
 	}
 	var rescued view
-	if s.surveyed.refuge == rescueQueue {
+	if s.surveyed.drains {
 		if rescued, err = s.findRescued(s.link); err != nil && ordered {
 			return err
 		}
@@ -85,20 +92,24 @@ func (s *subscription) open(ctx context.Context) (err error) {
 		return err
 	}
 	s.closed = s.channel.NotifyClose(make(chan *amqp.Error, 1))
-	if err := s.channel.Qos(s.Prefetch, 0, false); err != nil {
-		return err
-	}
-	s.limitInflow()
 	joins := s.intake.wantsToJoin(rescued, false)
-	if !joins || !rescued.fills(s.Prefetch) {
-		if err := s.consume(); err != nil {
+	if joins {
+		s.sampleRescued()
+		if err := s.joinWithinBuffer(); err != nil {
 			return err
 		}
 	}
-	if joins {
-		return s.join()
+	// Marks mean that the queue has messages at risk, which cannot be left.
+	if !joins || s.marked || !s.rescuedSuffice(rescued) {
+		err = s.consume(ctx)
 	}
-	return nil
+	s.limitInflow()
+	return err
+}
+
+func (s *subscription) setPrefetch(prefetch int) error {
+	s.nextPrefetch = prefetch
+	return s.channel.Qos(prefetch, 0, false)
 }
 
 // awaitPredecessor gives the broker time to take back what the last consumer held, which newer messages would overtake.
@@ -120,7 +131,17 @@ func (s *subscription) awaitPredecessor(ordered bool) error {
 	return nil
 }
 
-func (s *subscription) consume() (err error) {
+func (s *subscription) consume(ctx context.Context) (err error) {
+	prefetch := s.Prefetch
+	if s.intake.takesFew {
+		prefetch = min(prefetch, fewPrefetch)
+	}
+	if s.surveyed.refuge == rescueQueue && s.foundBacklog {
+		s.mark(ctx)
+	}
+	if err := s.setPrefetch(prefetch); err != nil {
+		return err
+	}
 	s.deliveries, err = s.channel.Consume(s.Queue, "", false, false, false, false, nil)
 	s.lastLook.at = time.Now()
 	s.intake.subscribed(s.lastLook.at)
@@ -141,9 +162,10 @@ func (s *subscription) run(ctx context.Context) error {
 	last := make(chan struct{})
 	acknowledging.Go(func() { s.acknowledge(last) })
 	err := s.serve(ctx)
-	onPurpose := err == nil || errors.Is(err, errYielded)
+	onPurpose := err == nil || errors.Is(err, errYielded) || errors.Is(err, errAllMoved) || errors.Is(err, errNoRoom)
 	if onPurpose {
 		s.finishRescue(ctx)
+		_ = s.settle(ctx) // It is ending anyway.
 	}
 	s.discardRest()
 	if onPurpose {
@@ -171,7 +193,7 @@ func (s *subscription) run(ctx context.Context) error {
 
 // noteEnd keeps what the next subscription must know.
 func (s *subscription) noteEnd(err error) {
-	lostOnTheWay := s.intake.rescues && s.deliveries != nil && s.foundBacklog && !s.cameSecond && !s.intake.active
+	lostOnTheWay := s.intake.rescues && s.awaitsBacklog()
 	if len(s.intake.atRisk) > 0 || lostOnTheWay {
 		s.stranded++
 	} else {
@@ -192,6 +214,12 @@ func (s *subscription) serve(ctx context.Context) error {
 	defer ticks.Stop()
 	for ctx.Err() == nil {
 		if err := s.startMove(ctx); err != nil {
+			return err
+		}
+		if err := s.settle(ctx); err != nil {
+			return err
+		}
+		if err := s.checkRoom(ctx); err != nil {
 			return err
 		}
 		if err := s.startReady(); err != nil {
@@ -237,6 +265,7 @@ func (s *subscription) await(ctx context.Context, ticks <-chan time.Time) (ticke
 
 func (s *subscription) receive(m *message) {
 	s.ledger.add(m)
+	s.sizes.add(m.size)
 	s.intake.arrive(m, time.Now())
 }
 
@@ -251,6 +280,9 @@ func (s *subscription) receiveAllRead(ctx context.Context) error {
 }
 
 func (s *subscription) startReady() error {
+	if s.rescue.joinLater {
+		return nil
+	}
 	for _, m := range s.intake.takeReady(time.Now()) {
 		offset := s.nextOffset
 		s.nextOffset++

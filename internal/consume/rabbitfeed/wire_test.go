@@ -12,6 +12,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/headway/headway/internal/names"
 )
 
 func frameOf(kind byte, channel uint16, payload ...[]byte) []byte {
@@ -134,7 +136,8 @@ func TestInflowWaitsForRoomButKeepsTheBrokerWriting(t *testing.T) {
 
 func TestLongQueueNamesGetRescueQueuesOfTheirOwn(t *testing.T) {
 	name := strings.Repeat("q", LongestName-1)
-	if one, other := ownQueue(rescuePrefix, name+"1"), ownQueue(rescuePrefix, name+"2"); one == other || len(one) > LongestName {
+	one, other := names.OwnQueue(names.RescuePrefix, name+"1"), names.OwnQueue(names.RescuePrefix, name+"2")
+	if one == other || len(one) > LongestName {
 		t.Errorf("they are %q and %q", one, other)
 	}
 }
