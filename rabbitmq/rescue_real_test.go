@@ -19,6 +19,8 @@ import (
 	"github.com/headway/headway/internal/testkit/rabbittest"
 )
 
+const starts = "headway.starts.work"
+
 // rescueAll leaves the queue's messages in the rescue queue.
 func (s *site) rescueAll(messages int) {
 	s.Helper()
@@ -26,6 +28,16 @@ func (s *site) rescueAll(messages int) {
 	c := s.run(config(), down)
 	await(s.T, "a rescue", func() bool { return int(c.Stats().Rescued) == messages })
 	c.stop()
+}
+
+// mark leaves what so many starts that were cut short would.
+func (s *site) mark(times int) {
+	s.Helper()
+	s.declare(starts, amqp.Table{"x-queue-type": "classic", "x-max-length": int32(8), "x-overflow": "drop-head"})
+	for range times {
+		check(s.T, s.channel.PublishWithContext(s.Context(), "", starts, false, false, amqp.Publishing{}))
+	}
+	s.awaitReady(starts, times)
 }
 
 func TestRealKillsBeforeAnyRescueLoseNothing(t *testing.T) {
@@ -46,7 +58,7 @@ func TestRealKillsBeforeAnyRescueLoseNothing(t *testing.T) {
 	}
 	s.run(config(), seen.handle)
 	seen.await(t, messages)
-	await(t, "the marks to go", func() bool { _, err := s.look("headway.starts.work"); return err != nil })
+	await(t, "the marks to go", func() bool { _, err := s.look(starts); return err != nil })
 }
 
 func TestRealTakingAFewAtATimeKeepsOrder(t *testing.T) {
@@ -54,13 +66,22 @@ func TestRealTakingAFewAtATimeKeepsOrder(t *testing.T) {
 	s := newSite(t, rabbittest.Newest(t), quorum())
 	s.publish(200)
 	s.returnTwice(100)
-	arguments := amqp.Table{"x-queue-type": "classic", "x-max-length": int32(8), "x-overflow": "drop-head"}
-	s.declare("headway.starts.work", arguments)
-	for range 8 {
-		check(t, s.channel.PublishWithContext(t.Context(), "", "headway.starts.work", false, false, amqp.Publishing{}))
-	}
-	s.awaitReady("headway.starts.work", 8)
+	s.mark(8)
 	s.recover(newJournal(t), 200)
+}
+
+func TestRealConsumerThatDiedAtItsStartIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, rabbittest.Newest(t), quorum())
+	s.publish(100)
+	s.mark(1)
+	ghost := s.broker.Channel(t, s.vhost)
+	check(t, ghost.Qos(50, 0, false))
+	_, err := ghost.Consume(work, "", false, false, false, false, nil)
+	check(t, err)
+	s.awaitConsumers(1)
+	time.AfterFunc(time.Second, func() { _ = ghost.Close() })
+	s.recover(newJournal(t), 100)
 }
 
 func TestRealRescuedMessagesDoNotExpire(t *testing.T) {

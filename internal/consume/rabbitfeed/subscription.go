@@ -18,6 +18,8 @@ const (
 	// and ghostLife to miss the heartbeats of one that was not.
 	leavingTime = 500 * time.Millisecond
 	ghostLife   = 45 * time.Second
+	// A mark shows that the consumer there has probably died, which a busy broker is given longer to notice.
+	markedLeavingTime = 3 * time.Second
 	// yieldSlack is what another consumer needs to give the rescue queue up, beyond its drain.
 	yieldSlack = 5 * time.Second
 )
@@ -115,8 +117,12 @@ func (s *subscription) setPrefetch(prefetch int) error {
 // awaitPredecessor gives the broker time to take back what the last consumer held, which newer messages would overtake.
 func (s *subscription) awaitPredecessor(ordered bool) error {
 	s.lastLook.at = time.Now()
+	patience := leavingTime
+	if s.marked {
+		patience = markedLeavingTime
+	}
 	queue, err := s.link.lookAt(s.Queue)
-	for err == nil && ordered && queue.Consumers > 0 && time.Since(s.lastLook.at) < leavingTime {
+	for err == nil && ordered && queue.Consumers > 0 && time.Since(s.lastLook.at) < patience {
 		time.Sleep(urgentLookEvery)
 		queue, err = s.link.lookAt(s.Queue)
 	}
