@@ -215,7 +215,8 @@ func (g *group) testify(f *report.Finding, concerned []*partition) {
 		f.Evidence = append(f.Evidence, "Workers are free, but every waiting record is behind another of its key", workload(fewKeys[0]))
 		f.Advice, f.ScalingHelps = "Use more keys, make each call quicker, or relax Config.Ordering.", false
 	case len(probing) > 0 && !probing[0].frozen:
-		f.Evidence = append(f.Evidence, "Concurrency is still being raised, so this may not be all that a member can do", workload(probing[0]))
+		f.Evidence = append(f.Evidence,
+			"Concurrency is still being raised, so this may not be all that a member can do", workload(probing[0]))
 	}
 	f.Evidence = append(f.Evidence, circumstances(members)...)
 }

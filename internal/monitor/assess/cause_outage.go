@@ -171,21 +171,26 @@ func partialOutage(down []*partition) report.Finding {
 	stopped := slices.ContainsFunc(members, breakerIsOpen)
 	f := report.Finding{
 		Certainty: certainIf(saysUnavailable(down[0]) && !stopped),
-		Summary:   summary + human.Plural(waiting, "record") + agree(waiting, " waits", " wait") + " for a dependency that has served the rest",
+		Summary: summary + human.Plural(waiting, "record") + agree(waiting, " waits", " wait") +
+			" for a dependency that has served the rest",
 		Advice: "The consumer's log has the error. Find what the failing records share, such as a customer or a shard, and mend that: " +
 			"they then go through by themselves, in order. For a long outage, raise Config.MaxBufferBytes.",
 	}
 	f.Evidence, f.Offset = oldestFailure(down[0])
 	switch {
 	case stopped:
-		f.Evidence = append(f.Evidence, "No call succeeds now: the waiting records fill the buffer, no others come, or the outage has spread")
+		f.Evidence = append(f.Evidence,
+			"No call succeeds now: the waiting records fill the buffer, no others come, or the outage has spread")
 	case succeeding > 0:
-		f.Evidence = append(f.Evidence, "Other calls succeed at "+human.Rate(succeeding)+", and can until the waiting records fill the buffer")
+		f.Evidence = append(f.Evidence,
+			"Other calls succeed at "+human.Rate(succeeding)+", and can until the waiting records fill the buffer")
 	default:
-		f.Evidence = append(f.Evidence, "No call has succeeded lately: there are no other records, or the waiting ones fill the buffer")
+		f.Evidence = append(f.Evidence,
+			"No call has succeeded lately: there are no other records, or the waiting ones fill the buffer")
 	}
 	if !slices.ContainsFunc(down, saysUnavailable) {
-		f.Evidence = append(f.Evidence, "The errors do not say whose fault they are, so a bad deploy or many bad records would look the same")
+		f.Evidence = append(f.Evidence,
+			"The errors do not say whose fault they are, so a bad deploy or many bad records would look the same")
 		f.Advice += " If it is the dependency, return headway.Unavailable, so that none of them is dead-lettered."
 	}
 	return f
@@ -206,9 +211,10 @@ func downstreamOutage(down []*partition) report.Finding {
 	switch succeeding := successRate(v); {
 	case succeeding >= someSucceed && v.BreakerOpenFor < vitals.Interval:
 		f.Certainty = report.Suspected
-		f.Summary = "Many of the handler's calls fail, while " + human.Rate(succeeding) + " succeed: what it depends on is overloaded or partly down"
-		f.Advice = "The consumer's log has the error. If it means \"too busy\", return headway.Unavailable for it, so that the consumer backs off. " +
-			"Otherwise look for one dead shard or a bad deploy."
+		f.Summary = "Many of the handler's calls fail, while " + human.Rate(succeeding) +
+			" succeed: what it depends on is overloaded or partly down"
+		f.Advice = "The consumer's log has the error. If it means \"too busy\", return headway.Unavailable for it, " +
+			"so that the consumer backs off. Otherwise look for one dead shard or a bad deploy."
 		if unavailable {
 			f.Advice = "The consumer's log has the error. Give the dependency more capacity, or look for one dead shard."
 		}
@@ -219,9 +225,11 @@ func downstreamOutage(down []*partition) report.Finding {
 		if blocker.Attempts >= manyAttempts || v.Buffered < longQueue {
 			f.Certainty = report.Suspected
 		}
-		f.Evidence = append(f.Evidence, fmt.Sprintf("Offset %d of %s has failed %s; a bad record at the head of each waiting key would look the same",
+		f.Evidence = append(f.Evidence, fmt.Sprintf(
+			"Offset %d of %s has failed %s; a bad record at the head of each waiting key would look the same",
 			blocker.Offset, worst, human.Plural(blocker.Attempts, "time")))
-		f.Advice += " If the error is about the records instead, return headway.Permanent for them, set DeadLetters.GiveUpAfter, or use headway skip."
+		f.Advice += " If the error is about the records instead, return headway.Permanent for them, " +
+			"set DeadLetters.GiveUpAfter, or use headway skip."
 	}
 	return f
 }
