@@ -34,7 +34,12 @@ func (e *Engine) Label(ctx context.Context, items []*Item) bool {
 	topic, partition, offset := items[0].Record.Topic, items[0].Record.Partition, items[0].Offset()
 	done := make(chan struct{})
 	go func() {
-		e.labelAll(items)
+		for _, item := range items {
+			if ctx.Err() != nil {
+				return
+			}
+			e.label(item)
+		}
 		close(done)
 	}()
 	slow := time.NewTimer(longStop)

@@ -24,6 +24,8 @@ type (
 	Item = lifecycle.Item
 	// Want is what a lane asks of its source.
 	Want = lifecycle.Want
+	// Pool is the room for bytes that are fetched and not yet delivered.
+	Pool = lifecycle.Pool
 	// Progress is how far a lane's work has come.
 	Progress = lifecycle.Progress
 )
@@ -117,6 +119,13 @@ func (l *Lane) Hold(bytes int64) bool {
 	l.engine.mu.Lock()
 	defer l.engine.mu.Unlock()
 	return l.engine.machine.Hold(l.lane, bytes)
+}
+
+// Pool describes the room from which [Lane.Hold] takes.
+func (e *Engine) Pool() Pool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.machine.Pool()
 }
 
 // Progress is one snapshot of the commit and of the lowest finished ranges above it.

@@ -69,7 +69,10 @@ func (f *fetcher) deliver(ctx context.Context, p *partition, r *reader) {
 	case err != nil:
 		f.halt(p, r.position, err)
 	default:
-		p.hold(r)
+		keptAll := p.hold(r)
+		if !keptAll {
+			f.overflow = overflow{time.Now(), p.expansion}
+		}
 	}
 }
 
@@ -116,18 +119,21 @@ func (f *fetcher) decode(r *reader, room int64) (cost int64, err error) {
 
 // hold keeps what r has not yielded yet or, failing that, the batch that it is
 // in. What is not kept is fetched again. It needs the lock.
-func (p *partition) hold(r *reader) {
+func (p *partition) hold(r *reader) (all bool) {
+	all = true
 	for !r.done() {
 		if p.lane.Hold(r.size()) {
 			r.detach()
 			p.rest = r
-			return
+			return all
 		}
+		all = false
 		if !r.dropLaterBatches() {
 			break
 		}
 	}
 	p.discardRest()
+	return all
 }
 
 // halt stops a partition at a batch that cannot be read. It needs the lock.

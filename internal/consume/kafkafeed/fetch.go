@@ -41,6 +41,7 @@ type fetcher struct {
 	// behind are the asks for records that the broker is known to have.
 	behind    map[*ask]struct{}
 	responses int
+	overflow  overflow
 	// recheckAt is when the first of the partitions that are read from a follower is due to ask its leader again.
 	recheckAt time.Time
 
@@ -122,10 +123,11 @@ func (m *member) newDecompressor() kgo.Decompressor {
 func (f *fetcher) run(ctx context.Context) {
 	defer f.closeSession()
 	for ctx.Err() == nil {
+		maxBytes := f.awaitPool(ctx)
 		f.deliverHeld(ctx)
 		wait := f.plan()
 		if len(f.session.asks) > 0 {
-			f.fetch(ctx, wait)
+			f.fetch(ctx, f.request(wait, maxBytes))
 			continue
 		}
 		select {
@@ -227,16 +229,16 @@ func (f *fetcher) ask(p *partition, want consume.Want) {
 	}
 }
 
-func (f *fetcher) request(wait time.Duration) *kmsg.FetchRequest {
+func (f *fetcher) request(wait time.Duration, maxBytes int32) *kmsg.FetchRequest {
 	if byID := f.session.byID(); byID != f.sessionByID {
 		f.sessionByID = byID
 		f.session.restart()
 	}
 	req := kmsg.NewPtrFetchRequest()
-	req.MaxBytes = f.MaxFetchBytes
+	req.MaxBytes = maxBytes
 	req.IsolationLevel = f.isolation()
 	req.Rack = f.rack
-	req.MinBytes = f.MinFetchBytes
+	req.MinBytes = min(f.MinFetchBytes, maxBytes)
 	f.session.describe(req)
 	for a := range f.session.changed {
 		if a.viaLeader {
@@ -257,8 +259,7 @@ func (f *fetcher) request(wait time.Duration) *kmsg.FetchRequest {
 	return req
 }
 
-func (f *fetcher) fetch(ctx context.Context, wait time.Duration) {
-	req := f.request(wait)
+func (f *fetcher) fetch(ctx context.Context, req *kmsg.FetchRequest) {
 	var sent kmsg.Request = req
 	if !f.sessionByID {
 		sent = kafkaconn.ByName{FetchRequest: req}

@@ -104,6 +104,33 @@ func (m *Machine) Hold(lane *Lane, bytes int64) bool {
 	return true
 }
 
+// Pool is the room for bytes that a source has fetched and cannot yet deliver.
+type Pool struct {
+	Room, Size int64
+	// WorkWaits says that the items in hand are enough for several more rounds of calls.
+	WorkWaits bool
+}
+
+// Pool describes the pool now.
+func (m *Machine) Pool() Pool {
+	const rounds = 4
+	pool := Pool{Room: m.poolLimit - m.held, Size: m.poolLimit}
+	lacking := rounds * max(m.calls, 1) * m.settings.CallRecords
+	if m.quick {
+		lacking = max(lacking, quickLookahead)
+	}
+	for _, lane := range m.lanes {
+		if !lane.stopped {
+			lacking -= lane.unscanned
+		}
+		if lacking <= 0 {
+			pool.WorkWaits = true
+			break
+		}
+	}
+	return pool
+}
+
 // review updates the pauses after a lane's charge has changed. Each resumes a
 // quarter of a share below where it began, so that fetches are worth making.
 func (m *Machine) review(lane *Lane, now time.Duration) {
