@@ -103,8 +103,8 @@ func (c *Consumer) SetRateLimit(recordsPerSecond float64) error {
 	return nil
 }
 
-// ReleaseHeld is for when a person has decided that the records held as [Permanent]
-// really are bad. It tries each once more, and returns how many there were. Those that
+// ReleaseHeld is for when a person has decided that the records that are held for
+// want of a token really are bad. It tries each once more, and returns how many there were. Those that
 // fail again are dead-lettered, and so are the bad ones among the records that are
 // buffered behind them, whatever the bucket holds.
 func (c *Consumer) ReleaseHeld() int { return c.engine.ReleaseHeld() }

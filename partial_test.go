@@ -197,6 +197,19 @@ func TestAPartialOutageUnderOtherConditions(t *testing.T) {
 	}
 }
 
+func TestAPartialOutageThatHasFilledTheBufferIsStillPartial(t *testing.T) {
+	bubble(t, "though only its records are left to try", func(t *testing.T) {
+		m := openMarket(t, headway.Config{MaxBufferBytes: 256 << 10}, 10, byChance(0.4), ways["Unavailable"])
+		for m.lane(0).Want().Room > 0 {
+			m.trade(100 * time.Millisecond)
+		}
+		pass(time.Minute)
+		if stats := m.Stats(); !stats.PartialOutage || len(stats.Partitions[0].Paused) == 0 {
+			t.Errorf("partial %t, paused %v", stats.PartialOutage, stats.Partitions[0].Paused)
+		}
+	})
+}
+
 func TestHealthyRecordsInBatchesKeepTheirRate(t *testing.T) {
 	skipIfShort(t)
 	for _, whole := range []bool{false, true} {
@@ -270,6 +283,7 @@ func serial(each time.Duration, longest *time.Duration) func(context.Context, *h
 }
 
 func TestSlowCallsAreNotHungCalls(t *testing.T) {
+	skipIfShort(t)
 	const timeout = 30 * time.Second
 	for _, each := range []time.Duration{100 * time.Millisecond, 500 * time.Millisecond, 2 * time.Second, 8 * time.Second, timeout / 3} {
 		bubble(t, fmt.Sprint("one at a time, ", each), func(t *testing.T) {
@@ -341,6 +355,21 @@ func TestReleasingHeldRecords(t *testing.T) {
 		if dead := len(r.deadLetters()); dead < 500 || dead > 600 {
 			t.Errorf("%d dead letters", dead)
 		}
+	})
+	bubble(t, "those with a plain error too", func(t *testing.T) {
+		config := headway.Config{DeadLetters: headway.DeadLetterPolicy{Burst: 1, PerSuccess: 1e-9, PerMinute: 1e-9}}
+		s := openShop(t, config, 0, false, func(_ *shop, r *headway.Record) error {
+			if r.Offset%100 == 50 && r.Offset < 500 {
+				return errBoom
+			}
+			return nil
+		})
+		s.trade(100, 20*time.Second)
+		if held, released := s.Stats().Held, s.ReleaseHeld(); held != 4 || released != 4 {
+			t.Errorf("%d were held, and %d released", held, released)
+		}
+		pass(time.Second)
+		s.wantDead(func(offset int64) bool { return offset%100 == 50 && offset < 500 })
 	})
 	bubble(t, "each is tried once more, and the handler may take it by then", func(t *testing.T) {
 		mended := time.Now().Add(10 * time.Second)

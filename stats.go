@@ -22,8 +22,8 @@ type Stats struct {
 	// Rescued counts the messages that were moved away from a RabbitMQ quorum queue's
 	// delivery limit. They are still handled.
 	Rescued uint64
-	// Held is the number of records, failed as Permanent, that wait for a token or
-	// have no dead-letter topic to go to.
+	// Held is the number of bad records that wait for a token, and of those failed as
+	// Permanent that have no dead-letter topic to go to.
 	Held int
 	// BreakerOpen says that every call has been failing, so that only probes run.
 	BreakerOpen bool

@@ -28,13 +28,13 @@ var heldInQueueBecause = map[vitals.Held]string{
 		"or set DeadLetterPolicy.GiveUpAfter",
 }
 
-// releaseHeld has held records tried again: each for which there is a token, and under
-// RetriesHeld also those that have waited long enough.
+// releaseHeld has held records tried again: each for which there is a token, and
+// those whose retry is due.
 func (e *Engine) releaseHeld(now time.Duration) {
 	for e.machine.Held() > 0 && e.policy.MayDeadLetter(now) {
 		e.machine.ReleaseHeld(now).Case().Release()
 	}
-	for e.policy.RetriesHeld && e.machine.HeldIsDue(now) {
+	for e.machine.HeldIsDue(now) {
 		e.machine.ReleaseHeld(now)
 	}
 }

@@ -109,14 +109,16 @@ func (e *Engine) SetOutOfReach(key string, err error) {
 // others succeed. Fewer are named one by one.
 func (e *Engine) partialOutage(lanes []lifecycle.State, now time.Duration) bool {
 	const leastRecords, leastWait = 5, 10 * time.Second
-	records, lasting := 0, false
+	records, lasting, full := 0, false, false
 	for _, lane := range lanes {
 		records += lane.Outage
+		full = full || lane.Outage > 0 && lane.Pauses&(lifecycle.ShareFull|lifecycle.BudgetFull) != 0
 		lasting = lasting || lane.Outage > 0 && lane.Blocker.Known() && now-lane.BlockedAt >= leastWait
 	}
 	open, _, _ := e.policy.Breaker()
 	// Once the failing records fill the buffer nothing succeeds, but the outage is still partial.
-	return records >= leastRecords && lasting && !open && (e.pulse.failuresSeen.Partial || now-e.policy.SucceededAt() < leastWait)
+	goesOn := e.pulse.failuresSeen.Partial && (!open || full)
+	return records >= leastRecords && lasting && (goesOn || !open && now-e.policy.SucceededAt() < leastWait)
 }
 
 func (e *Engine) failuresNow(lanes []lifecycle.State, now time.Duration) vitals.Failures {

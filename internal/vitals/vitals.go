@@ -71,7 +71,7 @@ type Failures struct {
 	Share float64
 	// Commonest is how most of the recent calls that failed did so.
 	Commonest Failure
-	// Held counts the records, failed as Permanent, that wait for a token or have nowhere to go.
+	// Held counts the bad records that wait for a token, and the Permanent ones that have nowhere to go.
 	Held int
 }
 

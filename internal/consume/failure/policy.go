@@ -94,8 +94,11 @@ type Action uint8
 const (
 	Retry      Action = iota // Call the handler again, after a wait.
 	DeadLetter               // A token has been taken for it.
-	Hold                     // It is bad, and waits for Release or, under RetriesHeld, for its retry.
+	Hold                     // It is bad, and waits for Release, or for its retry.
 )
+
+// untilReleased is the wait of a held record that gets no retry.
+const untilReleased = 100 * 365 * 24 * time.Hour
 
 // Succeeded notes a success. The Case is nil for a record that has none.
 func (p *Policy) Succeeded(c *Case) {
@@ -155,6 +158,9 @@ func (p *Policy) Failed(c *Case, f Failure, now time.Duration, jitter float64) D
 	if f.Kind == Permanent {
 		return p.failedForGood(c, now, jitter)
 	}
+	if c.hasToken && f.Kind == Unknown && !f.NotCounted && c.Counted >= p.limits.AfterFailures {
+		return Decision{Action: DeadLetter} // It was proved bad before it was held.
+	}
 	p.returnToken(c)
 	p.noteSecondAttempt(c, true)
 	c.Failures++
@@ -176,6 +182,9 @@ func (p *Policy) Failed(c *Case, f Failure, now time.Duration, jitter float64) D
 		}
 	}
 	after := p.wait(f, c.Failures, jitter)
+	if c.Held == vitals.HeldNoToken {
+		return Decision{Action: Hold, After: after}
+	}
 	if c.unknown && c.Counted < p.limits.AfterFailures {
 		p.proofDue = max(p.proofDue, now+after)
 	}
@@ -195,7 +204,7 @@ func (p *Policy) failedForGood(c *Case, now time.Duration, jitter float64) Decis
 	case p.RetriesHeld:
 		return Decision{Action: Hold, After: p.backoff.After(math.MaxInt, jitter)}
 	default:
-		return Decision{Action: Hold}
+		return Decision{Action: Hold, After: untilReleased}
 	}
 }
 
