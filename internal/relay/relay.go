@@ -168,6 +168,9 @@ func (r *Relay) exchange(t *target, header http.Header, body []byte, keep int64)
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 		request.Body, _ = request.GetBody()
 	}
+	closeAfter, end := t.reuse.begin()
+	defer end()
+	request.Close = closeAfter
 	began := time.Now()
 	response, err := t.transport.RoundTrip(request.WithContext(ctx)) // Unlike a client, it follows no redirects.
 	if err != nil {

@@ -35,6 +35,7 @@ type target struct {
 	url                 *url.URL
 	dial                func(context.Context) (net.Conn, error)
 	transport           *http.Transport
+	reuse               *reuse
 	accepted            accepted
 
 	// These belong to targets.mu.
@@ -92,6 +93,7 @@ func newTarget(typed string, connections int) (*target, error) {
 		return conn, nil
 	}
 	dialTarget := func(ctx context.Context, _, _ string) (net.Conn, error) { return t.dial(ctx) }
+	t.reuse = newReuse(connections)
 	t.transport = &http.Transport{
 		DialContext: dialTarget, DialTLSContext: dialTarget, DisableCompression: true,
 		MaxIdleConnsPerHost: connections, IdleConnTimeout: idleTimeout, MaxResponseHeaderBytes: 64 << 10,
