@@ -27,6 +27,8 @@ type ramp struct {
 	// During a trial, from is the limit before it, and before is the mean call then.
 	from   int
 	before time.Duration
+	// repeated says that the trial is in its second round.
+	repeated bool
 	// rest is the rounds until the next trial, and rested the length of the last rest.
 	rest, rested int
 }
@@ -56,6 +58,10 @@ func (c *Controller) rampEnded(call *Call) {
 func (c *Controller) endRound(now time.Duration) {
 	r := &c.ramp
 	mean := max(r.round.time/time.Duration(r.round.calls), 1)
+	if r.needsSecondRound(mean) {
+		r.repeated = true
+		return
+	}
 	if r.from > 0 {
 		c.endTrial(now, mean)
 	}
@@ -80,11 +86,22 @@ func (c *Controller) endRound(now time.Duration) {
 	}
 }
 
+// needsSecondRound reports whether a trial may only seem to have paid, where the next could cause
+// timeouts. A few uneven calls can hide a queue in the first round, but hardly in the second.
+func (r *ramp) needsSecondRound(mean time.Duration) bool {
+	risky := r.timeout > 0 && mean > r.timeout/freeTimeoutShare
+	return r.from > 0 && !r.repeated && risky && r.round.calls < firstLimit && r.paid(mean)
+}
+
+func (r *ramp) paid(mean time.Duration) bool {
+	return float64(mean) <= unpaidSlowdown*float64(r.before)
+}
+
 func (c *Controller) endTrial(now, mean time.Duration) {
 	r := &c.ramp
 	from := r.from
-	r.from = 0
-	if float64(mean) <= unpaidSlowdown*float64(r.before) {
+	r.from, r.repeated = 0, false
+	if r.paid(mean) {
 		r.rested = 0
 		return
 	}
