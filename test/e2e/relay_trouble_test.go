@@ -5,6 +5,7 @@ package e2e
 import (
 	"bufio"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"regexp"
@@ -29,6 +30,22 @@ func TestRealRelayDoesNotSwampAServiceThatBlocks(t *testing.T) {
 	}
 	// No call took longer than the timeout, which is one of the histogram's bounds.
 	awaitRoute(t, relay, nil, "/metrics", fmt.Sprintf(`handler\w*_bucket\{.*le="5"\} %d\n`, len(jobs)))
+}
+
+// Were connections reused, the last to be opened would wait until nearly all the records were done.
+func TestRealRelayLetsNoCallStarveBehindABlockedEventLoop(t *testing.T) {
+	t.Parallel()
+	const calls = 12
+	s, jobs := newRelayStage(t, 1), numberedJobs(6*calls)
+	s.produceJobs(jobs)
+	s.node([]string{"BLOCK_MILLIS=200"}, "testdata/busy-service.js", s.socket)
+	s.relay("unix:"+s.socket, "--ordering", "none", "--min-concurrency", fmt.Sprint(calls), "--max-concurrency", fmt.Sprint(calls))
+	s.caughtUp(0)
+	for place, id := range s.finished() {
+		if place-id > 3*calls {
+			t.Errorf("record %d finished in place %d", id, place)
+		}
+	}
 }
 
 func TestRealRelayKeepsHealthyRecordsMovingInAPartialOutage(t *testing.T) {
@@ -115,6 +132,15 @@ func TestRealRelayWorksWithinFewFileDescriptors(t *testing.T) {
 	if done := len(s.finished()) + len(s.deadLetters()); done != len(jobs) || strings.Contains(relay.Output(), "too many open files") {
 		t.Errorf("%d of %d records are done, and the log is:\n%s", done, len(jobs), relay.Output())
 	}
+
+	for range 64 {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", awaitOutput(t, relay, `http://(\S+)/metrics`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = conn.Close() })
+	}
+	awaitOutput(t, relay, "has used all of its 64 file descriptors")
 }
 
 func TestRealRelayIsReadyWithOneHeldMessage(t *testing.T) {
