@@ -23,7 +23,7 @@ func TestALoggerThatBlocksStopsNeitherWorkNorShutdown(t *testing.T) {
 		const records = 9000
 		log := make(blockedWriter)
 		defer close(log)
-		r := &rig{t: t, lanes: map[int32]*consume.Lane{}}
+		r := &rig{t: t, lanes: map[int32]*consume.Lane{}, final: map[int32]consume.Progress{}}
 		var err error
 		r.Consumer, err = headway.New(r, func(context.Context, *headway.Record) error { return headway.Permanent(errBoom) },
 			headway.Config{Logger: slog.New(slog.NewTextHandler(log, nil)), DeadLetters: headway.DeadLetterPolicy{Burst: records}})
