@@ -34,7 +34,7 @@ type Config struct {
 	MaxBufferBytes int64
 
 	// Logger is slog.Default() by default. Keys and values are never logged, but
-	// the handler's errors are.
+	// the handler's errors are. It is called from a queue, so one that blocks stops no work.
 	Logger *slog.Logger
 
 	// Ordering says which records must not run at once. It is ByKey by default.

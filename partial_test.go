@@ -335,6 +335,7 @@ func TestReleasingHeldRecords(t *testing.T) {
 	}
 	bubble(t, "one call releases them, and those behind them", func(t *testing.T) {
 		r := start(t, headway.Config{}, func(_ context.Context, r *headway.Record) error {
+			time.Sleep(time.Millisecond) // So that no key runs ahead, to its good records.
 			if r.Offset < 500 || r.Offset >= 1000 {
 				return headway.Permanent(errBoom)
 			}
