@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -50,18 +51,18 @@ func (b *broker) close() error {
 	return b.deleteTopics()
 }
 
-func (b *broker) createTopic(ctx context.Context) (string, error) {
+func (b *broker) createTopic(ctx context.Context, partitions int) (string, error) {
 	topic := "bench-" + rand.Text()
-	if _, err := b.admin.CreateTopic(ctx, partitions, 1, nil, topic); err != nil {
+	if _, err := b.admin.CreateTopic(ctx, int32(partitions), 1, nil, topic); err != nil {
 		return "", fmt.Errorf("create a topic on %s: %w", b.addrs[0], err)
 	}
 	b.topics = append(b.topics, topic)
-	return topic, b.awaitLeaders(ctx, topic)
+	return topic, b.awaitLeaders(ctx, topic, partitions)
 }
 
 // awaitLeaders keeps clients from backing off a partition that is not served yet.
-func (b *broker) awaitLeaders(ctx context.Context, topic string) error {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+func (b *broker) awaitLeaders(ctx context.Context, topic string, partitions int) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	for {
 		ends, err := b.admin.ListEndOffsets(ctx, topic)
@@ -74,6 +75,19 @@ func (b *broker) awaitLeaders(ctx context.Context, topic string) error {
 		case <-time.After(50 * time.Millisecond):
 		}
 	}
+}
+
+// empty deletes a topic's records, which is far quicker than to make another with many partitions.
+func (b *broker) empty(ctx context.Context, topic string) error {
+	ends, err := b.admin.ListEndOffsets(ctx, topic)
+	if err = errors.Join(err, ends.Error()); err != nil {
+		return fmt.Errorf("list a topic's ends: %w", err)
+	}
+	deleted, err := b.admin.DeleteRecords(ctx, ends.Offsets())
+	if err = errors.Join(err, deleted.Error()); err != nil {
+		return fmt.Errorf("delete a topic's records: %w", err)
+	}
+	return nil
 }
 
 // deleteTopics takes no context, because it also cleans up after an interrupt.
@@ -98,7 +112,7 @@ func (b *broker) producer(topic string, opts ...kgo.Opt) (*kgo.Client, error) {
 
 // fill returns a new topic that holds the load.
 func (b *broker) fill(ctx context.Context, l load, hooks ...kgo.Hook) (string, error) {
-	topic, err := b.createTopic(ctx)
+	topic, err := b.createTopic(ctx, cmp.Or(l.partitions, partitions))
 	if err != nil {
 		return "", err
 	}
@@ -114,11 +128,16 @@ func (b *broker) fill(ctx context.Context, l load, hooks ...kgo.Hook) (string, e
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	promise := failOnError(fail)
+	produced := 0
 	for r := range l.records {
 		if ctx.Err() != nil {
 			break
 		}
 		client.Produce(ctx, r, promise)
+		produced++
+		if l.flushEvery > 0 && produced%l.flushEvery == 0 {
+			promise(nil, client.Flush(ctx))
+		}
 	}
 	if err := errors.Join(client.Flush(ctx), context.Cause(ctx)); err != nil {
 		return "", fmt.Errorf("fill a topic: %w", err)
@@ -128,7 +147,7 @@ func (b *broker) fill(ctx context.Context, l load, hooks ...kgo.Hook) (string, e
 
 // trickle publishes one record at a time, each stamped with the time, until
 // ctx ends or a write fails.
-func (b *broker) trickle(ctx context.Context, topic string, gap time.Duration) error {
+func (b *broker) trickle(ctx context.Context, topic string, partitions int, gap time.Duration) error {
 	client, err := b.producer(topic, kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	if err != nil {
 		return err
@@ -136,7 +155,7 @@ func (b *broker) trickle(ctx context.Context, topic string, gap time.Duration) e
 	defer client.Close()
 	for i := uint32(0); ; i++ {
 		r := stamp{key: i % keyCount, sequence: i / keyCount, published: time.Now().UnixNano()}.record()
-		r.Partition = int32(i % partitions)
+		r.Partition = int32(int(i) % partitions)
 		if err := client.ProduceSync(ctx, r).FirstErr(); err != nil {
 			return fmt.Errorf("publish: %w", err)
 		}

@@ -63,7 +63,7 @@ func consumeHashedLanes(ctx context.Context, j job, h *handler) error {
 }
 
 func poll(ctx context.Context, j job, dispatch func(kgo.FetchTopicPartition)) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(j.Brokers...), kgo.ConsumerGroup(j.Group), kgo.ConsumeTopics(j.Topic))
+	client, err := kgo.NewClient(kgo.SeedBrokers(j.Brokers...), kgo.ConsumerGroup(j.Group), kgo.ConsumeTopics(j.Topic), countTraffic())
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ type handler struct {
 }
 
 func newHandler(j job) *handler {
-	h := &handler{job: j, next: make([]atomic.Uint32, keyCount), finished: make(chan result, 1)}
+	h := &handler{job: j, next: make([]atomic.Uint32, max(j.Keys, keyCount)), finished: make(chan result, 1)}
 	if j.Work == workTime {
 		h.latencies = make([]time.Duration, j.Records)
 	}
@@ -53,7 +53,7 @@ func (h *handler) handle(value []byte) {
 		select {}
 	}
 	s := readStamp(value)
-	if s.key == stuckKey {
+	if h.job.Stuck && s.key == stuckKey {
 		select {}
 	}
 
@@ -66,7 +66,7 @@ func (h *handler) handle(value []byte) {
 	h.next[s.key].Store(s.sequence + 1)
 
 	if counts && h.handled.Add(1) == int64(h.job.Records) {
-		h.finished <- result{Elapsed: time.Since(h.began), CPU: cpuTime() - h.cpuBegan}
+		h.finished <- result{Elapsed: time.Since(h.began), CPU: cpuTime() - h.cpuBegan, TotalCPU: cpuTime(), Traffic: traffic.Load()}
 	}
 }
 

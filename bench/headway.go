@@ -5,13 +5,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/headway/headway"
 	"github.com/headway/headway/kafka"
 )
 
 func consumeHeadway(ctx context.Context, j job, h *handler) error {
 	consumer, err := headway.New(
-		kafka.Source{Brokers: j.Brokers, Group: j.Group, Topics: []string{j.Topic}},
+		kafka.Source{Brokers: j.Brokers, Group: j.Group, Topics: []string{j.Topic}, ClientOptions: []kgo.Opt{countTraffic()}},
 		func(_ context.Context, r *headway.Record) error {
 			h.handle(r.Value)
 			return nil

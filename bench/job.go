@@ -38,6 +38,7 @@ type job struct {
 	Work      work
 	Workers   int
 	Records   int  // The run ends when this many have been handled.
+	Keys      int  // If there are more than keyCount.
 	Stuck     bool // The topic also holds records of stuckKey.
 
 	Brokers      []string
@@ -55,6 +56,10 @@ type result struct {
 	CPU        time.Duration // User and system time of the whole process.
 	P50, P99   time.Duration // From publication to the handler, for workTime.
 	PeakRSS    uint64        // For workBlock.
+
+	// These two count from the start of the process, for a Go contender.
+	TotalCPU time.Duration
+	Traffic  int64
 
 	// For workSleep: the mean time in the handler, over all calls and over those
 	// for hottestKey, if it has any.
@@ -78,10 +83,14 @@ func (r result) String() string {
 	case r.PeakRSS > 0:
 		return "peak RSS " + humanize.IBytes(r.PeakRSS)
 	case r.P99 > 0:
-		return fmt.Sprintf("p50 %v, p99 %v", r.P50, r.P99)
+		return fmt.Sprintf("p50 %v, p99 %v; %v", r.P50, r.P99, r.totals())
 	}
-	return fmt.Sprintf("%d records in %v: %.0f/s, %.2f µs of CPU each",
-		r.Records, r.Elapsed.Round(time.Millisecond), r.rate(), r.cpuMicros())
+	return fmt.Sprintf("%d records in %v: %.0f/s, %.2f µs of CPU each; %v",
+		r.Records, r.Elapsed.Round(time.Millisecond), r.rate(), r.cpuMicros(), r.totals())
+}
+
+func (r result) totals() string {
+	return fmt.Sprintf("in all %v of CPU and %s of traffic", r.TotalCPU.Round(time.Millisecond), humanize.Bytes(uint64(r.Traffic)))
 }
 
 // A series holds the runs of one contender in one row.

@@ -88,6 +88,7 @@ func parseFlags() (options, error) {
 		names = append(names, r.name)
 	}
 	pattern := flag.String("rows", "", "measure the rows that match this `regexp`:\n"+strings.Join(names, "\n")+
+		"\nor, if it begins with \"wide\", those of wide-backlog-empty, wide-backlog-sleep and wide-trickle, on 2,000 partitions"+
 		"\nor, if it is \"postgres\", compare adaptive concurrency with fixed limits"+
 		"\nor, if it is \"relay\", compare headway relay with KafkaJS and a load loop")
 	chosen := flag.String("contenders", strings.Join(allContenders, ","), "run the contenders in this `list`")
@@ -107,7 +108,12 @@ func parseFlags() (options, error) {
 	if err != nil {
 		return opts, fmt.Errorf("-rows: %w", err)
 	}
-	opts.rows = slices.DeleteFunc(allRows(), func(r row) bool { return !match.MatchString(r.name) })
+	opts.rows = allRows()
+	wide := strings.HasPrefix(*pattern, "wide")
+	if wide {
+		opts.rows, opts.section = wideRows(), "wide"
+	}
+	opts.rows = slices.DeleteFunc(opts.rows, func(r row) bool { return !match.MatchString(r.name) })
 	switch {
 	case *pattern == "postgres":
 		opts.measure, opts.section = measureLimits, "postgres"
@@ -118,6 +124,9 @@ func parseFlags() (options, error) {
 	}
 	if opts.contenders, err = parseContenders(*chosen); err != nil {
 		return opts, err
+	}
+	if wide {
+		opts.contenders = intersect(opts.contenders, []string{bare, ours})
 	}
 	if opts.write != "" {
 		// Better to learn of a wrong file now than after minutes of measuring.

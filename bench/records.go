@@ -53,6 +53,8 @@ type load struct {
 	records    iter.Seq[*kgo.Record] // With their partitions set.
 	batchBytes int32
 	codec      kgo.CompressionCodec
+	partitions int // If it is not the usual number.
+	flushEvery int // If set, batches end after so many records in all.
 }
 
 // A backlog describes stamped records. Equal descriptions give equal records.

@@ -137,17 +137,22 @@ func measureIdle(ctx context.Context, b *bench) ([]line, error) {
 }
 
 func (b *bench) runIdle(ctx context.Context, contender string, samples int, gap time.Duration) (result, error) {
-	topic, err := b.broker.createTopic(ctx)
+	topic, err := b.broker.createTopic(ctx, partitions)
 	if err != nil {
 		return result{}, err
 	}
+	j := job{Contender: contender, Work: workTime, Workers: defaultWorkers, Topic: topic, Records: samples}
+	return b.runBesideTrickle(ctx, j, partitions, gap)
+}
+
+func (b *bench) runBesideTrickle(ctx context.Context, j job, partitions int, gap time.Duration) (result, error) {
 	ctx, stop := context.WithCancel(ctx)
 	published := make(chan error, 1)
 	go func() {
 		defer stop()
-		published <- b.broker.trickle(ctx, topic, gap)
+		published <- b.broker.trickle(ctx, j.Topic, partitions, gap)
 	}()
-	r, err := b.run(ctx, job{Contender: contender, Work: workTime, Workers: defaultWorkers, Topic: topic, Records: samples})
+	r, err := b.run(ctx, j)
 	stop()
 	if cause := <-published; err != nil && !errors.Is(cause, context.Canceled) {
 		return r, cause
