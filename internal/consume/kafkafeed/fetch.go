@@ -3,7 +3,6 @@ package kafkafeed
 import (
 	"context"
 	"reflect"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -42,57 +41,12 @@ type fetcher struct {
 	behind    map[*ask]struct{}
 	responses int
 	overflow  overflow
-	// recheckAt is when the first of the partitions that are read from a follower is due to ask its leader again.
+	// recheckAt is when the first partition that is read from a follower is due to ask its leader again.
 	recheckAt time.Time
 
 	items []*consume.Item // Reused for every delivery.
 	// decompressor reuses its memory, so a reader is detached before another is read.
 	decompressor kgo.Decompressor
-}
-
-// A partitionList has each partition once, in the order of arrival.
-type partitionList struct {
-	order []*partition
-	has   map[*partition]bool
-}
-
-func (l *partitionList) add(p *partition) {
-	if l.has == nil {
-		l.has = map[*partition]bool{}
-	}
-	if !l.has[p] {
-		l.has[p] = true
-		l.order = append(l.order, p)
-	}
-}
-
-func (l *partitionList) take() []*partition {
-	taken := l.order
-	l.order = nil
-	for _, p := range taken {
-		delete(l.has, p)
-	}
-	return taken
-}
-
-// A wakeList is the partitions that a fetcher has been woken for. It is safe for concurrent use.
-type wakeList struct {
-	signal     signal
-	mu         sync.Mutex
-	partitions partitionList
-}
-
-func (w *wakeList) add(p *partition) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.partitions.add(p)
-	w.signal.raise()
-}
-
-func (w *wakeList) take() []*partition {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.partitions.take()
 }
 
 // fetcherFor returns a broker's fetcher, which runs from its first use until ctx ends.

@@ -173,7 +173,6 @@ func (p located) follow() {
 // resume gives a partition to its leader's fetcher. It needs the lock.
 func (m *member) resume(ctx context.Context, p located) {
 	p.follow()
-	p.end = 0 // It may be that of another log.
 	p.moveTo(m.fetcherFor(ctx, p.leader.node))
 }
 

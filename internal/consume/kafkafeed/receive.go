@@ -25,7 +25,8 @@ func (f *fetcher) failAll(err error) {
 func (f *fetcher) ifAsking(a *ask, do func()) {
 	stands := false
 	f.ifServing(a.partition, func() {
-		if stands = a.lane == a.askedFor; stands {
+		stands = a.lane == a.askedFor
+		if stands {
 			do()
 		}
 	})

@@ -162,5 +162,6 @@ func (s *session) advance(resp *kmsg.FetchResponse) {
 
 // endsSession reports whether an error is about the session alone, as when the broker has evicted it.
 func endsSession(err error) bool {
-	return isAny(err, kerr.FetchSessionIDNotFound, kerr.InvalidFetchSessionEpoch, kerr.FetchSessionTopicIDError, kerr.InconsistentTopicID)
+	return isAny(err, kerr.FetchSessionIDNotFound, kerr.InvalidFetchSessionEpoch,
+		kerr.FetchSessionTopicIDError, kerr.InconsistentTopicID)
 }
