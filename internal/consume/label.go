@@ -52,8 +52,8 @@ func (e *Engine) Label(ctx context.Context, items []*Item) bool {
 	case <-slow.C:
 	}
 	problem := fmt.Sprintf("labelling %s/%d", topic, partition)
-	e.SetProblem(problem, fmt.Errorf("Config.Key or Config.PublishedAt has taken over %s on partition %d of %q, at or after offset %d, "+
-		"and nothing is read from that broker meanwhile; they must not block", longStop, partition, topic, offset))
+	e.SetProblem(problem, fmt.Errorf("Config.Key or Config.PublishedAt has taken over %s on partition %d of %q, "+
+		"at or after offset %d, and nothing is read from that broker meanwhile; they must not block", longStop, partition, topic, offset))
 	defer e.SetProblem(problem, nil)
 	select {
 	case <-done:

@@ -128,7 +128,9 @@ func localStart(ctx context.Context, leader kmsg.Requestor, partition Partition)
 	entry := kmsg.NewListOffsetsRequestTopicPartition()
 	entry.Partition, entry.Timestamp = partition.Number, earliestLocal
 	request := kmsg.NewPtrListOffsetsRequest()
-	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: partition.Topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{entry}}}
+	request.Topics = []kmsg.ListOffsetsRequestTopic{
+		{Topic: partition.Topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{entry}},
+	}
 	response, err := request.RequestWith(ctx, leader)
 	switch {
 	case err != nil:

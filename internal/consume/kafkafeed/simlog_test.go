@@ -220,7 +220,8 @@ func (b *simBroker) fetch(request kmsg.Request) kmsg.Response {
 		} else {
 			unserved = append(unserved, a)
 		}
-		if len(answer.RecordBatches) > 0 || answer.ErrorCode != 0 || answer.DivergingEpoch.Epoch >= 0 || answer.HighWatermark != a.toldEnd {
+		troubled := answer.ErrorCode != 0 || answer.DivergingEpoch.Epoch >= 0
+		if len(answer.RecordBatches) > 0 || troubled || answer.HighWatermark != a.toldEnd {
 			resp.Topics = append(resp.Topics,
 				kmsg.FetchResponseTopic{Topic: simTopic, TopicID: a.topicID, Partitions: []kmsg.FetchResponseTopicPartition{answer}})
 		}
