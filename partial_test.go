@@ -365,7 +365,8 @@ func TestReleasingHeldRecords(t *testing.T) {
 			}
 			return nil
 		})
-		s.trade(100, 20*time.Second)
+		s.trade(100, time.Minute)
+		pass(30 * time.Millisecond) // Between two ticks, none is in a retry.
 		if held, released := s.Stats().Held, s.ReleaseHeld(); held != 4 || released != 4 {
 			t.Errorf("%d were held, and %d released", held, released)
 		}

@@ -238,3 +238,21 @@ func TestRealDeadLetterDoesNotGoBackTheWayItCame(t *testing.T) {
 		}
 	})
 }
+
+func TestRealKeyFunctionThatBlocksHoldsUpNoStop(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, rabbittest.Newest(t), nil)
+	s.publish(1)
+	entered, unblock := make(chan struct{}), make(chan struct{})
+	defer close(unblock)
+	blocking := config()
+	blocking.Key = func(*headway.Record) []byte {
+		close(entered)
+		<-unblock
+		return nil
+	}
+	consumer := s.run(blocking, func(context.Context, *headway.Record) error { return nil })
+	<-entered
+	consumer.stop()
+	s.awaitReady(s.source.Queue, 1)
+}

@@ -10,7 +10,7 @@ import (
 )
 
 // The most epochs that a note lists below its commit, and from there on.
-const mostEpochsBelow, mostEpochsAbove = 4, 32
+const mostEpochsBelow, mostEpochsAbove = 8, 32
 
 // A LogID tells a topic from an earlier one of its name, and from its copy in another
 // cluster. A part that the brokers do not give is 0.
@@ -44,8 +44,7 @@ func around(h leaderepoch.History, commit, to int64) leaderepoch.History {
 	if len(h.Starts) > below+mostEpochsAbove {
 		h = h.Below(h.Starts[below+mostEpochsAbove].Offset)
 	}
-	h.Starts = h.Starts[max(0, below-mostEpochsBelow):]
-	return h
+	return h.Forget(below - mostEpochsBelow)
 }
 
 // appendLog needs a History that reaches the commit.

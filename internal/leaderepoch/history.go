@@ -10,8 +10,7 @@ import "slices"
 // None is the epoch of a record, a commit or a leader that has none.
 const None int32 = -1
 
-// mostStarts bounds a History. Forgetting the oldest only weakens the check of a log
-// that is cut back over that many changes of leader.
+// mostStarts bounds a History. See [History.Forget].
 const mostStarts = 256
 
 // A Start is the first offset that was seen of an epoch.
@@ -81,10 +80,19 @@ func (h *History) Anchor(leaderEpoch int32) {
 
 func (h *History) begin(epoch int32) {
 	if len(h.Starts) == mostStarts {
-		h.Starts = h.Starts[1:]
+		*h = h.Forget(1)
 	}
 	// Clipped, so that a copy of the History never changes.
 	h.Starts = append(slices.Clip(h.Starts), Start{h.End, epoch})
+}
+
+// Forget gives the offsets of the oldest epochs to the first that is kept. A log that lacks
+// even that one then shares none of them, since where it differs is no longer known.
+func (h History) Forget(epochs int) History {
+	if epochs > 0 {
+		h.Starts = slices.Concat([]Start{{h.Starts[0].Offset, h.Starts[epochs].Epoch}}, h.Starts[epochs+1:])
+	}
+	return h
 }
 
 // Below is the History of the offsets below one.

@@ -62,6 +62,11 @@ func TestVerifyFindsExactlyWhatTwoLogsShare(t *testing.T) {
 		for _, read := range logs {
 			checks = append(checks, &leaderepoch.Check{Topic: "orders", LeaderEpoch: now.epoch, History: historyOf(read)})
 		}
+		for _, read := range logs {
+			history := historyOf(read)
+			history = history.Forget(rapid.IntRange(0, max(0, len(history.Starts)-1)).Draw(t, "forgotten"))
+			checks = append(checks, &leaderepoch.Check{Topic: "orders", LeaderEpoch: now.epoch, History: history})
+		}
 		leaderepoch.Verify(context.Background(), now, checks)
 		for i, read := range logs {
 			shared := 0
@@ -70,6 +75,9 @@ func TestVerifyFindsExactlyWhatTwoLogsShare(t *testing.T) {
 			}
 			if c := checks[i]; c.Err != nil || c.History.End != int64(shared) {
 				t.Fatalf("%v shares %d offsets with %v, but got %+v", read, shared, now.log, c)
+			}
+			if c := checks[len(logs)+i]; c.Err != nil || c.History.End > int64(shared) {
+				t.Fatalf("%v shares %d offsets with %v, but having forgotten some epochs got %+v", read, shared, now.log, c)
 			}
 		}
 	})

@@ -98,7 +98,7 @@ func (f *Feed) Options() []kgo.Opt {
 	}
 	options := slices.Concat(defaults, withOwnProducer(f.ClientOptions), guards)
 	// This default gives way to a longer MetadataMinAge of the user's.
-	if sooner := slices.Insert(slices.Clone(options), 0, kgo.Opt(kgo.MetadataMaxAge(partitionCheck))); kgo.ValidateOpts(sooner...) == nil {
+	if sooner := append([]kgo.Opt{kgo.MetadataMaxAge(partitionCheck)}, options...); kgo.ValidateOpts(sooner...) == nil {
 		return sooner
 	}
 	return options

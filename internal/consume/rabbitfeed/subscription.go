@@ -228,7 +228,7 @@ func (s *subscription) serve(ctx context.Context) error {
 		if err := s.checkRoom(ctx); err != nil {
 			return err
 		}
-		if err := s.startReady(); err != nil {
+		if err := s.startReady(ctx); err != nil {
 			return err
 		}
 		s.limitInflow()
@@ -285,22 +285,32 @@ func (s *subscription) receiveAllRead(ctx context.Context) error {
 	return nil
 }
 
-func (s *subscription) startReady() error {
+func (s *subscription) startReady(ctx context.Context) error {
 	if s.rescue.joinLater {
 		return nil
 	}
-	for _, m := range s.intake.takeReady(time.Now()) {
-		offset := s.nextOffset
-		s.nextOffset++
+	ready := s.intake.takeReady(time.Now())
+	if len(ready) == 0 {
+		return nil
+	}
+	from := s.nextOffset
+	items := make([]*consume.Item, len(ready))
+	for i, m := range ready {
 		record := recordOf(m)
-		record.Topic, record.Partition, record.Offset = s.Queue, s.partition, offset
-		item := consume.NewItem(record)
+		record.Topic, record.Partition, record.Offset = s.Queue, s.partition, from+int64(i)
+		items[i] = consume.NewItem(record)
 		m.Body = nil
-		s.ledger.start(m, offset)
-		s.guard.admit(m, offset, s.rescue.crashes)
-		if !s.lane.Deliver(offset, []*consume.Item{item}, offset+1) {
-			return fmt.Errorf("the engine did not take offset %d", offset)
-		}
+	}
+	if !s.engine.Label(ctx, items) {
+		return nil // The stop returns them to the queue.
+	}
+	for i, m := range ready {
+		s.ledger.start(m, items[i].Offset())
+		s.guard.admit(m, items[i].Offset(), s.rescue.crashes)
+	}
+	s.nextOffset += int64(len(items))
+	if !s.lane.Add(from, items, s.nextOffset) {
+		return fmt.Errorf("the engine did not take offset %d", from)
 	}
 	return nil
 }
