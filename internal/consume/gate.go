@@ -89,10 +89,9 @@ func (e *Engine) updateGate() {
 		Retries: e.retries.Calls(limit) * perCall, RetriesNotBefore: e.retries.NotBefore(),
 	}
 	if open {
-		// Probes must not wait for calls that hang. Each looks four times as far ahead as the last.
-		const deepest = 6
+		// Probes must not wait for calls that hang.
 		gate.Concurrency, gate.NotBefore = e.settings.MaxConcurrency, max(gate.NotBefore, probeAt)
-		gate.Probing, gate.ProbeDepth = true, 1<<(2*(e.policy.Probes()%(deepest+1)))
+		gate.Probing = true
 	}
 	e.machine.SetGate(gate)
 }

@@ -64,7 +64,7 @@ func (e *Engine) settleCall(w *worker) {
 		}
 		e.tally.class(res.class).Failed++
 		if w.failedWhole {
-			return lifecycle.Verdict{Again: true, After: afterWhole, Outage: res.Kind == failure.Unavailable}
+			return lifecycle.Verdict{Again: true, After: afterWhole, Outage: res.Kind == failure.Unavailable, Slow: e.wasSlow(w)}
 		}
 		return e.judgeFailure(item, res, w)
 	})
@@ -93,7 +93,7 @@ func (e *Engine) judgeFailure(item *Item, res *result, w *worker) lifecycle.Verd
 	decision := e.policy.Failed(c, res.Failure, w.doneAt, rand.Float64())
 	switch decision.Action {
 	case failure.Retry:
-		return lifecycle.Verdict{Again: true, After: decision.After, Outage: c.Held == vitals.HeldManyFail}
+		return lifecycle.Verdict{Again: true, After: decision.After, Outage: c.Held == vitals.HeldManyFail, Slow: e.wasSlow(w)}
 	case failure.Hold:
 		return lifecycle.Verdict{Again: true, After: decision.After, Hold: true}
 	default:
@@ -101,6 +101,8 @@ func (e *Engine) judgeFailure(item *Item, res *result, w *worker) lifecycle.Verd
 		return lifecycle.Verdict{Again: true, To: lifecycle.DeadLetters, Cause: res.cause + res.detail}
 	}
 }
+
+func (e *Engine) wasSlow(w *worker) bool { return w.doneAt-w.takenAt > e.controller.StallAfter() }
 
 // emptied keeps a slice's memory, but not what it pointed to.
 func emptied[T any](s []T) []T {

@@ -12,10 +12,10 @@ const (
 	waryRun          = 2 * time.Second
 	// probeInterval keeps an open breaker under two calls a second.
 	probeInterval = 600 * time.Millisecond
-	// One record's RetryAfter may be about its own tenant. It stops all records only once
-	// probesBeforeQuiet have failed too, and for longestQuiet at most.
-	probesBeforeQuiet = 6
-	longestQuiet      = 5 * time.Minute
+	// One record's RetryAfter may be about its own tenant. So it delays the probes of others
+	// by at most a quietShare of the time for which all have failed, and by longestQuiet.
+	quietShare   = 10
+	longestQuiet = 5 * time.Minute
 )
 
 // breaker stops the calls when all of them fail.
@@ -53,7 +53,7 @@ func (b *breaker) failed(f Failure, anotherRecord bool, now time.Duration) {
 	if !b.open && b.failures >= tripAfter && b.records > 1 && (!b.wary || now-b.since >= waryRun) {
 		b.open, b.openedAt, b.probeAt = true, now, now+probeInterval
 	}
-	if b.open && b.probes >= probesBeforeQuiet && !b.wary {
-		b.probeAt = max(b.probeAt, now+min(f.After, longestQuiet))
+	if b.open {
+		b.probeAt = max(b.probeAt, now+min(f.After, (now-b.openedAt)/quietShare, longestQuiet))
 	}
 }

@@ -1,6 +1,9 @@
 package failure
 
-import "math/bits"
+import (
+	"math/bits"
+	"time"
+)
 
 // partial tells a dependency that is down for some records from one that is overloaded.
 // Both fail a share of the first attempts. But under overload a second attempt fares as
@@ -12,9 +15,17 @@ type partial struct {
 	// failedAgain has a bit for each of the last 16 second attempts, newest lowest.
 	failedAgain    uint16
 	secondAttempts int
+	// A long RetryAfter says that a second attempt would fail. putOff counts the records that
+	// got one, as far as a success has followed; justPutOff is set until it has.
+	putOff     int
+	justPutOff bool
 }
 
 func (p *partial) firstAttempt(failed bool) {
+	if !failed && p.justPutOff {
+		p.putOff++
+		p.justPutOff = false
+	}
 	if !failed && p.longShare < 1e-6 {
 		p.share, p.longShare = 0, 0
 		return
@@ -25,6 +36,15 @@ func (p *partial) firstAttempt(failed bool) {
 	}
 	p.share += (outcome - p.share) / 128
 	p.longShare += (outcome - p.longShare) / 1024
+}
+
+// askedToWait takes the RetryAfter of a first attempt. An overloaded dependency may give a
+// long one too, but not to a few calls.
+func (p *partial) askedToWait(after time.Duration, running int) {
+	const fewCalls = 4
+	if after >= longSilence && running <= fewCalls {
+		p.justPutOff = true
+	}
 }
 
 // secondAttempt is for one with another record's success between it and the first.
@@ -39,7 +59,13 @@ func (p *partial) secondAttempt(failed bool) {
 func (p *partial) holds() bool {
 	// Where nearly every call fails, a second failure says nothing of the record.
 	const leastSeen, mostShare = 3, 0.75
-	return p.secondAttempts >= leastSeen && 8*bits.OnesCount16(p.failedAgain) >= 7*p.secondAttempts && p.longShare < mostShare
+	if p.longShare >= mostShare {
+		return false
+	}
+	if p.secondAttempts < leastSeen {
+		return p.putOff >= leastSeen
+	}
+	return 8*bits.OnesCount16(p.failedAgain) >= 7*p.secondAttempts
 }
 
-func (p *partial) forget() { p.failedAgain, p.secondAttempts = 0, 0 }
+func (p *partial) forget() { p.failedAgain, p.secondAttempts, p.putOff = 0, 0, 0 }

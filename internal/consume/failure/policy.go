@@ -167,6 +167,7 @@ func (p *Policy) Failed(c *Case, f Failure, now time.Duration, jitter float64) D
 	if c.Failures == 1 {
 		c.episode = p.evidence.failedFirst(c.Halved, p.successes)
 		p.partial.firstAttempt(true)
+		p.partial.askedToWait(f.After, p.evidence.running)
 	}
 	guilty := p.weigh(c, f, now)
 	if c.Failures > 1 && c.successes != p.successes {
@@ -330,9 +331,6 @@ func (p *Policy) Review(load Load, now time.Duration) {
 func (p *Policy) Breaker() (open bool, since, probeAt time.Duration) {
 	return p.breaker.open, p.breaker.openedAt, p.breaker.probeAt
 }
-
-// Probes is how many have started since the breaker opened.
-func (p *Policy) Probes() int { return p.breaker.probes }
 
 // Started notes that a call begins, which is a probe if the breaker is open.
 func (p *Policy) Started(now time.Duration) {

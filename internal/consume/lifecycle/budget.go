@@ -233,6 +233,7 @@ func (m *Machine) evict(lane *Lane) {
 		endChain(item)
 	}
 	lane.released.purge()
+	lane.passed.purge()
 	m.purgeQueues()
 	m.runnable.update(lane)
 	if lane.position != position {

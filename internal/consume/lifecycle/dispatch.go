@@ -34,12 +34,8 @@ type Gate struct {
 	// Concurrency bounds the calls that run at once, and none starts before NotBefore.
 	Concurrency int
 	NotBefore   time.Duration
-	// Probing asks for calls of one item each, and for the least tried first, so
-	// that a bad record cannot keep failing every probe.
+	// Probing asks for calls of one item each, chosen to find one that succeeds.
 	Probing bool
-	// ProbeDepth is how many untried items a probe looks through, to take the last. The
-	// records of one failing tenant may lie together.
-	ProbeDepth int
 	// Retries bounds the items that have failed before and are ready or running. While
 	// other items wait, none is added before RetriesNotBefore.
 	Retries          int
@@ -47,7 +43,12 @@ type Gate struct {
 }
 
 // SetGate changes the advice in force.
-func (m *Machine) SetGate(gate Gate) { m.gate = gate }
+func (m *Machine) SetGate(gate Gate) {
+	if !gate.Probing {
+		m.probes = probes{}
+	}
+	m.gate = gate
+}
 
 // Calls is the number of calls that are running.
 func (m *Machine) Calls() int { return m.calls }
@@ -75,7 +76,11 @@ func (m *Machine) callReady(now time.Duration) bool {
 	if m.paused || m.calls >= m.gate.Concurrency || now < m.gate.NotBefore || now >= m.lastStart {
 		return false
 	}
-	m.fill()
+	if m.gate.Probing {
+		m.boardProbe(now)
+	} else {
+		m.fill()
+	}
 	return len(m.boarding.items) > 0 && (m.boarding.closed || now >= m.boarding.due)
 }
 
@@ -105,7 +110,9 @@ func (m *Machine) Wake(now time.Duration) time.Duration {
 			wake = min(wake, at)
 		}
 	}
-	consider(m.retries.next())
+	for i := range m.retries.queues {
+		consider(m.retries.queues[i].next())
+	}
 	if m.retries.Len() > 0 {
 		consider(m.gate.RetriesNotBefore)
 	}
@@ -114,7 +121,7 @@ func (m *Machine) Wake(now time.Duration) time.Duration {
 	if len(m.boarding.items) > 0 {
 		consider(m.boarding.due)
 	}
-	if len(m.boarding.items) > 0 || m.runnable.Len() > 0 {
+	if len(m.boarding.items) > 0 || m.runnable.Len() > 0 || m.retries.Len() > 0 {
 		consider(m.gate.NotBefore)
 	}
 	return wake
@@ -126,14 +133,9 @@ func (m *Machine) fill() {
 		if len(m.boarding.items) == 0 && lane.active > 0 && m.Saturated() {
 			return
 		}
-		var item *Item
-		if m.gate.Probing {
-			lane, item = m.takeProbe(lane)
-		} else {
-			fresh := lane.released.Len() == 0
-			item = lane.takeReady()
-			m.sawFreeKey = m.sawFreeKey || (fresh && item != nil)
-		}
+		fresh := lane.released.Len() == 0
+		item := lane.takeReady()
+		m.sawFreeKey = m.sawFreeKey || (fresh && item != nil)
 		if item != nil && !m.fits(item) {
 			if m.boarding.closed = true; !item.behind {
 				lane.release(item)
@@ -146,29 +148,6 @@ func (m *Machine) fill() {
 		m.reviewAppetite(lane)
 		m.runnable.update(lane)
 	}
-}
-
-// takeProbe prefers an item that has never been tried, on the lane whose turn it
-// is or else on any.
-func (m *Machine) takeProbe(turn *Lane) (*Lane, *Item) {
-	if i := slices.IndexFunc(m.runnable.lanes, func(l *Lane) bool { return l.scan != nil }); i >= 0 && turn.scan == nil {
-		turn = m.runnable.lanes[i]
-	}
-	if turn.scan == nil {
-		return turn, turn.released.takeLeastTried()
-	}
-	item := turn.takeFresh()
-	for depth := 1; depth < m.gate.ProbeDepth && item != nil; depth++ {
-		later := turn.takeFresh()
-		if later == nil {
-			break
-		}
-		if !item.behind {
-			turn.release(item)
-		}
-		item = later
-	}
-	return turn, item
 }
 
 // SetQuick says whether calls take next to no time, so that the processor is the

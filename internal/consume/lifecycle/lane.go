@@ -37,6 +37,10 @@ type Lane struct {
 	// ones that have become ready since.
 	scan     *Item
 	released itemQueue
+	// passed holds the untried items that a probe went past. They may be a run of one failing
+	// tenant's records, so they take turns with the later ones.
+	passed     itemQueue
+	passedTurn bool
 	// unscanned counts the items from scan on.
 	unscanned int
 	// lastOfKey is the item that the next one of each key must wait for. It knows
@@ -107,7 +111,9 @@ func (l *Lane) unlink(item *Item) {
 }
 
 // mayHaveReady is false when the lane certainly has no item that could start.
-func (l *Lane) mayHaveReady() bool { return !l.stopped && (l.released.Len() > 0 || l.scan != nil) }
+func (l *Lane) mayHaveReady() bool {
+	return !l.stopped && (l.scan != nil || l.released.Len() > 0 || l.passed.Len() > 0)
+}
 
 // takeReady gives the oldest item that could join the next call, or nil. Oldest
 // first keeps the commit moving, and gives a hot key a worker as soon as it can
@@ -115,6 +121,12 @@ func (l *Lane) mayHaveReady() bool { return !l.stopped && (l.released.Len() > 0 
 func (l *Lane) takeReady() *Item {
 	if l.released.Len() > 0 {
 		return l.released.takeFirst()
+	}
+	if l.passed.Len() > 0 {
+		l.passedTurn = !l.passedTurn
+		if l.passedTurn || l.scan == nil {
+			return l.passed.takeFirst()
+		}
 	}
 	return l.takeFresh()
 }

@@ -41,9 +41,12 @@ type Machine struct {
 
 	runnable laneQueue
 	// Items that are backing off wait in one of these.
-	retries, resting, outbound, holding itemQueue
-	gate                                Gate
-	boarding                            call
+	retries                    retryQueues
+	resting, outbound, holding itemQueue
+	succeededKeys              recentKeys
+	gate                       Gate
+	probes                     probes
+	boarding                   call
 	// calls and writes count those running, and idleLanes the lanes with no active item.
 	calls, writes, idleLanes int
 	// admitted is the sum of that of the lanes.
@@ -218,7 +221,8 @@ func (m *Machine) Drop(lane *Lane, now time.Duration) {
 	if lane.active == 0 {
 		m.idleLanes--
 	}
-	lane.dropped, lane.skip, lane.released = true, nil, itemQueue{}
+	lane.dropped, lane.skip = true, nil
+	lane.released, lane.passed = itemQueue{}, itemQueue{}
 	lane.lastOfKey, lane.lastGroup = nil, nil
 	lane.position = commit // Its forgotten items must not seem finished.
 	m.lanes = slices.DeleteFunc(m.lanes, func(l *Lane) bool { return l == lane })

@@ -47,16 +47,21 @@ func (q *itemQueue) next() time.Duration {
 
 func (q *itemQueue) due(now time.Duration) bool { return len(q.entries) > 0 && q.next() <= now }
 
-func (q *itemQueue) takeLeastTried() *Item {
-	least := 0
+func (q *itemQueue) takeAt(i int) *Item {
+	item := q.entries[i].item
+	heap.Remove(q, i)
+	return item
+}
+
+// leastTried is the place of the least tried item among those that match, or -1.
+func (q *itemQueue) leastTried(match func(rankedItem) bool) int {
+	least := -1
 	for i, e := range q.entries {
-		if e.item.Attempt() < q.entries[least].item.Attempt() {
+		if match(e) && (least < 0 || e.item.Attempt() < q.entries[least].item.Attempt()) {
 			least = i
 		}
 	}
-	item := q.entries[least].item
-	heap.Remove(q, least)
-	return item
+	return least
 }
 
 // purge removes the items that are gone.

@@ -5,9 +5,61 @@ import "time"
 // A retry that is due waits in Machine.retries until the Gate has room for it. It is then
 // admitted to its lane, and takes up that room until its call ends.
 
+// prospect sorts retries by how likely they are to succeed, or to cost little if they do not.
+// In one queue, a healthy record's passing error would wait behind every retry of a tenant that is down.
+type prospect uint8
+
+const (
+	keyWorked prospect = iota
+	failedQuickly
+	unlikely
+	prospects
+)
+
+func (t *trouble) prospect(slow bool) prospect {
+	const fewCalls = 4
+	switch {
+	case t.calls > fewCalls:
+		return unlikely
+	case t.keyWorked:
+		return keyWorked
+	case slow:
+		return unlikely
+	default:
+		return failedQuickly
+	}
+}
+
+// retryQueues has a queue for each prospect, by due time. They take turns.
+type retryQueues struct {
+	queues [prospects]itemQueue
+	turn   prospect
+}
+
+func (r *retryQueues) Len() (items int) {
+	for i := range r.queues {
+		items += r.queues[i].Len()
+	}
+	return items
+}
+
+func (r *retryQueues) purge() {
+	for i := range r.queues {
+		r.queues[i].purge()
+	}
+}
+
+// recentKeys remembers some thousands of keys. A newer one may displace any other.
+type recentKeys [4096]uint64
+
+func (r *recentKeys) add(key uint64)      { r[key%uint64(len(r))] = key }
+func (r *recentKeys) has(key uint64) bool { return key != 0 && r[key%uint64(len(r))] == key }
+
 func (m *Machine) admitRetries(now time.Duration) {
-	for m.retries.due(now) && m.hasRoomForRetry(now) {
-		item := m.retries.takeFirst()
+	if m.gate.Probing || m.retries.Len() == 0 {
+		return
+	}
+	for item := m.takeRetry(now); item != nil; item = m.takeRetry(now) {
 		if !item.lane.stopped {
 			item.trouble.admitted = true
 			item.lane.admitted++
@@ -17,12 +69,30 @@ func (m *Machine) admitRetries(now time.Duration) {
 	}
 }
 
-func (m *Machine) hasRoomForRetry(now time.Duration) bool {
-	othersWait := m.runnable.Len() > 0
-	if m.gate.Probing {
-		return !othersWait // The next probe is enough.
+// takeRetry gives a retry that is due and for which there is room, or nil.
+func (m *Machine) takeRetry(now time.Duration) *Item {
+	if m.runnable.Len() > 0 && now < m.gate.RetriesNotBefore {
+		return nil
 	}
-	return m.admitted < m.gate.Retries && (!othersWait || now >= m.gate.RetriesNotBefore)
+	r := &m.retries
+	for i := range prospects {
+		p := (r.turn + i) % prospects
+		if r.queues[p].due(now) && m.admitted < m.gate.roomFor(p) {
+			r.turn = (p + 1) % prospects
+			return r.queues[p].takeFirst()
+		}
+	}
+	return nil
+}
+
+// roomFor keeps an eighth of the room, or one place beyond it, from the unlikely retries,
+// which may each hold theirs for long.
+func (g *Gate) roomFor(p prospect) int {
+	kept := g.Retries / 8
+	if p == unlikely {
+		return g.Retries - kept
+	}
+	return g.Retries - kept + max(kept, 1)
 }
 
 // wake ends an item's backing off.

@@ -160,7 +160,7 @@ func (s *sim) step(faults bool) {
 // advise plays the policies.
 func (s *sim) advise() {
 	s.gate = lifecycle.Gate{Concurrency: 1 << s.rng.IntN(6), NotBefore: s.now + time.Duration(s.rng.IntN(10))*time.Millisecond, Probing: s.rng.IntN(5) == 0}
-	s.gate.ProbeDepth, s.gate.Retries = s.rng.IntN(20), 1+s.rng.IntN(8)
+	s.gate.Retries = 1 + s.rng.IntN(8)
 	s.gate.RetriesNotBefore = s.now + time.Duration(s.rng.IntN(10))*time.Millisecond
 	s.m.SetGate(s.gate)
 	s.m.SetQuick(s.rng.IntN(2) == 0)

@@ -32,6 +32,8 @@ type Verdict struct {
 	Hold bool
 	// Outage says that it waits for its dependency, and is not suspected itself.
 	Outage bool
+	// Slow says that its call failed only after far longer than calls usually take.
+	Slow bool
 	// Cause is kept, if set, for whoever writes it.
 	Cause string
 }
@@ -45,13 +47,15 @@ type trouble struct {
 	cause       string
 	// admitted says that it takes up room for a retry, and outage is that of its last Verdict.
 	admitted, outage bool
+	// keyWorked says that an item of its key had lately succeeded when it first failed.
+	keyWorked bool
 }
 
 const troubleCost = int64(unsafe.Sizeof(trouble{})) + 16
 
 func (m *Machine) troubleOf(item *Item) *trouble {
 	if item.trouble == nil {
-		item.trouble = &trouble{}
+		item.trouble = &trouble{keyWorked: m.succeededKeys.has(item.Key)}
 		m.charge(item.lane, troubleCost)
 	}
 	return item.trouble
@@ -92,6 +96,9 @@ func (m *Machine) apply(item *Item, verdict Verdict, now time.Duration) {
 		if verdict.After > 0 {
 			m.rest(item, now+verdict.After)
 		}
+		if item.Destination() == Handler {
+			m.succeededKeys.add(item.Key)
+		}
 		m.complete(item)
 		return
 	}
@@ -104,7 +111,7 @@ func (m *Machine) apply(item *Item, verdict Verdict, now time.Duration) {
 	item.lane.setOutage(item, verdict.Outage)
 	item.state = backingOff
 	item.lane.retrying++
-	queue := &m.retries
+	queue := &m.retries.queues[t.prospect(verdict.Slow)]
 	if verdict.Hold {
 		queue = &m.holding
 	} else if t.destination != Handler {
@@ -122,7 +129,7 @@ func (m *Machine) HeldIsDue(now time.Duration) bool { return m.holding.due(now) 
 // ReleaseHeld has the item that has been held longest tried again.
 func (m *Machine) ReleaseHeld(now time.Duration) *Item {
 	item := m.holding.takeFirst()
-	m.retries.add(int64(now), item)
+	m.retries.queues[unlikely].add(int64(now), item)
 	return item
 }
 
