@@ -9,6 +9,10 @@ import (
 	"github.com/headway/headway/internal/vitals"
 )
 
+const releaseAdvice = "See what the dead letters have in common with headway dlq list. If a deploy is at fault, roll it back first. " +
+	"Then, on each member that holds records, call Consumer.ReleaseHeld: " +
+	"each is tried once more, and dead-lettered only if it is rejected again."
+
 func (g *group) poisonRecord(blocked []*partition) {
 	if len(blocked) == 0 {
 		return
@@ -58,8 +62,7 @@ func whyHeld(held vitals.Held) (why, advice string) {
 		return "the consumer has no dead-letter topic", "Set Source.DeadLetterTopic, or mend the handler. To get going sooner, " + skip
 	case vitals.HeldNoToken:
 		return "too many records have been dead-lettered lately",
-			"A person must decide whether the records are bad, or a deploy is: see what they have in common with headway dlq list. " +
-				"If they are all bad, raise DeadLetters.Burst."
+			"A person must decide whether the records are bad, or a deploy is. " + releaseAdvice
 	case vitals.HeldWriteFails:
 		return "writing it to the dead-letter topic fails",
 			"Mend the dead-letter topic: it must exist, take records of this size and let the consumer write. The consumer's log has the broker's answer."
@@ -68,7 +71,7 @@ func whyHeld(held vitals.Held) (why, advice string) {
 	}
 }
 
-// awaitsDecision reports whether a partition's records are held for want of a token, by a consumer that can release them.
+// awaitsDecision reports whether a partition's records are held for want of a token, by a consumer that counts them.
 func awaitsDecision(p *partition) bool {
 	return p.vitals.Blocker.Or(vitals.Blocker{}).Held == vitals.HeldNoToken && heldCount(p) > 0
 }
@@ -82,7 +85,5 @@ func decisionNeeded(undecided []*partition) (summary, advice string) {
 	}
 	summary = fmt.Sprintf("%s held after many dead letters: a person must decide whether the records are bad, or a deploy is",
 		human.Plural(held, "rejected record")+agree(held, " is", " are"))
-	return summary, "See what the dead letters have in common with headway dlq list. If a deploy is at fault, roll it back first. " +
-		"Then, on each member that holds records, call Consumer.ReleaseHeld: " +
-		"each is tried once more, and dead-lettered only if it is rejected again."
+	return summary, releaseAdvice
 }

@@ -71,10 +71,12 @@ func TestAStoppedConsumerIsDescribedByWhatItSaw(t *testing.T) {
 		"a way of the future": {[]teller{breakerOpen, many, by(200)}, report.DownstreamOutage, "breaker", "usual failure"},
 		"out of tokens":       {[]teller{calling(5, 1), noToken, rejected}, report.PoisonRecord, "call Consumer.ReleaseHeld", "skip"},
 		"50 are held":         {[]teller{calling(0, 0), noToken, rejected}, report.PoisonRecord, "50 rejected records are held", "Burst"},
+		"held, not counted":   {[]teller{calling(0, 0), noToken}, report.PoisonRecord, "A person must decide", "Burst"},
 
 		"a slow service":     {[]teller{asRelay, breakerOpen, many, by(vitals.FailureTimeout)}, report.HandlerTimeouts, "--timeout", "handler"},
 		"a service says 503": {[]teller{asRelay, breakerOpen, many, unavailable}, report.DownstreamOutage, "such as 503", "handler"},
 		"a service says 422": {[]teller{asRelay, noToken, rejected}, report.PoisonRecord, "POST /api/v1/release", "Permanent"},
+		"422, not counted":   {[]teller{asRelay, noToken}, report.PoisonRecord, "POST /api/v1/release", "burst"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := stopped(t)

@@ -104,7 +104,7 @@ func TestARecordThatIsDeadLetteredInGoodTimeIsNoFinding(t *testing.T) {
 func TestPoisonRecord(t *testing.T) {
 	for held, step := range map[vitals.Held]string{
 		vitals.HeldRetrying: "wait for the record", vitals.HeldNoProof: "GiveUpAfter", vitals.HeldManyFail: "dead shard",
-		vitals.HeldNoDestination: "Set Source.DeadLetterTopic", vitals.HeldNoToken: "DeadLetters.Burst",
+		vitals.HeldNoDestination: "Set Source.DeadLetterTopic", vitals.HeldNoToken: "call Consumer.ReleaseHeld",
 		vitals.HeldWriteFails: "Mend the dead-letter topic", 200: "headway skip",
 	} {
 		s := newScenario(t, distant, 2, 100, 10, 10, 10, 10)

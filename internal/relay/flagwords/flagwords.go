@@ -64,7 +64,6 @@ var flags = map[string]string{
 	"MaxFetchBytes":                "--max-fetch",
 	"DrainTimeout":                 "--drain-timeout",
 	"SessionTimeout":               "--session-timeout",
-	"DeadLetters.Burst":            "--dead-letter-burst",
 	"DeadLetters.GiveUpAfter":      "--give-up-after",
 	"DeadLetterPolicy.GiveUpAfter": "--give-up-after",
 }
