@@ -53,6 +53,7 @@ type Engine struct {
 	working  sync.WaitGroup
 	// tickedAt is when the watch last ran, and 0 before Run. It is read without the lock, which may be what hangs.
 	tickedAt atomic.Int64
+	loops    sync.Map // From a name to its *Loop.
 
 	// mu guards the rest. No user code runs under it, and nothing blocks.
 	mu      sync.Mutex

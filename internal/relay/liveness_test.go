@@ -36,7 +36,7 @@ func idleRoutes(t *testing.T) *routes {
 		t.Fatal(err)
 	}
 	config := RouteConfig{Consumer: consumer, Log: logqueue.New(slog.DiscardHandler), AllowControl: true}
-	return &routes{config, r, newLiveness(consumer.Stats, r.sinceTick)}
+	return &routes{config, r, newLiveness(consumer.Stats, r.engine.Load)}
 }
 
 func wantEveryRoute(t *testing.T, rs *routes, status int, phrase string) {
@@ -62,6 +62,28 @@ func TestARuntimeThatStopsItsRoundsHasHung(t *testing.T) {
 		stop()
 		time.Sleep(longestTickGap)
 		wantEveryRoute(t, rs, http.StatusServiceUnavailable, "has not made its rounds")
+	})
+}
+
+func TestAFeedThatIsStuckInOnePassHasHung(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rs := idleRoutes(t)
+		go func() { _ = rs.Consumer.Run(t.Context()) }()
+		time.Sleep(time.Second)
+		engine := rs.relay.engine.Load()
+		stuck, slow := engine.Loop("the committer"), engine.Loop("a fetcher")
+		stuck.Begin()
+		slow.Begin()
+		time.Sleep(longestPass / 2)
+		wantEveryRoute(t, rs, http.StatusOK, "")
+		slow.Begin()
+		time.Sleep(longestPass / 2)
+		wantEveryRoute(t, rs, http.StatusServiceUnavailable, "the committer has been stuck for 5m0s")
+		stuck.End()
+		wantEveryRoute(t, rs, http.StatusOK, "")
+		slow.End()
+		time.Sleep(longestPass)
+		wantEveryRoute(t, rs, http.StatusOK, "")
 	})
 }
 

@@ -35,7 +35,7 @@ type routes struct {
 
 // Routes serves the metrics, the health checks and the control of a running relay.
 func (r *Relay) Routes(config RouteConfig) http.Handler {
-	return (&routes{config, r, newLiveness(config.Consumer.Stats, r.sinceTick)}).handler()
+	return (&routes{config, r, newLiveness(config.Consumer.Stats, r.engine.Load)}).handler()
 }
 
 func (rs *routes) handler() http.Handler {

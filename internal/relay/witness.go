@@ -2,7 +2,6 @@ package relay
 
 import (
 	"context"
-	"time"
 
 	"github.com/headway/headway"
 	"github.com/headway/headway/internal/consume"
@@ -30,11 +29,4 @@ type witnessedFeed struct {
 func (f witnessedFeed) Run(ctx context.Context, engine *consume.Engine) error {
 	f.relay.engine.Store(engine)
 	return f.Feed.Run(ctx, engine)
-}
-
-func (r *Relay) sinceTick() time.Duration {
-	if engine := r.engine.Load(); engine != nil {
-		return engine.SinceTick()
-	}
-	return 0
 }

@@ -44,12 +44,17 @@ func (m *member) commitPeriodically() {
 	if m.CommitInterval > vitalsTick {
 		vitalsDue = time.Tick(vitalsTick)
 	}
+	loop := m.engine.Loop("the committer")
+	defer loop.End()
 	for {
+		loop.End()
 		var partitions []*partition
 		select {
 		case <-ticker.C:
+			loop.Begin()
 			partitions = m.roster.all()
 		case <-vitalsDue:
+			loop.Begin()
 			if partitions = m.roster.where((*partition).backlogged); len(partitions) == 0 {
 				continue
 			}

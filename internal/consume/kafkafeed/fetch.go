@@ -2,6 +2,7 @@ package kafkafeed
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"time"
 
@@ -28,6 +29,7 @@ type fetcher struct {
 	*member
 	node  int32
 	woken wakeList
+	loop  *consume.Loop
 
 	// The rest belongs to its own goroutine.
 	session *session
@@ -57,6 +59,7 @@ func (m *member) fetcherFor(ctx context.Context, node int32) *fetcher {
 	known, running := m.fetchers.LoadOrStore(node, &fetcher{
 		member: m, node: node, woken: wakeList{signal: newSignal()}, session: newSession(),
 		leftOut: map[*partition]time.Time{}, behind: map[*ask]struct{}{}, decompressor: m.newDecompressor(),
+		loop: m.engine.Loop(fmt.Sprint("the fetcher for broker ", node)),
 	})
 	f := known.(*fetcher)
 	if !running {
@@ -76,7 +79,9 @@ func (m *member) newDecompressor() kgo.Decompressor {
 
 func (f *fetcher) run(ctx context.Context) {
 	defer f.closeSession()
+	defer f.loop.End()
 	for ctx.Err() == nil {
+		f.loop.Begin()
 		maxBytes := f.awaitPool(ctx)
 		f.deliverHeld(ctx)
 		wait := f.plan()
@@ -84,6 +89,7 @@ func (f *fetcher) run(ctx context.Context) {
 			f.fetch(ctx, f.request(wait, maxBytes))
 			continue
 		}
+		f.loop.End()
 		select {
 		case <-f.woken.signal:
 		case <-ctx.Done():
@@ -256,9 +262,12 @@ func (f *fetcher) fetch(ctx context.Context, req *kmsg.FetchRequest) {
 
 // deliverUntil sends nothing for a while, but goes on delivering what is held.
 func (f *fetcher) deliverUntil(ctx context.Context, over <-chan time.Time) {
+	defer f.loop.Begin()
 	for {
+		f.loop.End() // A broker may throttle for any time.
 		select {
 		case <-f.woken.signal:
+			f.loop.Begin()
 			f.deliverHeld(ctx)
 		case <-over:
 			return

@@ -56,12 +56,16 @@ func (m *member) recovered(p *partition) {
 // placeParked gives each parked partition to a fetcher, until ctx ends.
 func (m *member) placeParked(ctx context.Context) {
 	defer m.engine.SetOutOfReach(fetchProblem, nil)
+	loop := m.engine.Loop("the search for the partitions' leaders")
+	defer loop.End()
 	for ctx.Err() == nil {
+		loop.Begin()
 		due, retry := m.reviewParked()
 		if len(due) > 0 {
 			m.place(ctx, due)
 			continue
 		}
+		loop.End()
 		select {
 		case <-m.placer:
 		case <-retry:

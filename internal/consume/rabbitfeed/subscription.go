@@ -218,7 +218,10 @@ func (s *subscription) noteEnd(err error) {
 func (s *subscription) serve(ctx context.Context) error {
 	ticks := time.NewTicker(urgentLookEvery)
 	defer ticks.Stop()
+	loop := s.engine.Loop("the subscription to the queue")
+	defer loop.End()
 	for ctx.Err() == nil {
+		loop.Begin() // The ticks bound its wait for deliveries.
 		if err := s.startMove(ctx); err != nil {
 			return err
 		}
