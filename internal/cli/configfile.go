@@ -74,20 +74,26 @@ func sectionsUnder(section config.Section, key, example string) ([]config.Sectio
 	return setting.Sections, nil
 }
 
+func (s *source) readTop() (config.Section, error) {
+	top, err := config.Read(s.configFile)
+	switch {
+	case err != nil && filepath.Ext(s.configFile) == ".properties":
+		err = fmt.Errorf("%w; Kafka's client properties go with --%s", err, javaFlag)
+	case err == nil && len(top.Settings) == 0: // As a failed template leaves it, or a write that has only begun.
+		err = fmt.Errorf("%s holds no settings", s.configFile)
+	}
+	return top, err
+}
+
 // readConfig applies --config. The command line and the environment win over a
 // cluster's own entry, and that over the top of the file.
 func (s *source) readConfig() error {
 	if s.configFile == "" {
 		return nil
 	}
-	top, err := config.Read(s.configFile)
-	if err != nil && filepath.Ext(s.configFile) == ".properties" {
-		return fmt.Errorf("%w; Kafka's client properties go with --%s", err, javaFlag)
-	} else if err != nil {
+	top, err := s.readTop()
+	if err != nil {
 		return err
-	}
-	if len(top.Settings) == 0 { // As a failed template leaves it, or a write that has only begun.
-		return fmt.Errorf("%s holds no settings", s.configFile)
 	}
 	if err := top.Allow(keysOf(new(app).serveCommand().Flags(), "clusters", "groups", clientKey)); err != nil {
 		return err

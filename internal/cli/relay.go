@@ -84,7 +84,7 @@ func (a *app) runRelay(ctx context.Context, s *relaySettings) error {
 	routes := poster.Routes(relay.RouteConfig{
 		Consumer: consumer, Name: s.name(), Log: a.logQueue, AllowControl: s.allowControl, Stopping: ctx.Done(),
 	})
-	if s.allowControl && s.webConfig == "" && !onLoopback(listener) {
+	if s.allowControl && !serve.Authenticates(s.webConfig) && !onLoopback(listener) {
 		log.Warn("whoever can reach --listen can pause this relay and release its held records: add passwords with --web-config")
 	}
 	background.Go(func() {

@@ -14,7 +14,6 @@ import (
 	xrate "golang.org/x/time/rate"
 
 	runtime "github.com/headway/headway"
-	"github.com/headway/headway/internal/config"
 	"github.com/headway/headway/internal/consume"
 	"github.com/headway/headway/internal/monitor/assess"
 	"github.com/headway/headway/internal/openfiles"
@@ -126,7 +125,7 @@ var relayNeeds = [][2]string{
 func (s *relaySettings) resolve() error {
 	flags := s.source.flags
 	if s.source.configFile != "" {
-		top, err := config.Read(s.source.configFile)
+		top, err := s.source.readTop()
 		if err == nil {
 			err = cmp.Or(top.Allow(keysOf(flags, clientKey)), s.source.takeSection(top, fileTop))
 		}

@@ -270,3 +270,9 @@ func TestTheRelayRefusesBadSettingsInItsOwnWords(t *testing.T) {
 		}
 	}
 }
+
+func TestARelayRefusesAnEmptyFile(t *testing.T) {
+	t.Parallel()
+	out := headway(t, "relay", "--config", save(t, "relay.yaml", "# %s\n", "Nothing was rendered.")).exits(t, exitUsage)
+	mentions(t, out.stderr, "holds no settings")
+}

@@ -86,6 +86,15 @@ func Read(path string) (Section, error) {
 	return parse(path, text)
 }
 
+// ReadForeign is Read for a format of others, in which keys that are spelt differently, such as users' names, are different.
+func ReadForeign(path string) (Section, error) {
+	text, err := ReadSmall(path)
+	if err != nil {
+		return Section{}, err
+	}
+	return (&reader{path: path, identity: func(s Setting) string { return s.Key }}).parse(text)
+}
+
 // ReadSmall reads a file of settings or secrets, and refuses one too large to be that.
 func ReadSmall(path string) ([]byte, error) {
 	file, err := os.Open(path) //nolint:gosec // The user names the file.
@@ -101,14 +110,18 @@ func ReadSmall(path string) ([]byte, error) {
 }
 
 func parse(path string, text []byte) (Section, error) {
-	top, r := Section{Place: Place{path, 1}}, reader{path: path}
+	return (&reader{path: path, identity: Setting.Name}).parse(text)
+}
+
+func (r *reader) parse(text []byte) (Section, error) {
+	top := Section{Place: Place{r.path, 1}}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return top, nil
 		} else if err != nil {
-			return Section{}, syntaxError(path, err)
+			return Section{}, syntaxError(r.path, err)
 		}
 		root := document.Content[0]
 		if isEmpty(root) {
@@ -135,6 +148,8 @@ func syntaxError(path string, err error) error {
 type reader struct {
 	path   string
 	values int
+	// identity is the same for keys that repeat each other.
+	identity func(Setting) string
 }
 
 func (r *reader) place(node *yaml.Node) Place { return Place{r.path, node.Line} }
@@ -173,15 +188,15 @@ func (r *reader) section(node *yaml.Node, depth int) (Section, error) {
 			}
 			continue
 		}
-		if line, repeated := lines[setting.Name()]; repeated {
+		if line, repeated := lines[r.identity(setting)]; repeated {
 			return section, fmt.Errorf("%s: %q is already set on line %d: keep one", setting.Place, setting.Key, line)
 		}
-		lines[setting.Name()] = setting.Line
+		lines[r.identity(setting)] = setting.Line
 		section.Settings = append(section.Settings, setting)
 	}
 	for _, setting := range inherited {
-		if _, overridden := lines[setting.Name()]; !overridden {
-			lines[setting.Name()] = setting.Line
+		if _, overridden := lines[r.identity(setting)]; !overridden {
+			lines[r.identity(setting)] = setting.Line
 			section.Settings = append(section.Settings, setting)
 		}
 	}

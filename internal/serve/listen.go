@@ -6,34 +6,10 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"regexp"
 	"time"
 
 	"github.com/prometheus/exporter-toolkit/web"
-
-	"github.com/headway/headway/internal/config"
 )
-
-// CheckWebConfig reads a web configuration file, with the certificates that it names.
-func CheckWebConfig(path string) error {
-	if err := web.Validate(path); err != nil {
-		return errors.New(withoutValues(err.Error()))
-	}
-	return nil
-}
-
-// yamlValue is how the parser of the web configuration quotes a misplaced value, which may be a password.
-var yamlValue = regexp.MustCompile("(?s)(cannot unmarshal \\S+) `.*?` into")
-
-func withoutValues(text string) string { return yamlValue.ReplaceAllString(text, "$1 into") }
-
-// Scheme is that of the URLs under a web configuration file that has been checked.
-func Scheme(webConfig string) string {
-	if top, err := config.Read(webConfig); err == nil && len(top.Get("tls-server-config").Sections) > 0 {
-		return "https"
-	}
-	return "http"
-}
 
 // HTTP serves until ctx ends, and then closes the listener. The web configuration
 // file, if there is one, adds TLS and authentication, and is read anew as it is used.
@@ -50,7 +26,7 @@ func HTTP(ctx context.Context, listener net.Listener, handler http.Handler, webC
 	select {
 	case err := <-failed:
 		_ = listener.Close()
-		return errors.New(withoutValues(err.Error()))
+		return errors.New(plainly(err.Error()))
 	case <-ctx.Done():
 	}
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
@@ -71,9 +47,9 @@ type warningsOnly struct{ slog.Handler }
 func (warningsOnly) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
 
 func (h warningsOnly) Handle(ctx context.Context, r slog.Record) error {
-	safe := slog.NewRecord(r.Time, r.Level, withoutValues(r.Message), r.PC)
+	safe := slog.NewRecord(r.Time, r.Level, plainly(r.Message), r.PC)
 	r.Attrs(func(attr slog.Attr) bool {
-		safe.AddAttrs(slog.String(attr.Key, withoutValues(attr.Value.String())))
+		safe.AddAttrs(slog.String(attr.Key, plainly(attr.Value.String())))
 		return true
 	})
 	return h.Handler.Handle(ctx, safe)
