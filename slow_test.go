@@ -3,6 +3,9 @@ package headway_test
 import (
 	"context"
 	"fmt"
+	"math"
+	"math/rand/v2"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -63,5 +66,84 @@ func TestSlowCallsAreNotHungCalls(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestAServiceWithOneQueueAndUnevenCallsMeetsNoTimeout(t *testing.T) {
+	const timeout, records, quick = 30 * time.Second, 60, 5 * time.Millisecond
+	for name, length := range map[string]func(random *rand.Rand, n int) time.Duration{
+		"the first is quick": func(_ *rand.Rand, n int) time.Duration { return quick + time.Duration(min(n, 1))*8*time.Second },
+		"half are quick": func(random *rand.Rand, _ int) time.Duration {
+			return quick + time.Duration(random.IntN(2))*8*time.Second
+		},
+		"log-normal": func(random *rand.Rand, _ int) time.Duration {
+			return min(timeout/3, time.Duration(float64(6*time.Second)*math.Exp(0.3*random.NormFloat64())))
+		},
+	} {
+		for seed := range uint64(4) {
+			bubble(t, fmt.Sprint(name, ", seed ", seed), func(t *testing.T) {
+				random, turn, n := rand.New(rand.NewPCG(seed, 0)), make(chan struct{}, 1), 0
+				r := start(t, headway.Config{Timeout: timeout}, func(ctx context.Context, r *headway.Record) error {
+					turn <- struct{}{}
+					time.Sleep(length(random, n))
+					n++
+					<-turn
+					if ctx.Err() != nil {
+						t.Errorf("offset %d timed out", r.Offset)
+					}
+					return nil
+				})
+				r.send(0, distinctKeys(records)...)
+				pass(records * timeout / 3)
+				r.wantProgress(0, fmt.Sprintf("{%d []}", records))
+			})
+		}
+	}
+}
+
+func TestSlowFailuresAtTheStartDoNotHoldTheLimitDown(t *testing.T) {
+	for name, c := range map[string]struct {
+		first int
+		share float64
+		after time.Duration
+	}{
+		"four hang":                        {first: 4, after: time.Hour},
+		"40% fail after 5 s":               {share: 0.4, after: 5 * time.Second},
+		"the first and 40% fail after 5 s": {first: 1, share: 0.4, after: 5 * time.Second},
+		"the first and 40% after 20 s":     {first: 1, share: 0.4, after: 20 * time.Second},
+		"two and 10% fail after 10 s":      {first: 2, share: 0.1, after: 10 * time.Second},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			var handled atomic.Int64
+			r := start(t, headway.Config{Timeout: 30 * time.Second}, func(ctx context.Context, r *headway.Record) error {
+				if r.Key[0] != '!' {
+					time.Sleep(20 * time.Millisecond)
+					handled.Add(1)
+					return nil
+				}
+				select {
+				case <-time.After(c.after):
+				case <-ctx.Done():
+				}
+				return headway.Unavailable(errBoom)
+			})
+			var sent, healthy int
+			for second := range 60 {
+				for range 10 {
+					key := fmt.Sprint(sent)
+					if sent < c.first || byChance(c.share)(sent) {
+						key = "!" + key
+					} else {
+						healthy++
+					}
+					sent++
+					r.send(0, key)
+					pass(100 * time.Millisecond)
+				}
+				if done := int(handled.Load()); second >= 20 && done < healthy*95/100 {
+					t.Fatalf("after %d s, %d of %d healthy records were handled; limit %d", second+1, done, healthy, r.Stats().Concurrency)
+				}
+			}
+		})
 	}
 }

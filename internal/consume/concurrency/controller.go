@@ -80,6 +80,7 @@ type Controller struct {
 	search   search
 	baseline baseline
 	refusals refusals
+	ceiling  ceiling
 	ramp     ramp
 	stall    stall
 }
@@ -94,12 +95,12 @@ func New(least, most int, timeout time.Duration, origin time.Time) *Controller {
 		origin: time.Duration(origin.UnixNano()),
 		search: search{step: largestStep},
 	}
-	c.ramp = ramp{timeout: timeout, most: c.most, starting: true}
+	c.ceiling, c.ramp = ceiling{timeout: timeout, most: c.most}, ramp{starting: true}
 	if timeout > 0 {
-		c.ramp.most = c.least
+		c.ceiling.most = c.least
 	}
 	c.set(firstLimit)
-	c.ramp.round.size = c.limit
+	c.startRound(0)
 	c.baseline.peak = min(max(firstLimit, c.least), c.most)
 	return c
 }
@@ -127,6 +128,7 @@ func (c *Controller) Ended(call Call) {
 	if c.stall.from > 0 {
 		c.endStall(&call)
 	}
+	c.adjustCeiling(&call)
 	c.rampEnded(&call)
 	switch call.Outcome {
 	case Succeeded:
@@ -196,11 +198,11 @@ func (c *Controller) Interrupt(now time.Duration) {
 	}
 	c.refusals.cut, c.refusals.interruptedAt = false, now
 	c.progressAt, c.tickedAt = now, now
-	c.ramp.round = round{since: now, size: c.limit}
+	c.startRound(now)
 	c.window.reset(now, now)
 }
 
-func (c *Controller) set(limit int) { c.limit = min(max(min(limit, c.ramp.most), c.least), c.most) }
+func (c *Controller) set(limit int) { c.limit = min(max(min(limit, c.ceiling.most), c.least), c.most) }
 
 // move sets the limit and starts a window, which opens once the change has taken effect.
 func (c *Controller) move(now time.Duration, limit int) {

@@ -6,20 +6,20 @@ const (
 	// A doubling has not paid if calls then take this much longer. Behind a queue they take
 	// half as long again in the first round, and twice as long after that.
 	unpaidSlowdown = 1.3
-	// The limit may rise freely for as long as calls would stay within this part of their
-	// timeout even if the dependency made them one at a time.
-	freeTimeoutShare = 12
 	// longestRest bounds the rounds between doublings that do not pay.
 	longestRest = 32
+	// Calls that take more than this part of their timeout are a few doublings from it.
+	riskyTimeoutShare = 12
+	// riskyCalls is the fewest by which a trial of such calls is judged.
+	riskyCalls = 8
+	// safeLimit calls of a third of the timeout can queue.
+	safeLimit = 3
 )
 
-// ramp raises the limit for slow calls, which the search would take hundreds of to judge, and
-// keeps it from where they would time out. It goes by rounds of as many calls as the limit.
-// It tries twice the limit, and goes back unless completions double too.
+// ramp raises the limit for slow calls, which the search would take hundreds of to judge.
+// It goes by rounds of as many successes as the limit. It tries twice the limit, also
+// above the ceiling, and goes back unless completions double too.
 type ramp struct {
-	// timeout is 0 if calls have none, and most is then the controller's own.
-	timeout time.Duration
-	most    int
 	// starting lasts until the first sign of what the dependency can take.
 	starting bool
 
@@ -27,91 +27,113 @@ type ramp struct {
 	// During a trial, from is the limit before it, and before is the mean call then.
 	from   int
 	before time.Duration
-	// repeated says that the trial is in its second round.
-	repeated bool
-	// rest is the rounds until the next trial, and rested the length of the last rest.
-	rest, rested int
+	// rest is the rounds between trials, which grows while they do not pay.
+	rest int
 }
 
 type round struct {
-	since                time.Duration
-	size, calls, running int
-	time                 time.Duration
-	waiting              bool
+	since               time.Duration
+	size, calls         int
+	time, longest       time.Duration
+	waiting, outOfOrder bool
+}
+
+func (r *round) mean() time.Duration { return r.time / time.Duration(r.calls) }
+
+func slower(length, than time.Duration) bool { return float64(length) > unpaidSlowdown*float64(than) }
+
+func (c *Controller) startRound(now time.Duration) {
+	c.ramp.round = round{since: now, size: c.limit}
+	if c.ramp.from == 0 {
+		// A rest is timed as a whole, which gives the next trial a better figure to compare with.
+		c.ramp.round.size *= max(c.ramp.rest, 1)
+	}
 }
 
 func (c *Controller) rampEnded(call *Call) {
 	r := &c.ramp.round
-	if call.Start < r.since || call.Overtaken || c.baseline.dipping() {
+	if call.Outcome != Succeeded || call.Start < r.since || call.Overtaken || c.baseline.dipping() {
 		return
 	}
 	r.calls++
-	r.running += call.Running
 	r.time += call.End - call.Start
+	r.longest = max(r.longest, call.End-call.Start)
 	r.waiting = r.waiting || call.Waiting
-	if r.calls >= r.size {
+	r.outOfOrder = r.outOfOrder || c.ceiling.outOfOrder(call) || c.ceiling.passes > 1
+	// A few uneven calls can hide a queue. Each new trial is another chance of that, so it needs more.
+	tooFew := c.ramp.from > 0 && c.risky() && r.calls < riskyCalls*max(c.ramp.rest, 1)
+	if r.calls >= max(r.size, c.limit) && !tooFew {
 		c.endRound(call.End)
-		*r = round{since: call.End, size: c.limit}
 	}
+}
+
+// risky reports whether recent calls were long for their timeout.
+func (c *Controller) risky() bool {
+	timeout := c.ceiling.timeout
+	return timeout > 0 && c.ceiling.longest > timeout/riskyTimeoutShare
+}
+
+// mayHaveQueued reports whether the round's calls were long and uneven, yet none passed another.
+func (c *Controller) mayHaveQueued(usual time.Duration) bool {
+	return c.risky() && !c.ramp.round.outOfOrder && slower(c.ramp.round.longest, usual)
 }
 
 func (c *Controller) endRound(now time.Duration) {
-	r := &c.ramp
-	mean := max(r.round.time/time.Duration(r.round.calls), 1)
-	if r.needsSecondRound(mean) {
-		r.repeated = true
+	r, l := &c.ramp, &c.ceiling
+	if r.from > 0 && !c.paid() {
+		c.retreat(now, r.from)
 		return
 	}
 	if r.from > 0 {
-		c.endTrial(now, mean)
+		r.from, r.rest, l.accepted = 0, 0, r.round.longest
 	}
-	r.starting = r.starting && c.bound != Saturation && c.bound != Overload
-	if r.timeout > 0 {
-		running := float64(r.round.running) / float64(r.round.calls)
-		free := running * float64(r.timeout/freeTimeoutShare) / float64(mean)
-		r.most = max(int(min(free, float64(c.most))), min(r.most, c.limit))
-		if r.starting && c.limit < min(r.most, firstLimit) {
-			c.move(now, min(r.most, firstLimit))
-			return
+	l.accepted = min(l.accepted, r.round.longest)
+	r.starting = r.starting && c.bound != Saturation && c.bound != Overload && r.round.mean() > leastStall
+	if c.trialIsDue() {
+		limit := 2 * c.limit
+		if c.limit < safeLimit && c.risky() {
+			limit = min(limit, safeLimit)
 		}
+		r.from, r.before, l.most = c.limit, r.round.mean(), max(l.most, limit)
+		c.move(now, limit)
 	}
-	r.starting = r.starting && mean > leastStall
-	switch {
-	case r.rest > 0:
-		r.rest--
-	case r.round.waiting && c.limit < c.most && c.bound != Overload && (r.starting || c.limit >= r.most):
-		r.from, r.before = c.limit, mean
-		r.most = max(r.most, 2*c.limit)
-		c.move(now, 2*c.limit)
-	}
+	c.startRound(now)
 }
 
-// needsSecondRound reports whether a trial may only seem to have paid, where the next could cause
-// timeouts. A few uneven calls can hide a queue in the first round, but hardly in the second.
-func (r *ramp) needsSecondRound(mean time.Duration) bool {
-	risky := r.timeout > 0 && mean > r.timeout/freeTimeoutShare
-	return r.from > 0 && !r.repeated && risky && r.round.calls < firstLimit && r.paid(mean)
-}
-
-func (r *ramp) paid(mean time.Duration) bool {
-	return float64(mean) <= unpaidSlowdown*float64(r.before)
-}
-
-func (c *Controller) endTrial(now, mean time.Duration) {
+func (c *Controller) trialIsDue() bool {
 	r := &c.ramp
-	from := r.from
-	r.from, r.repeated = 0, false
-	if r.paid(mean) {
-		r.rested = 0
-		return
+	if !r.round.waiting || c.limit >= c.most || c.bound == Overload || c.limit >= safeLimit && c.mayHaveQueued(r.round.mean()) {
+		return false
 	}
-	r.rested = min(max(2*r.rested, 2), longestRest)
-	r.rest, r.starting = r.rested, false
-	if r.timeout > 0 {
-		r.most = from
+	return r.starting || c.limit >= max(c.ceiling.most, c.ceiling.free())
+}
+
+func (c *Controller) paid() bool {
+	r := &c.ramp
+	switch {
+	case r.round.outOfOrder && r.from < firstLimit && r.round.mean() <= c.ceiling.timeout/freeTimeoutShare:
+		// The calls are parallel and have time to spare, and so few uneven ones have no reliable mean.
+		return true
+	case c.mayHaveQueued(r.before):
+		return false
+	default:
+		return !slower(r.round.mean(), r.before)
 	}
-	c.move(now, min(c.limit, from))
+}
+
+// retreat lowers the limit and its ceiling, ends any trial, and puts off the next.
+func (c *Controller) retreat(now time.Duration, limit int) {
+	r := &c.ramp
+	if r.from > 0 {
+		limit = r.from
+	}
+	r.from, r.starting, r.rest = 0, false, min(max(2*r.rest, 2), longestRest)
+	if c.ceiling.timeout > 0 {
+		c.ceiling.most = max(limit, c.least)
+	}
+	c.move(now, min(c.limit, limit))
+	c.startRound(now)
 }
 
 // held reports whether the limit stands where more calls gave no more completions.
-func (c *Controller) held() bool { return c.ramp.rested > 0 && c.limit >= c.ramp.most }
+func (c *Controller) held() bool { return c.ramp.rest > 0 && c.limit >= c.ceiling.most }

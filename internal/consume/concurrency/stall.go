@@ -14,9 +14,10 @@ const (
 // stall is a silence in which the limit has been raised. Calls that hang and calls that
 // are slow look alike until one ends: if that is one of the old ones, they were only slow.
 type stall struct {
-	since time.Duration
-	// from is the limit before it, and 0 when there is none.
-	from, doublings int
+	// The silence began at silentSince, and the limit was first raised at since.
+	silentSince, since time.Duration
+	// from is the limit before it, and 0 when there is none. ceiling is the ceiling then.
+	from, ceiling, doublings int
 }
 
 // StallAfter is how long a call may run before it seems to hang.
@@ -32,8 +33,13 @@ func (c *Controller) stallIsDue(now time.Duration) bool {
 	for range min(c.stall.doublings, 4) {
 		wait *= stallPatience
 	}
-	if timeout := c.ramp.timeout; timeout > 0 && c.limit >= max(c.ramp.most, 2) {
-		wait = max(wait, timeout) // Behind calls that are only slow, more would time out.
+	silentSince := c.progressAt
+	if c.stall.from > 0 {
+		silentSince = c.stall.silentSince
+	}
+	if timeout := c.ceiling.timeout; timeout > 0 && c.limit >= max(c.ceiling.most, 2) && now-silentSince < timeout/safeLimit+leastStall {
+		// Behind calls that are only slow, more would time out. One of those would have ended by then.
+		return false
 	}
 	return now-c.progressAt >= wait
 }
@@ -41,20 +47,21 @@ func (c *Controller) stallIsDue(now time.Duration) bool {
 // stalled makes room beside calls that hang. If the dependency has collapsed instead,
 // the next calls to end are slow, and the search returns to the limit that it had proven.
 func (c *Controller) stalled(now time.Duration, running int) {
+	if c.stall.from == 0 {
+		c.stall = stall{silentSince: c.progressAt, since: now, from: c.limit, ceiling: c.ceiling.most}
+	}
 	c.progressAt = now
+	c.ceiling.others, c.ceiling.othersAt = true, now
+	if c.limit >= c.ceiling.most {
+		c.ceiling.most = 2 * c.limit
+	}
 	if c.baseline.dipping() {
 		// Calls that hang are no load, so a dip has to leave room beyond them.
 		c.set(running + c.limit)
 		c.baseline.home = max(c.baseline.home, c.limit)
 		return
 	}
-	if c.stall.from == 0 {
-		c.stall = stall{since: now, from: c.limit}
-	}
 	c.stall.doublings++
-	if c.limit >= c.ramp.most {
-		c.ramp.most = 2 * c.limit
-	}
 	c.set(2 * c.limit)
 	if c.limit == c.most {
 		c.bound = Maximum
@@ -63,6 +70,7 @@ func (c *Controller) stalled(now time.Duration, running int) {
 
 func (c *Controller) endStall(call *Call) {
 	if call.Start < c.stall.since {
+		c.ceiling.most = c.stall.ceiling
 		c.set(min(c.limit, c.stall.from))
 	}
 	c.stall = stall{}
