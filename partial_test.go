@@ -243,9 +243,6 @@ func TestATotalOutageAfterAPartialOneGetsTwoCallsASecond(t *testing.T) {
 	skipIfShort(t)
 	for name, w := range ways {
 		for _, traffic := range []bool{true, false} {
-			if !traffic && w.err == errBoom { //nolint:errorlint // The others wrap it.
-				continue // Records that failed among successes, with no mark, may be bad ones.
-			}
 			bubble(t, fmt.Sprint(name, ", with traffic: ", traffic), func(t *testing.T) {
 				m := openMarket(t, headway.Config{}, 50, byChance(0.4), w)
 				m.trade(time.Minute)

@@ -219,7 +219,7 @@ func (p *Policy) speaksOfAll(c *Case, f Failure, now time.Duration) bool {
 	switch {
 	case c.Failures == 1:
 		return true
-	case f.Kind == Unavailable && (p.breaker.open || now-p.succeededAt >= longSilence):
+	case (f.Kind == Unavailable || p.ManyFail()) && (p.breaker.open || now-p.succeededAt >= longSilence):
 		return true
 	default:
 		return c.successes == p.successes && c.Counted == 0 && c.outlasted < often

@@ -79,14 +79,24 @@ func (l *link) Request(ctx context.Context, request kmsg.Request) (kmsg.Response
 func (l *link) send(ctx context.Context, request kmsg.Request, redial bool) (kmsg.Response, error) {
 	timed, cancel := l.logins.withTimeout(ctx, l.address, l.timeout)
 	defer cancel()
-	response, err := l.handle.Request(timed, request)
+	response, err := l.exchange(timed, request)
 	if _, refused := errors.AsType[*kerr.Error](err); err != nil && redial && !refused && timed.Err() == nil {
-		response, err = l.handle.Request(timed, request)
+		response, err = l.exchange(timed, request)
 	}
 	if err != nil && timed.Err() != nil {
 		response, err = nil, errSilent
 	}
 	return response, l.logins.explain(err)
+}
+
+// exchange passes over a connection that the client is still closing after an earlier
+// failure. Its error would say nothing of the broker.
+func (l *link) exchange(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+	response, err := l.handle.Request(ctx, request)
+	if mentions(err, "the broker connection has died") {
+		return l.handle.Request(ctx, request)
+	}
+	return response, err
 }
 
 // failure returns the error that keeps the link out of use, or nil.
