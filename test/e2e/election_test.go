@@ -75,6 +75,13 @@ func TestRealElectionsLoseAndRepeatNothing(t *testing.T) {
 	running.stuck.Store("old-50")
 	stopRunning := running.consume()
 	kafkatest.Eventually(t, func() error { return running.has(199) })
+	// If the kill takes its coordinator too, only a committed note tells it of the truncation.
+	kafkatest.Eventually(t, func() error {
+		if backlog := headway(t, c, "lag", "running", "--json").group(t, "running").Backlog.Or(0); backlog != 1 {
+			return fmt.Errorf("the backlog is %d, want 1", backlog)
+		}
+		return nil
+	})
 
 	c.Kill(t, 0)
 	c.Restart(t, 1)
