@@ -262,9 +262,14 @@ func (e *election) commit(offset int64, note string) {
 }
 
 func (e *election) committed() int64 {
-	client := kadm.NewClient(e.cluster.Client(e.t))
-	defer client.Close()
-	commits, _ := client.FetchOffsets(e.t.Context(), e.name)
+	e.t.Helper()
+	var commits kadm.OffsetResponses
+	kafkatest.Eventually(e.t, func() (err error) { // A new client may try the dead node first.
+		client := kadm.NewClient(e.cluster.Client(e.t))
+		defer client.Close()
+		commits, err = client.FetchOffsets(e.t.Context(), e.name)
+		return errors.Join(err, commits.Error())
+	})
 	commit, _ := commits.Lookup(e.name, 0)
 	return commit.At
 }
