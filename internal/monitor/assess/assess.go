@@ -79,6 +79,7 @@ func (a *Assessor) Assess(snap *snapshot.Snapshot) *report.Report {
 		Disks:      r.assessDisks(),
 		Problems:   snap.Problems,
 		Inventory:  snap.Inventory,
+		ClusterID:  names.Escape(snap.ClusterID),
 	}
 	known := make(map[string]*groupHistory, len(snap.Groups))
 	for i := range snap.Groups {

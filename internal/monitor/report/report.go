@@ -21,6 +21,8 @@ type Report struct {
 	// Problems are failures that belong to no group listed here: the cluster,
 	// a broker, or a group that was asked for and does not exist.
 	Problems []Problem `json:"problems,omitempty"`
+	// ClusterID is that of the Snapshot, and is empty in a Report on several clusters.
+	ClusterID string `json:"-"`
 	// Inventory is set only when it was asked for.
 	Inventory *Inventory `json:"-"`
 }

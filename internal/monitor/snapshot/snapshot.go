@@ -15,6 +15,8 @@ import (
 // is here, and whatever could not carries its Problem.
 type Snapshot struct {
 	Cluster string
+	// ClusterID is what the cluster calls itself. It is empty until the cluster has been reached.
+	ClusterID string
 	// At is when the end offsets were read, which is after the commits were.
 	At time.Time
 	// Groups holds every watched group that is not known to be deleted. One that
@@ -45,6 +47,8 @@ type Group struct {
 	// Positions are the assigned partitions and the committed ones, ordered by
 	// topic and number.
 	Positions []Position
+	// Subscribed are the watched topics that its settled members subscribe to, in order. Topics holds them too.
+	Subscribed []string
 	// Problem, when set, means that nothing but Name and perhaps Kind is known.
 	Problem *report.Problem
 	// Gaps are failures that leave Positions incomplete or partly unread, such as

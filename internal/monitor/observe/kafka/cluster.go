@@ -69,6 +69,8 @@ type cluster struct {
 	dark bool
 	// metadataVersion is that of the last greeting.
 	metadataVersion int16
+	// id is the cluster's own, as of the last greeting that gave one.
+	id string
 	greetings       sync.WaitGroup
 }
 
@@ -124,6 +126,9 @@ func (c *cluster) connect(ctx context.Context) *report.Problem {
 	}
 	c.dark = false
 	c.metadataVersion = metadata.Version
+	if metadata.ClusterID != nil {
+		c.id = *metadata.ClusterID
+	}
 
 	changed, err := c.adopt(metadata.Brokers)
 	if err != nil {

@@ -88,7 +88,9 @@ func (o *Observer) Probes() int { return o.probes }
 func (o *Observer) Observe(ctx context.Context) *snapshot.Snapshot {
 	o.round, o.probes = o.round+1, 0
 	snap := &snapshot.Snapshot{Cluster: o.config.Cluster, Topics: map[string]*snapshot.Topic{}}
-	if problem := o.cluster.connect(ctx); problem != nil {
+	problem := o.cluster.connect(ctx)
+	snap.ClusterID = o.cluster.id
+	if problem != nil {
 		snap.At = time.Now()
 		snap.Problems = []report.Problem{*problem}
 		for _, name := range slices.Sorted(maps.Keys(o.groups)) {
