@@ -70,8 +70,8 @@ type cluster struct {
 	// metadataVersion is that of the last greeting.
 	metadataVersion int16
 	// id is the cluster's own, as of the last greeting that gave one.
-	id string
-	greetings       sync.WaitGroup
+	id        string
+	greetings sync.WaitGroup
 }
 
 func newCluster(bootstrap []string, options []kgo.Opt) (*cluster, error) {
