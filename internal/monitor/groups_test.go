@@ -307,3 +307,19 @@ func TestFiltersLeaveOutGroupsAndTopics(t *testing.T) {
 	equal(t, "groups", len(r.Groups), 1)
 	known(t, "lag", groupIn(t, r, kept).Lag, 60)
 }
+
+func TestBrokerSubscribedTopicsAreTheWatchedOnesThatExist(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Shared(t)
+	group, topic := lagging(t, c, 40, recent(100)...)
+	unwatched := c.Topic(t, 1, nil)
+	config := kafka.Config{Brokers: c.Addrs(), Groups: []string{group}, WantTopic: func(name string) bool { return name != unwatched }}
+	w := watchWith(t, config, assess.Settings{})
+	w.round()
+	equal(t, "topics with no members", len(w.snapshot.Groups[0].Subscribed), 0)
+
+	join(t, c, group, topic).AddConsumeTopics(unwatched, c.Name(t, "missing"))
+	w.until(group, settled(1))
+	equal(t, "topics", dump(w.snapshot.Groups[0].Subscribed), dump([]string{topic}))
+	equal(t, "logs", len(w.snapshot.Topics[topic].Logs), 1)
+}

@@ -186,6 +186,7 @@ func (g *group) settlePositions(wantTopic func(string) bool) {
 		kept = append(kept, positions...)
 	}
 	g.Positions = kept
+	g.Subscribed = filter(slices.Sorted(maps.Keys(g.subscribed)), func(topic string) bool { return topic != "" && wantTopic(topic) })
 }
 
 func comparePositions(a, b snapshot.Position) int {

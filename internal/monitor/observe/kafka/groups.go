@@ -100,7 +100,7 @@ func (o *Observer) readGroups(ctx context.Context, snap *snapshot.Snapshot) (any
 		_, known := o.groups[g.Name]
 		// A cluster that never had a group has no coordinators yet.
 		unused := !known && len(listed.groups)+len(listed.problems) == 0 && errors.Is(g.err, kerr.CoordinatorNotAvailable)
-		empty := len(g.Positions) == 0
+		empty := len(g.Positions)+len(g.Subscribed) == 0
 		switch {
 		case unused || g.missing():
 			if g.named {

@@ -41,6 +41,9 @@ func (o *Observer) readTopics(ctx context.Context, snap *snapshot.Snapshot) {
 		for topic := range byTopic(snap.Groups[i].Positions) {
 			wanted[topic] = true
 		}
+		for _, topic := range snap.Groups[i].Subscribed {
+			wanted[topic] = true
+		}
 	}
 	checkCoordinators := len(o.config.Groups) == 0 && !o.offsetsTopicDenied
 	names := slices.Sorted(maps.Keys(wanted))
@@ -100,7 +103,7 @@ func (o *Observer) readLayout(ctx context.Context, names []string) layout {
 	for i := range response.Topics {
 		t := &response.Topics[i]
 		switch err := kerr.ErrorForCode(t.ErrorCode); {
-		case t.Topic == nil || errors.Is(err, kerr.UnknownTopicOrPartition):
+		case t.Topic == nil || errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.InvalidTopicException):
 		case err != nil:
 			found.hidden[*t.Topic] = topicProblem(*t.Topic, err)
 		default:
@@ -322,6 +325,15 @@ func (l layout) place(g *snapshot.Group) {
 		}
 	}
 	g.Positions = kept
+
+	for _, name := range g.Subscribed {
+		if problem := l.hidden[name]; problem != nil {
+			g.Gaps = addProblem(g.Gaps, problem)
+			l.standIn(name, nil, problem)
+		}
+	}
+	// A member may subscribe to a topic that does not exist.
+	g.Subscribed = filter(g.Subscribed, func(name string) bool { return l.topics[name] != nil })
 }
 
 // standIn makes up unreadable logs for the positions on a hidden topic.
