@@ -199,3 +199,15 @@ func TestASlipThatWouldCostSecurityIsRefused(t *testing.T) {
 		t.Errorf("the brokers are %q", got)
 	}
 }
+
+func TestKeysUnderAnotherProgramsPrefix(t *testing.T) {
+	worker := loaded(t, LoadJava, "bootstrap.servers=a:1", "security.protocol=SSL", "producer.security.protocol=SSL",
+		"consumer.security.protocol=SSL", "confluent.monitoring.interceptor.security.protocol=SSL")
+	if len(worker.Notes) != 1 || !Harmless(worker.Notes[0]) {
+		t.Errorf("notes: %q", worker.Notes)
+	}
+	says(t, worker.Notes, "producer.*", "consumer.*")
+	refused(t, LoadJava, "bootstrap.servers=a:1\nproducer.security.protocol=SSL", `begins with "producer."`)
+	refused(t, LoadJava, "server.port=80\nspring.kafka.bootstrap-servers=a:1", `begins with "spring.kafka."`)
+	refused(t, LoadJava, "spring.kafka.properties.sasl.jaas.config=hunter2", `begins with "spring.kafka."`)
+}

@@ -98,6 +98,15 @@ func TestOAuth(t *testing.T) {
 		}
 	}
 
+	const strimzi = withOAuth + "\n" + handler + "io.strimzi.kafka.oauth.client.JaasClientOauthLoginCallbackHandler\n"
+	t.Setenv("OAUTH_TOKEN_ENDPOINT_URI", server.URL)
+	t.Setenv("OAUTH_CLIENT_ID", "app")
+	t.Setenv("OAUTH_CLIENT_SECRET", "a+hunter2")
+	t.Setenv("OAUTH_SSL_TRUSTSTORE_LOCATION", ca)
+	says(t, greeting(t, loaded(t, LoadJava, strimzi+oauthJAAS+"oauth.scope=s;")), "auth=Bearer for-s\x01")
+	// The environment's secret is not for another token server.
+	refused(t, LoadJava, strimzi+oauthJAAS+`oauth.token.endpoint.uri="https://127.0.0.1:1";`, "differs from OAUTH_TOKEN_ENDPOINT_URI")
+
 	// The server quotes the ID as its error, and the secret in the description.
 	for id, want := range map[string]string{"invalid_client": "401, invalid_client", secret: "401 Unauthorized"} {
 		_, err := greet(t, loaded(t, LoadKcat, withOAuth, tokenURL+strings.Replace(server.URL, "//", "//a:hunter2@", 1)+"/token?key=hunter2",

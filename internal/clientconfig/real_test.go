@@ -24,7 +24,10 @@ func TestRealOpenSSLFiles(t *testing.T) {
 		kafkatest.Run(t, exec.CommandContext(t.Context(), "openssl", append(strings.Fields(args), "-in", alice.BundleFile, "-out", path, "-passout", "pass:"+secret)...))
 		return path
 	}
-	for _, args := range []string{"pkcs8 -topk8", "pkcs8 -topk8 -v1 PBE-SHA1-3DES", "pkcs8 -topk8 -v2 des3", "ec -aes256", "pkcs12 -export"} {
+	for _, args := range []string{
+		"pkcs8 -topk8", "pkcs8 -topk8 -v1 PBE-SHA1-3DES", "pkcs8 -topk8 -v2 des3", "ec -aes256",
+		"pkcs12 -export", "pkcs12 -export -nomac", "pkcs12 -export -nomac -certpbe AES-256-CBC",
+	} {
 		text := overTLS + "\nssl.ca.location=" + ca.CertFile + "\nssl.certificate.location=" + alice.CertFile +
 			"\nssl.keystore.location=" + openssl(args) + "\nssl.keystore.password=" + secret
 		wantSeenAs(t, loaded(t, LoadKcat, text), address, "alice")

@@ -59,6 +59,9 @@ func latin1(password string) []byte {
 	return narrow
 }
 
+var errNotTrusted = errors.New("its certificates are not marked as trusted, so Java would see none either: " +
+	"use the PEM file from `openssl pkcs12 -in FILE -nokeys -out ca.pem`")
+
 // readPKCS12 tries the library's three readers, each of which takes one shape of store.
 func readPKCS12(data []byte, password string) (Store, error) {
 	key, leaf, others, err := pkcs12.DecodeChain(data, password)
@@ -69,7 +72,7 @@ func readPKCS12(data []byte, password string) (Store, error) {
 	case errors.Is(err, pkcs12.ErrIncorrectPassword):
 		return Store{}, ErrStorePassword
 	case strings.Contains(err.Error(), "no MAC"): // As in the cacerts of Java 18 and later.
-		return readPKCS12(data, "")
+		return readWithoutMAC(data, password)
 	case strings.Contains(err.Error(), "error reading P12 data") && !strings.Contains(err.Error(), "indefinite"):
 		return Store{}, errDamaged
 	}
@@ -84,8 +87,7 @@ func readPKCS12(data []byte, password string) (Store, error) {
 		return readPEM(text, "", true)
 	}
 	if strings.Contains(err.Error(), "private key missing") {
-		return Store{}, errors.New("its certificates are not marked as trusted, so Java would see none either: " +
-			"use the PEM file from `openssl pkcs12 -in FILE -nokeys -out ca.pem`")
+		return Store{}, errNotTrusted
 	}
 	return Store{}, fmt.Errorf("%w: use the PEM file from `openssl pkcs12 -in FILE -out store.pem`", err)
 }

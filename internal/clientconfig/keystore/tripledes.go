@@ -35,10 +35,7 @@ func decryptTripleDES(der []byte, password string) (plain []byte, ok bool) {
 	if err != nil || !key.Scheme.ID.Equal(oidSHA1TripleDES) || p.Iterations > maxIterations {
 		return nil, false
 	}
-	var wide []byte
-	for _, unit := range utf16.Encode([]rune(password + "\x00")) {
-		wide = binary.BigEndian.AppendUint16(wide, unit)
-	}
+	wide := widen(password)
 	const forKey, forIV = 1, 2
 	block, err := des.NewTripleDESCipher(derive(forKey, 3*des.BlockSize, p.Salt, wide, p.Iterations)) //nolint:gosec // See above.
 	if err != nil {
@@ -48,6 +45,14 @@ func decryptTripleDES(der []byte, password string) (plain []byte, ok bool) {
 	cipher.NewCBCDecrypter(block, derive(forIV, des.BlockSize, p.Salt, wide, p.Iterations)).CryptBlocks(plain, key.Encrypted)
 	padding := int(plain[len(plain)-1])
 	return plain[:max(0, len(plain)-padding)], true
+}
+
+// widen gives a password as PKCS12 takes it: in UTF-16, with a zero at its end.
+func widen(password string) (wide []byte) {
+	for _, unit := range utf16.Encode([]rune(password + "\x00")) {
+		wide = binary.BigEndian.AppendUint16(wide, unit)
+	}
+	return wide
 }
 
 // derive is the function of RFC 7292, appendix B.2.

@@ -23,7 +23,11 @@ func (s *settings) oauth() (Login, error) {
 	switch handler.Class() {
 	case "IAMOAuthBearerLoginCallbackHandler":
 		return s.iam(true)
-	case "", "OAuthBearerLoginCallbackHandler", "JaasClientOauthLoginCallbackHandler", "OAuthBearerUnsecuredLoginCallbackHandler":
+	case "JaasClientOauthLoginCallbackHandler":
+		if err := s.completeStrimzi(); err != nil {
+			return Login{}, err
+		}
+	case "", "OAuthBearerLoginCallbackHandler", "OAuthBearerUnsecuredLoginCallbackHandler":
 	default:
 		handler.Note("Headway cannot run Java code, and goes by the other settings")
 	}

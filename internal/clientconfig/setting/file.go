@@ -41,6 +41,9 @@ func ReadFile(in *Inputs, path string, dialect Dialect) (*Set, error) {
 	}
 	set := newSet(in)
 	set.addAll(properties)
+	if err := set.checkPrefixed(); err != nil {
+		return nil, err
+	}
 	if len(set.values) == 0 && len(set.unrelated) == 0 && len(properties) > 0 {
 		return nil, set.Explain(fmt.Errorf("%s has no setting of a Kafka client: it should hold lines such as security.protocol=SASL_SSL", printable(path)))
 	}

@@ -34,6 +34,11 @@ func (v *Value) Options(options []jaas.Option) *Set {
 	return s
 }
 
+// Adopt adds a value from elsewhere under a key.
+func (s *Set) Adopt(key string, v *Value) {
+	s.values[key] = &Value{Key: key, Text: v.Text, Place: v.Key + " in " + v.Place, set: s, order: len(s.values)}
+}
+
 // SystemProperty returns what -Dname=value in KAFKA_OPTS, which Kafka's tools pass to Java, sets.
 func (s *Set) SystemProperty(name string) *Value {
 	v := &Value{Key: "-D" + name, set: s}

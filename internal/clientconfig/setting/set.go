@@ -31,6 +31,7 @@ type Set struct {
 	unrelated []string          // Keys that have nothing to do with security.
 	strays    []string          // The places of lines whose keys cannot be shown.
 	misspelt  []string
+	prefixed  []prefixed
 }
 
 // account is shared by a Set and the Sets of options made from it.
@@ -66,6 +67,9 @@ func FromList(in *Inputs, properties []Property) (*Set, error) {
 
 func unknown(p Property) string {
 	name, slip := nearest(p.Key, allKeys)
+	if other, ok := cutPrefix(p); ok && !slip {
+		return other.refusal().Error()
+	}
 	// Without its equals sign, sasl.password=abc is a key that ends in the password.
 	runOn := slices.ContainsFunc(allKeys, func(key string) bool { return strings.HasPrefix(p.Key, key) })
 	if slip || familiar(p.Key) && !runOn {
@@ -82,7 +86,9 @@ func (s *Set) addAll(properties []Property) {
 			continue
 		}
 		_, slip := nearest(key, allKeys)
-		switch {
+		switch other, isPrefixed := cutPrefix(p); {
+		case isPrefixed && !slip:
+			s.prefixed = append(s.prefixed, other)
 		case slip, securityKey.MatchString(key) && !strings.HasPrefix(key, "schema."):
 			s.misspelt = append(s.misspelt, unknown(p))
 		case !familiar(key), p.Value == "":
@@ -178,8 +184,8 @@ func (s *Set) Notes() []string {
 	if len(s.strays) > 0 {
 		notes = append(notes, "passed over, as no setting of a Kafka client: "+some(s.strays))
 	}
-	if len(s.unrelated) > 0 {
-		notes = append(notes, NotUsed+": "+some(s.unrelated))
+	if unrelated := slices.Concat(s.prefixes(), s.unrelated); len(unrelated) > 0 {
+		notes = append(notes, NotUsed+": "+some(unrelated))
 	}
 	return notes
 }
