@@ -149,6 +149,8 @@ components:
         time_lag_seconds: {$ref: "#/components/schemas/Figure"}
         time_lag_method: {$ref: "#/components/schemas/Method"}
         time_lag_error_seconds: {$ref: "#/components/schemas/Figure"}
+        time_lag_at_least_seconds: {$ref: "#/components/schemas/Figure"}
+        time_lag_at_most_seconds: {$ref: "#/components/schemas/Figure"}
         unmeasured_partitions: {type: integer}
         in_per_second: {$ref: "#/components/schemas/Figure"}
         out_per_second: {$ref: "#/components/schemas/Figure"}
@@ -249,6 +251,8 @@ components:
         time_lag_seconds: {$ref: "#/components/schemas/Figure"}
         time_lag_method: {$ref: "#/components/schemas/Method"}
         time_lag_error_seconds: {$ref: "#/components/schemas/Figure"}
+        time_lag_at_least_seconds: {$ref: "#/components/schemas/Figure"}
+        time_lag_at_most_seconds: {$ref: "#/components/schemas/Figure"}
         in_per_second: {$ref: "#/components/schemas/Figure"}
         out_per_second: {$ref: "#/components/schemas/Figure"}
         owner: {nullable: true, allOf: [{$ref: "#/components/schemas/Member"}]}

@@ -242,6 +242,7 @@ func (g *group) total() {
 		out.OutPerSecond = rateOf(done)
 	}
 	out.TimeLag = g.worstTimeLag()
+	out.TimeLagAtLeastSeconds, out.TimeLagAtMostSeconds = g.timeLagBounds()
 	out.WindowSeconds = rounded(min(g.window, g.watched()))
 	out.WarmingUp = g.watched() < nearlyAll*g.baseWindow
 }

@@ -96,13 +96,19 @@ func (q *queue) date() {
 	lag := &q.out.TimeLag
 	switch head := q.seen.Head; {
 	case q.depth == 0:
-		lag.TimeLagErrorSeconds = maybe.Of(0.0)
+		*lag = noWait
 	case !head.IsZero() && q.snapshot.At.Sub(head).Seconds() > -headError:
 		q.age = max(0, q.snapshot.At.Sub(head).Seconds())
 		lag.TimeLagMethod, lag.TimeLagErrorSeconds = report.Timestamp, maybe.Of[float64](headError)
+		lag.TimeLagAtLeastSeconds, lag.TimeLagAtMostSeconds = maybe.Of(rounded(max(0, q.age-headError))), maybe.Of(rounded(q.age+headError))
 	default:
 		var unseen float64
 		q.age, unseen = q.history.ageOfOldest()
+		// The counters bound only the wait that we have watched.
+		lag.TimeLagAtLeastSeconds = maybe.Of(rounded(max(0, q.age-headError)))
+		if unseen == 0 {
+			lag.TimeLagAtMostSeconds = maybe.Of(rounded(q.age + headError))
+		}
 		if in := q.out.InPerSecond.Or(0); in > 0 {
 			q.age += unseen / in
 		} else if q.ageIsFloor = unseen > 0; !q.warmedUp() && q.ageIsFloor {

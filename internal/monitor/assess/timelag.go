@@ -11,7 +11,10 @@ import (
 // that we saw and still be believed. It covers batching and ordinary clock skew.
 const clockTolerance = 2
 
-var noWait = report.TimeLag{TimeLagSeconds: maybe.Of(0.0), TimeLagMethod: report.NoMethod, TimeLagErrorSeconds: maybe.Of(0.0)}
+var noWait = report.TimeLag{
+	TimeLagSeconds: maybe.Of(0.0), TimeLagMethod: report.NoMethod, TimeLagErrorSeconds: maybe.Of(0.0),
+	TimeLagAtLeastSeconds: maybe.Of(0.0), TimeLagAtMostSeconds: maybe.Of(0.0),
+}
 
 // date works out how long the oldest waiting record has waited. Its timestamp
 // is believed unless our own looks at the log's end contradict it.
@@ -52,24 +55,51 @@ func (g *group) date(p *partition) {
 		p.note(report.TimestampsDisagree)
 	default:
 		p.out.TimeLag = report.TimeLag{TimeLagSeconds: maybe.Of(rounded(max(0, g.now-stamped))), TimeLagMethod: stamp.Method}
-		if bound, known := stamp.Error.Get(); known {
-			p.out.TimeLagErrorSeconds = maybe.Of(rounded(bound.Seconds()))
-		}
+		g.boundStamp(p)
 	}
 	p.age = max(0, p.out.TimeLagSeconds.Or(0)-slack)
 	if p.doubtfulHead = p.doubtfulHead || p.ambiguous; p.doubtfulHead {
 		p.out.TimeLagErrorSeconds = p.out.TimeLagSeconds // The truth may be no wait at all.
 		p.age = min(p.age, g.now-p.waitingSince)
+		if p.out.TimeLagSeconds.Known() {
+			// Whatever ended the doubt came at some time before the look that followed it.
+			p.out.TimeLagAtLeastSeconds = maybe.Of(rounded(max(0, p.age-g.history.lookGap)))
+		}
+	}
+}
+
+// boundStamp gives the bounds of a time lag that was taken from a timestamp.
+func (g *group) boundStamp(p *partition) {
+	out, stamp := &p.out.TimeLag, p.position.Oldest
+	lag := out.TimeLagSeconds.Or(0)
+	if bound, known := stamp.Error.Get(); known {
+		out.TimeLagErrorSeconds = maybe.Of(rounded(bound.Seconds()))
+		out.TimeLagAtLeastSeconds = maybe.Of(rounded(max(0, lag-bound.Seconds())))
+		out.TimeLagAtMostSeconds = maybe.Of(rounded(lag + bound.Seconds()))
+		return
+	}
+	// A search finds the latest timestamp up to the record, so the record is no younger.
+	out.TimeLagAtLeastSeconds = out.TimeLagSeconds
+	if stamp.MaybeMarker {
+		next := p.topic.arrivalOf(p.position.Partition, p.arrival.offset+1)
+		out.TimeLagAtLeastSeconds = maybe.Of(rounded(min(lag, g.now-next.by)))
+	}
+	if p.arrival.after != never {
+		out.TimeLagAtMostSeconds = maybe.Of(rounded(max(lag, g.now-p.arrival.after)))
 	}
 }
 
 // observedLag is a lower bound, with no known error, for a record that was
 // there at the first look; at that look itself it says nothing.
 func (g *group) observedLag(a arrival) report.TimeLag {
-	lag := report.TimeLag{TimeLagSeconds: maybe.Of(rounded(g.now - a.likely)), TimeLagMethod: report.Observed}
+	lag := report.TimeLag{
+		TimeLagSeconds: maybe.Of(rounded(g.now - a.likely)), TimeLagMethod: report.Observed,
+		TimeLagAtLeastSeconds: maybe.Of(rounded(g.now - a.by)),
+	}
 	switch {
 	case a.after != never:
 		lag.TimeLagErrorSeconds = maybe.Of(rounded(max(a.likely-a.after, a.by-a.likely)))
+		lag.TimeLagAtMostSeconds = maybe.Of(rounded(g.now - a.after))
 	case a.by == g.now:
 		return report.TimeLag{TimeLagMethod: report.NoMethod}
 	}
@@ -105,6 +135,26 @@ func (g *group) worstTimeLag() report.TimeLag {
 		worst.TimeLagErrorSeconds = maybe.Of(rounded(max(worst.TimeLagErrorSeconds.Or(0), highest-lag)))
 	}
 	return worst
+}
+
+// timeLagBounds are the highest of the partitions' bounds. One partition can prove
+// that the group is late, but it takes all of them to prove that it is not.
+func (g *group) timeLagBounds() (least, most maybe.Value[float64]) {
+	bounded := g.out.UnmeasuredPartitions == 0 && len(g.seen.Gaps) == 0
+	for _, p := range g.partitions {
+		if p.notYetWaiting() {
+			continue
+		}
+		if low, known := p.out.TimeLagAtLeastSeconds.Get(); known {
+			least = maybe.Of(max(low, least.Or(0)))
+		}
+		high, known := p.out.TimeLagAtMostSeconds.Get()
+		most, bounded = maybe.Of(max(high, most.Or(0))), bounded && known
+	}
+	if !bounded {
+		return least, maybe.Value[float64]{}
+	}
+	return least, most
 }
 
 // rounded keeps thousandths, which is all that Kafka's timestamps hold.

@@ -133,6 +133,12 @@ type TimeLag struct {
 	// TimeLagErrorSeconds is how far off the figure may be: 0 when it is
 	// proven, unknown when nothing bounds it.
 	TimeLagErrorSeconds maybe.Value[float64] `json:"time_lag_error_seconds"`
+	// TimeLagAtLeastSeconds is the wait that is proved. A group's is the highest of its
+	// partitions', whatever is in doubt about the others. Trouble is judged by it.
+	TimeLagAtLeastSeconds maybe.Value[float64] `json:"time_lag_at_least_seconds"`
+	// TimeLagAtMostSeconds is unknown when nothing bounds the wait, or a part of the
+	// group was not measured. Recovery is judged by it.
+	TimeLagAtMostSeconds maybe.Value[float64] `json:"time_lag_at_most_seconds"`
 }
 
 // Method is how a time lag was obtained.
