@@ -135,7 +135,7 @@ func (d *demoCommand) serve(ctx context.Context) (stop func(), err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	var serving sync.WaitGroup
 	serving.Go(func() {
-		if err := serve.HTTP(ctx, listener, routes, "", slog.New(slog.DiscardHandler)); err != nil {
+		if err := serve.HTTP(ctx, listener, routes, serve.Access{}, slog.New(slog.DiscardHandler)); err != nil {
 			d.say("The dashboard has stopped: " + err.Error())
 		}
 	})

@@ -44,11 +44,6 @@ func listenOrAnywhere(ctx context.Context, flags *pflag.FlagSet, given string) (
 	return listener, err
 }
 
-func onLoopback(listener net.Listener) bool {
-	host, _, _ := net.SplitHostPort(listener.Addr().String())
-	return net.ParseIP(host).IsLoopback()
-}
-
 // reachableAt is a listener's address as a link can hold it.
 func reachableAt(listener net.Listener) string {
 	host, port, _ := net.SplitHostPort(listener.Addr().String())

@@ -84,11 +84,11 @@ func (a *app) runRelay(ctx context.Context, s *relaySettings) error {
 	routes := poster.Routes(relay.RouteConfig{
 		Consumer: consumer, Name: s.name(), Log: a.logQueue, AllowControl: s.allowControl, Stopping: ctx.Done(),
 	})
-	if s.allowControl && !serve.Authenticates(s.webConfig) && !onLoopback(listener) {
+	if s.allowControl && !serve.Authenticates(s.webConfig) && !serve.OnLoopback(listener) {
 		log.Warn("whoever can reach --listen can pause this relay and release its held records: add passwords with --web-config")
 	}
 	background.Go(func() {
-		if err := serve.HTTP(serving, listener, routes, s.webConfig, log); err != nil {
+		if err := serve.HTTP(serving, listener, routes, serve.Access{WebConfig: s.webConfig}, log); err != nil {
 			log.Error("the metrics and health checks have stopped", "error", err)
 		}
 	})

@@ -28,6 +28,8 @@ type server struct {
 	alerter  *alert.Alerter
 	routes   atomic.Pointer[http.Handler]
 	reloaded prometheus.Gauge
+	// externalURL is as the user gave it, and empty if they did not.
+	externalURL atomic.Pointer[string]
 	// noted is what the clients' settings last had to remark.
 	noted []string
 }
@@ -71,7 +73,8 @@ func (a *app) runServer(ctx context.Context, first *serveSettings) error {
 		}
 	})
 	s.log.Info("serving", "url", s.address+first.prefix+"/", "version", version())
-	if err := serve.HTTP(ctx, listener, s, first.webConfig, s.log); err != nil {
+	access := serve.Access{WebConfig: first.webConfig, ExternalURL: func() string { return *s.externalURL.Load() }}
+	if err := serve.HTTP(ctx, listener, s, access, s.log); err != nil {
 		return unfinishedError{err}
 	}
 	return nil
@@ -95,6 +98,7 @@ func (s *server) apply(ctx context.Context, settings *serveSettings) error {
 		Extra: []prometheus.Collector{s.alerter.Collector(), s.reloaded},
 	})
 	s.routes.Store(&routes)
+	s.externalURL.Store(&settings.externalURL)
 	s.reloaded.Set(1)
 	notes := settings.source.clientNotes()
 	for _, note := range notes {

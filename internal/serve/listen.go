@@ -2,31 +2,61 @@ package serve
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
 	"net/http"
 	"time"
-
-	"github.com/prometheus/exporter-toolkit/web"
 )
 
-// HTTP serves until ctx ends, and then closes the listener. The web configuration
-// file, if there is one, adds TLS and authentication, and is read anew as it is used.
-func HTTP(ctx context.Context, listener net.Listener, handler http.Handler, webConfig string, log *slog.Logger) error {
+// Access says whom a server answers.
+type Access struct {
+	// WebConfig is the path of a file that adds TLS and authentication. It is read anew as it is used.
+	WebConfig string
+	// ExternalURL, if set, returns the URL at which people reach the server. That may be empty, and may change.
+	ExternalURL func() string
+}
+
+func (a Access) externalURL() string {
+	if a.ExternalURL == nil {
+		return ""
+	}
+	return a.ExternalURL()
+}
+
+// HTTP serves until ctx ends, and then closes the listener.
+func HTTP(ctx context.Context, listener net.Listener, handler http.Handler, access Access, log *slog.Logger) error {
+	file, err := openWebFile(access.WebConfig, log)
+	if err != nil {
+		_ = listener.Close()
+		return err
+	}
+	first, loopback, own := file.policy, OnLoopback(listener), ownNames()
 	server := &http.Server{
-		Handler:           handler,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch policy := file.current(); {
+			case loopback && !policy.authenticates() && !knownHost(r.Host, own, access.externalURL()):
+				http.Error(w, unknownHost, http.StatusForbidden)
+			case policy.admit(w, r):
+				handler.ServeHTTP(w, r)
+			}
+		}),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute,
-		ErrorLog: slog.NewLogLogger(warningsOnly{log.Handler()}, slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	if first.tls != nil {
+		protocols := []string{"http/1.1"}
+		if first.HTTPConfig.HTTP2 {
+			protocols = []string{"h2", "http/1.1"}
+		}
+		listener = tls.NewListener(listener, file.tlsConfig(protocols))
 	}
 	failed := make(chan error, 1)
-	go func() {
-		failed <- web.Serve(listener, server, &web.FlagConfig{WebConfigFile: &webConfig}, slog.New(warningsOnly{log.Handler()}))
-	}()
+	go func() { failed <- server.Serve(listener) }()
 	select {
 	case err := <-failed:
-		_ = listener.Close()
-		return errors.New(plainly(err.Error()))
+		return err
 	case <-ctx.Done():
 	}
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
@@ -38,19 +68,4 @@ func HTTP(ctx context.Context, listener net.Listener, handler http.Handler, webC
 		return err
 	}
 	return nil
-}
-
-// warningsOnly leaves it to our caller to say where the server listens, and quotes nothing
-// of the web configuration.
-type warningsOnly struct{ slog.Handler }
-
-func (warningsOnly) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
-
-func (h warningsOnly) Handle(ctx context.Context, r slog.Record) error {
-	safe := slog.NewRecord(r.Time, r.Level, plainly(r.Message), r.PC)
-	r.Attrs(func(attr slog.Attr) bool {
-		safe.AddAttrs(slog.String(attr.Key, plainly(attr.Value.String())))
-		return true
-	})
-	return h.Handler.Handle(ctx, safe)
 }
