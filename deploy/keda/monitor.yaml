@@ -2,6 +2,8 @@
 #
 # Exactly one monitor must answer a scaler. Each learns capacity for itself, so two
 # behind one Service would take turns to give different advice. One may feed many scalers.
+#
+# Anyone who may view the namespace can read a ConfigMap. If you add a password or a webhook's URL, make it a Secret.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,5 +1,6 @@
 # Scales the Deployment `billing` by Headway's advice for the group `billing`.
-# It needs KEDA 2.18 or later, and the monitor of monitor.yaml. See docs/scaling.md.
+# It needs the monitor of monitor.yaml, and KEDA 2.19 or later: before that, the fallback
+# does not start a workload that is at zero. See docs/scaling.md.
 #
 # The tests ask a real monitor for this URL and value, but have not applied this file to a cluster.
 apiVersion: keda.sh/v1alpha1

@@ -3,6 +3,7 @@
 package dist
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -97,6 +98,9 @@ func (r release) serve(t *testing.T, secrets map[string]map[string]string) (addr
 		volumes[volume.Name] = secrets[volume.Secret.Name]
 	}
 	volumes["config"] = r["ConfigMap"].Data
+	if encoded, found := r["Secret"].Data["headway.yaml"]; found {
+		volumes["config"] = map[string]string{"headway.yaml": decoded(t, encoded)}
+	}
 	for _, mount := range c.Mounts {
 		for name, text := range volumes[mount.Name] {
 			writeFile(t, filepath.Join(root, mount.Path, name), rooted(text))
@@ -156,6 +160,37 @@ func TestChartRestartsThePodWhenTheConfigChanges(t *testing.T) {
 	if first, second := checksum("${env:OLD}"), checksum("${env:NEW}"); first == second {
 		t.Errorf("both have the checksum %q", first)
 	}
+}
+
+func decoded(t *testing.T, encoded string) string {
+	t.Helper()
+	text, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func TestChartKeepsWhatMayBeATokenInASecret(t *testing.T) {
+	t.Parallel()
+	for values, key := range map[string]string{
+		`config: {webhook: "https://hooks.example.com/services/sesame"}`:                "headway.yaml",
+		`config: {Alertmanager: ["http://sesame@alerts.example.com"]}`:                  "headway.yaml",
+		`config: {clusters: [{rabbitmq: "ops:sesame@rabbit"}]}`:                         "headway.yaml",
+		`config: {clusters: [{client: {sasl.oauthbearer.extensions: "token=sesame"}}]}`: "headway.yaml",
+		`env: [{name: HEADWAY_WEBHOOK, value: "https://hooks.example.com/sesame"}]`:     "HEADWAY_WEBHOOK",
+		`env: [{name: PW, value: sesame}, {name: BOTH, value: "ops:$(PW)"}]`:            "PW",
+	} {
+		text := run(t, ".", "helm", helmArgs(t, values, "template", "lag")...)
+		if strings.Contains(text, "sesame") || !strings.Contains(decoded(t, render(t, values)["Secret"].Data[key]), "sesame") {
+			t.Errorf("%s gives:\n%s", values, text)
+		}
+	}
+	r := render(t, `config: {webhook: "http://127.0.0.1:1/sesame", bootstrap-server: "`+kafkatest.Fake(t).Bootstrap()+`"}`)
+	if name := r["Deployment"].Spec.Template.Spec.Volumes[0].Secret.Name; name != "lag-headway-chart-config" {
+		t.Errorf("the config is mounted from the Secret %q", name)
+	}
+	awaitPage(t, "http://"+r.serve(t, nil)+"/readyz", http.StatusOK, "ok\n")
 }
 
 func TestChartRefusesValuesThatWouldLeakOrNotWork(t *testing.T) {

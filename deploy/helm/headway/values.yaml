@@ -8,8 +8,8 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# The --config file, as in docs/configuration.md. It is stored in a ConfigMap, so it may refer to
-# secrets but not hold them. A change restarts the pod.
+# The --config file, as in docs/configuration.md. It is stored in a Secret if it has a URL or a client's
+# settings, and otherwise in a ConfigMap. It may refer to passwords but not hold them. A change restarts the pod.
 config: {}
 #  bootstrap-server: kafka:9093
 #  command-config: /etc/secrets/kafka-client/client.properties
@@ -20,6 +20,7 @@ secretMounts: []
 #  - name: kafka-client
 
 # The container's environment: for ${env:NAME} in config, and for settings that are secrets themselves.
+# Values that are written out here are stored in a Secret.
 env: []
 #  - name: HEADWAY_WEBHOOK
 #    valueFrom: {secretKeyRef: {name: slack, key: url}}

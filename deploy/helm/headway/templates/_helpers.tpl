@@ -29,7 +29,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{- end -}}
 {{- end -}}
 
-{{/* Fails on a password or a private key that is written out anywhere in .value. */}}
+{{/* Fails on a password or a private key that is written out anywhere in .value: a values file is no place for one. */}}
 {{- define "headway.refuseSecrets" -}}
 {{- if kindIs "map" .value -}}
   {{- range $key, $value := .value -}}
@@ -41,10 +41,10 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
   {{- end -}}
 {{- else if .value -}}
   {{- $text := toString .value -}}
-  {{- $secretKey := and (regexMatch "(password|secret)$" (include "headway.key" .path)) (not (contains "${" $text)) -}}
+  {{- $secretKey := and (regexMatch "(password|passphrase|secret)$" (include "headway.key" .path)) (not (contains "${" $text)) -}}
   {{- $secretText := regexMatch `PRIVATE KEY-----|(?i:password|secret|SecretAccessKey|(session|access\.|refresh\.)token)\s*=\s*["']?([^"'$\s]|\$[^{])|://[^/@\s]*:[^/@\s$][^/@\s]*@` $text -}}
   {{- if or $secretKey $secretText -}}
-    {{- fail (printf "%s holds a secret, which would be stored in a ConfigMap: put it in a Secret, and refer to it through secretMounts or env" .path) -}}
+    {{- fail (printf "%s holds a secret: put it in a Secret, and refer to it through secretMounts or env" .path) -}}
   {{- end -}}
 {{- end -}}
 {{- end -}}
@@ -55,6 +55,38 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
   {{- fail "the chart sets listen, since the probes and the Service depend on it: set service.port instead" -}}
 {{- end -}}
 {{- toYaml (merge (dict "listen" ":9480") (.Values.config | default dict)) -}}
+{{- end -}}
+
+{{/* Not empty if config has a URL or a client's settings. No pattern can tell which of those hold a token. */}}
+{{- define "headway.confidential" -}}
+{{- range $key, $value := .Values.config -}}
+  {{- if ne (include "headway.key" $key) "externalurl" -}}
+    {{- regexFind `(?i)://|webhook|alertmanager|rabbit|client` (toJson (dict $key $value)) -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* A value of env, unless it is put together from $(OTHER) variables, which Kubernetes does only in the pod's own text. */}}
+{{- define "headway.literal" -}}
+{{- if and .value (not (regexMatch `\$\([A-Za-z_]\w*\)` (toString .value))) }}{{ toString .value | b64enc }}{{ end -}}
+{{- end -}}
+
+{{/* The values that are written out in env, as a Secret's data. Any may be a secret. */}}
+{{- define "headway.envValues" -}}
+{{- $data := dict -}}
+{{- range .Values.env -}}
+  {{- if include "headway.literal" . }}{{ $_ := set $data .name (include "headway.literal" .) }}{{ end -}}
+{{- end -}}
+{{- with $data }}{{ toYaml . }}{{ end -}}
+{{- end -}}
+
+{{- define "headway.env" -}}
+{{- $env := list -}}
+{{- range .Values.env -}}
+  {{- $reference := dict "secretKeyRef" (dict "name" (print (include "headway.name" $) "-chart-env") "key" .name) -}}
+  {{- $env = append $env (ternary . (dict "name" .name "valueFrom" $reference) (empty (include "headway.literal" .))) -}}
+{{- end -}}
+{{- toYaml $env -}}
 {{- end -}}
 
 {{/* Every route is also served without the path of external-url, so these need no prefix. */}}

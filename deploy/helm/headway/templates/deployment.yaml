@@ -15,7 +15,7 @@ spec:
     metadata:
       labels: {{- merge (include "headway.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       annotations:
-        checksum/config: {{ include "headway.config" . | sha256sum | quote }}
+        checksum/config: {{ print (include "headway.config" .) (include "headway.envValues" .) | sha256sum | quote }}
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       automountServiceAccountToken: false
@@ -32,7 +32,10 @@ spec:
           args: [serve, --config, /etc/headway/headway.yaml]
           ports:
             - {name: http, containerPort: 9480}
-          {{- range $key, $value := pick .Values "env" "envFrom" "resources" "securityContext" }}
+          {{- if .Values.env }}
+          env: {{- include "headway.env" . | nindent 12 }}
+          {{- end }}
+          {{- range $key, $value := pick .Values "envFrom" "resources" "securityContext" }}
           {{- if $value }}{{ dict $key $value | toYaml | nindent 10 }}{{ end }}
           {{- end }}
           {{- include "headway.probes" . | nindent 10 }}
@@ -44,7 +47,11 @@ spec:
             {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - name: config
+          {{- if include "headway.confidential" . }}
+          secret: {secretName: {{ include "headway.name" . }}-chart-config}
+          {{- else }}
           configMap: {name: {{ include "headway.name" . }}}
+          {{- end }}
         {{- range $i, $secret := .Values.secretMounts }}
         - name: secret-{{ $i }}
           secret: {secretName: {{ $secret.name | quote }}}
