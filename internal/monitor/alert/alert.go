@@ -1,6 +1,6 @@
 // Package alert tells people of trouble early, and once.
 //
-// The core is pure. Rules read one round (rules.go, blind.go), and the tracker
+// The core is pure. Rules read one round (rules.go, blind.go, limits.go), and the tracker
 // turns their readings into alerts that open and close (tracker.go) and into
 // incidents, one for all the alerts of a group (incident.go).
 //
@@ -11,7 +11,7 @@ package alert
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -29,8 +29,18 @@ const (
 // subject is what an incident is about: a group, or the watching of a cluster.
 type subject struct {
 	report.ID
+	// clusterID is the cluster's own, since two monitors may give different clusters one name.
+	// It is empty if it was not known when the incident began.
+	clusterID string
 	// wholeCluster is not implied by an empty name, which a group can have.
 	wholeCluster bool
+	// limit tells one warning of a cluster's lasting limits from another.
+	limit string
+}
+
+func (s subject) withoutClusterID() subject {
+	s.clusterID = ""
+	return s
 }
 
 func clusterSubject(name string) subject {
@@ -48,7 +58,15 @@ func (s subject) noun() string {
 // id is the same in every monitor, and after every restart. An empty alert name
 // gives the incident's.
 func (s subject) id(alertName string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%t\xff%s\xff%s\xff%s\xff%s", s.wholeCluster, s.Cluster, s.Vhost, s.Name, alertName))
+	parts := []string{strconv.FormatBool(s.wholeCluster), s.Cluster, s.Vhost, s.Name, alertName}
+	if s.clusterID != "" || s.limit != "" {
+		parts = append(parts, s.clusterID, s.limit)
+	}
+	return digest(parts...)
+}
+
+func digest(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\xff")))
 	return hex.EncodeToString(sum[:8])
 }
 
@@ -84,4 +102,6 @@ type details struct {
 	observedAt                time.Time
 	// premature says that there is no cause yet, and that the window is still filling.
 	premature bool
+	// limits are the keys of those that a warning stands for.
+	limits []string
 }

@@ -192,10 +192,12 @@ func posted(a *alert, dashboard string, now time.Time) postedAlert {
 	p := postedAlert{
 		Labels: map[string]string{
 			"alertname": a.rule.name, "severity": string(a.rule.severity), "cluster": a.Cluster, "group": a.Name, "vhost": a.Vhost,
+			"cluster_id": a.clusterID, "limit": a.limit,
 		},
 		Annotations: map[string]string{
 			"id": a.id(), "summary": a.summary, "cause": a.cause, "description": a.diagnosis, "evidence": strings.Join(a.evidence, "\n"),
 			"advice": a.advice, "runbook_url": a.runbook, "link": a.link(dashboard), "observed_at": a.observedAt.UTC().Format(time.RFC3339),
+			"limit_keys": strings.Join(a.limits, " "),
 		},
 		StartsAt: a.startedAt.UTC(), EndsAt: a.endedAt.UTC(), GeneratorURL: a.link(dashboard),
 	}
@@ -215,11 +217,13 @@ func (p *postedAlert) stored() (stored, bool) {
 		return s, false
 	}
 	s.Cluster, s.Vhost, s.Name, s.wholeCluster = p.Labels["cluster"], p.Labels["vhost"], p.Labels["group"], s.rule.read == nil
+	s.clusterID, s.limit = p.Labels["cluster_id"], p.Labels["limit"]
 	notes := p.Annotations
 	s.startedAt = p.StartsAt
 	s.details = details{
 		summary: notes["summary"], cause: notes["cause"], diagnosis: notes["description"],
 		evidence: strings.Split(notes["evidence"], "\n"), advice: notes["advice"], runbook: notes["runbook_url"],
+		limits: strings.Fields(notes["limit_keys"]),
 	}
 	var err error
 	s.observedAt, err = time.Parse(time.RFC3339, notes["observed_at"])

@@ -3,6 +3,7 @@ package alert
 import (
 	"slices"
 
+	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/monitor/phrase"
 	"github.com/headway/headway/internal/monitor/report"
 )
@@ -12,25 +13,33 @@ const mostProblems = 5
 
 // sight is how much of a cluster one round could measure.
 type sight struct {
-	// problems are the first few that are worth an alert.
-	problems []report.Problem
-	// hidden says that there may be groups which are not listed.
-	hidden bool
-	// measured groups had something measured, and impaired ones have a problem.
+	// outages may pass by themselves, and limits stand until someone acts. Each is given once.
+	outages, limits []report.Problem
+	// listFailed and listInPart say that an outage, or a limit, may keep groups off the list.
+	listFailed, listInPart bool
+	// measured groups had something measured, and impaired ones are hit by an outage.
 	measured, impaired int
 	noun               phrase.Noun
-	// readable are the groups that we have ever been allowed to read in full.
-	readable map[report.ID]bool
 }
 
-// survey leaves out what was always denied or unsupported: that is a limit which
-// someone chose, and an alert that never closed would hide the next outage.
-func survey(r *report.Report, wasReadable map[report.ID]bool) sight {
-	s := sight{hidden: r.MayHideGroups(), noun: phrase.NounFor(r.Groups), readable: make(map[report.ID]bool, len(r.Groups))}
-	for _, p := range r.Problems {
-		// With no group left, a misspelt name has the monitor watch nothing.
-		if p.Kind != report.NotFound || len(r.Groups) == 0 {
-			s.add(p)
+func isOutage(p report.Problem) bool {
+	return slices.Contains([]report.ProblemKind{report.Unreachable, report.NoLeader, report.Stale, report.WarmingUp, report.Failed}, p.Kind)
+}
+
+func survey(r *report.Report) sight {
+	s := sight{noun: phrase.NounFor(r.Groups), listFailed: slices.ContainsFunc(r.Problems, isOutage)}
+	s.listInPart = slices.ContainsFunc(r.Problems, func(p report.Problem) bool { return !isOutage(p) && p.Kind != report.NotFound })
+	seen := map[report.Problem]bool{}
+	add := func(problems []report.Problem) {
+		for _, p := range problems {
+			switch {
+			case seen[p]:
+			case isOutage(p):
+				s.outages = append(s.outages, p)
+			default:
+				s.limits = append(s.limits, p)
+			}
+			seen[p] = true
 		}
 	}
 	for i := range r.Groups {
@@ -38,59 +47,50 @@ func survey(r *report.Report, wasReadable map[report.ID]bool) sight {
 		if isStream(g) {
 			continue
 		}
-		readable := len(g.Problems) == 0 || wasReadable[g.ID()]
-		if readable {
-			s.readable[g.ID()] = true
-		}
 		if len(g.Problems) == 0 || g.Backlog.Known() {
 			s.measured++
 		}
-		lost := slices.IndexFunc(g.Problems, func(p report.Problem) bool {
-			return readable || (p.Kind != report.Denied && p.Kind != report.Unsupported)
-		})
-		if lost >= 0 {
+		if slices.ContainsFunc(g.Problems, isOutage) {
 			s.impaired++
-			s.add(g.Problems[lost])
 		}
+		add(g.Problems)
 	}
-	if s.measured == 0 && len(s.problems) == 0 {
-		// Nothing at all can be read, which nobody chooses.
-		for i := range r.Groups {
-			if g := &r.Groups[i]; !isStream(g) {
-				s.add(g.Problems[0])
-			}
-		}
-	}
+	add(r.Problems)
 	return s
 }
 
-func (s *sight) add(p report.Problem) {
-	if len(s.problems) < mostProblems && !slices.Contains(s.problems, p) {
-		s.problems = append(s.problems, p)
-	}
-}
+func (s *sight) blind() bool { return s.measured == 0 && len(s.outages)+len(s.limits) > 0 }
 
+// read leaves limits to warnings of their own, since one that never closed would hide the next outage.
 func (s *sight) read() (blind, partlyBlind reading) {
 	switch {
-	case len(s.problems) == 0:
-		return over, over
-	case s.measured == 0:
+	case s.blind():
 		return holds, lingers
-	default:
+	case len(s.outages) > 0:
 		return over, holds
+	default:
+		return over, over
 	}
 }
 
 func (s *sight) describe() details {
-	first := s.problems[0]
-	d := details{summary: "No " + s.noun.One + " can be measured", cause: string(first.Kind), advice: first.Fix, runbook: report.Runbook("monitor_blind")}
-	if s.measured > 0 && s.impaired > 0 {
-		d.summary = s.noun.Count(s.impaired) + " cannot be measured in full"
-	} else if s.measured > 0 {
-		d.summary = "Some " + s.noun.Many + " may be hidden from the monitor"
+	switch {
+	case s.blind():
+		return describeProblems("No "+s.noun.One+" can be measured", slices.Concat(s.outages, s.limits))
+	case s.impaired > 0:
+		return describeProblems(s.noun.Count(s.impaired)+" cannot be measured in full", s.outages)
+	default:
+		return describeProblems("Some "+s.noun.Many+" may be hidden from the monitor", s.outages)
 	}
-	for _, p := range s.problems {
+}
+
+func describeProblems(summary string, problems []report.Problem) details {
+	d := details{summary: summary, cause: string(problems[0].Kind), advice: problems[0].Fix, runbook: report.Runbook("monitor_blind")}
+	for _, p := range problems[:min(len(problems), mostProblems)] {
 		d.evidence = append(d.evidence, p.Message)
+	}
+	if more := len(problems) - mostProblems; more > 0 {
+		d.evidence = append(d.evidence, "and "+human.Count(int64(more))+" more")
 	}
 	return d
 }

@@ -3,6 +3,7 @@ package alert
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -91,7 +92,7 @@ func TestDeadReceiversHoldBoundedMemoryAndStopInTime(t *testing.T) {
 }
 
 func TestWebhookRefusals(t *testing.T) {
-	for status, want := range map[int][]string{http.StatusTooManyRequests: {"opened 1"}, http.StatusBadGateway: {"opened 1"}, http.StatusGone: nil} {
+	for _, status := range []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusNotFound, http.StatusFound, http.StatusBadRequest} {
 		withRig(t, func(t *testing.T, r *rig) {
 			var refused atomic.Bool
 			r.answerWith(func(request *http.Request) (*http.Response, error) {
@@ -105,12 +106,35 @@ func TestWebhookRefusals(t *testing.T) {
 			r.rounds(15, of(stalled("a")))
 			r.wantMessages()
 			r.rounds(1, of(stalled("a")))
-			r.wantMessages(want...)
+			r.wantMessages("opened 1")
 			if failures := testutil.ToFloat64(r.alerter.metrics.failures.WithLabelValues("webhook-1")); failures != 1 {
 				t.Errorf("%v failures are counted", failures)
 			}
 		})
 	}
+}
+
+func TestARefusedIncidentBlocksNoOtherAndIsOfferedWhileItIsOpen(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.answerWith(func(request *http.Request) (*http.Response, error) {
+			body, _ := request.GetBody()
+			if text, _ := io.ReadAll(body); request.URL.Host == "hook.test" && strings.Contains(string(text), "`bad") {
+				return answer(http.StatusBadRequest, "no"), nil
+			}
+			return nil, nil
+		})
+		r.rounds(10, of(stalled("bad-open"), stalled("bad-over"), stalled("good")))
+		r.wantMessages("opened 1")
+		r.rounds(400, of(stalled("bad-open"), stalled("good")))
+		r.answerWith(nil)
+		r.rounds(7, of(stalled("bad-open"), stalled("good")))
+		if group := *r.wantMessages("opened 1")[0].Incidents[0].Group; group != "bad-open" {
+			t.Errorf("the opening is of %s", group)
+		}
+		if dropped := testutil.ToFloat64(r.alerter.metrics.dropped.WithLabelValues("webhook-1")); dropped != 2 {
+			t.Errorf("%v changes are counted as dropped, want the opening and the closing of bad-over", dropped)
+		}
+	})
 }
 
 func TestReloadKeepsIncidents(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -74,10 +75,16 @@ func (e *refusalError) Error() string {
 	return text
 }
 
-// final reports whether the same request would fail again.
+// final reports whether the receiver turned this request down, as against being unable to take any.
 func final(err error) bool {
 	r, refused := errors.AsType[*refusalError](err)
 	return refused && r.status < 500 && r.status != http.StatusTooManyRequests && r.status != http.StatusRequestTimeout
+}
+
+// aboutContent reports whether a smaller request might be accepted.
+func aboutContent(err error) bool {
+	r, refused := errors.AsType[*refusalError](err)
+	return refused && slices.Contains([]int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}, r.status)
 }
 
 // exchange sends a body, if any, and decodes the answer, if one is wanted. Any

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -28,17 +29,22 @@ const (
 	calmRounds = 17
 )
 
+func exactly(seconds float64) report.TimeLag {
+	lag := maybe.Of(seconds)
+	return report.TimeLag{TimeLagSeconds: lag, TimeLagAtLeastSeconds: lag, TimeLagAtMostSeconds: lag}
+}
+
 func healthy(name string) report.Group {
 	return report.Group{
 		Cluster: "default", Name: name, Status: report.OK, Members: maybe.Of(1), Counts: report.Counts{Backlog: maybe.Of[int64](0)},
-		TimeLag: report.TimeLag{TimeLagSeconds: maybe.Of(0.0)}, ObjectiveSeconds: 300, WindowSeconds: 120,
+		TimeLag: exactly(0), ObjectiveSeconds: 300, WindowSeconds: 120,
 		DataLossInSeconds: maybe.Of(86400.0),
 	}
 }
 
 func late(name string, seconds float64) report.Group {
 	g := healthy(name)
-	g.Backlog, g.TimeLagSeconds = maybe.Of[int64](500), maybe.Of(seconds)
+	g.Backlog, g.TimeLag = maybe.Of[int64](500), exactly(seconds)
 	return g
 }
 
@@ -77,11 +83,13 @@ func many(n int, group func(string) report.Group) report.Report {
 
 // rig is a monitor in virtual time, with a webhook and a stand-in for Alertmanager.
 type rig struct {
-	t       *testing.T
-	config  Config
-	board   *board.Board
-	alerter *Alerter
-	stop    func()
+	t      *testing.T
+	config Config
+	// clusterID is what the rounds report.
+	clusterID string
+	board     *board.Board
+	alerter   *Alerter
+	stop      func()
 
 	mu sync.Mutex
 	// intercept may answer a request in place of its receiver.
@@ -95,7 +103,7 @@ type rig struct {
 func withRig(t *testing.T, test func(*testing.T, *rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{t: t, held: map[string]postedAlert{}, config: Config{
+		r := &rig{t: t, clusterID: "one", held: map[string]postedAlert{}, config: Config{
 			Alertmanagers: []string{"http://alertmanager.test"}, Webhooks: []string{"http://hook.test/secret"}, ExternalURL: "http://headway.test/lag/",
 		}}
 		r.start()
@@ -135,7 +143,7 @@ func (r *rig) restart(down time.Duration) {
 func (r *rig) rounds(n int, seen report.Report) {
 	for range n {
 		published := seen
-		published.ObservedAt = time.Now()
+		published.ObservedAt, published.ClusterID = time.Now(), r.clusterID
 		r.board.Publish("default", &published, 0)
 		time.Sleep(interval)
 		synctest.Wait()
@@ -187,6 +195,12 @@ func (r *rig) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func (r *rig) hold(a postedAlert) {
 	key := strings.TrimSpace(a.Labels["alertname"] + " " + a.Labels["group"])
+	if a.Labels["limit"] != "" {
+		key += " " + a.Labels["limit"]
+	}
+	if id := a.Labels["cluster_id"]; id != "one" {
+		key += "@" + id
+	}
 	if _, known := r.held[key]; !known {
 		if !a.EndsAt.After(time.Now()) {
 			return
@@ -206,6 +220,8 @@ func (r *rig) expire() {
 	}
 }
 
+var limitDigest = regexp.MustCompile(` [0-9a-f]{16}`)
+
 func (r *rig) takeTransitions() []string {
 	synctest.Wait()
 	r.mu.Lock()
@@ -213,6 +229,9 @@ func (r *rig) takeTransitions() []string {
 	r.expire()
 	taken := r.transitions
 	r.transitions = nil
+	for i := range taken {
+		taken[i] = limitDigest.ReplaceAllString(taken[i], " limit")
+	}
 	return slices.Sorted(slices.Values(taken))
 }
 

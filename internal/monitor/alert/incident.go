@@ -15,8 +15,13 @@ type incident struct {
 	startedAt time.Time
 	// announced is the gravest severity that this run has told of, if any.
 	announced severity
-	// listed says that this run has seen the group.
-	listed bool
+	// listed says that this run has seen the group, and listedInPart that the list was partial when it last did.
+	listed, listedInPart bool
+	// hiddenAt is since when a partial list has left the group out, with no proof of its deletion.
+	hiddenAt time.Time
+	// inherited is for one that was adopted without the cluster's ID. It is only seen to its
+	// end, because trouble that goes on has an incident with the ID.
+	inherited bool
 }
 
 // state is what a message says of its incidents.
@@ -83,7 +88,7 @@ func (in *incident) settle(outcome string, now time.Time, n *news) {
 	}
 	in.conditions = slices.DeleteFunc(in.conditions, func(c *condition) bool { return !c.endedAt.IsZero() })
 	// A message cannot be amended, so it waits for its cause.
-	if confirmed == nil || confirmed.premature || in.announced == critical || in.announced == confirmed.rule.severity {
+	if confirmed == nil || confirmed.premature || in.inherited || in.announced == critical || in.announced == confirmed.rule.severity {
 		return
 	}
 	next := in.change(opened)

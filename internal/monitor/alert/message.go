@@ -25,6 +25,7 @@ type message struct {
 type listedIncident struct {
 	ID        string        `json:"id"`
 	Cluster   string        `json:"cluster"`
+	ClusterID string        `json:"cluster_id,omitempty"`
 	Vhost     string        `json:"vhost,omitempty"`
 	Group     *string       `json:"group"` // Nil when it is the monitor that is in trouble.
 	Severity  severity      `json:"severity"`
@@ -58,8 +59,8 @@ func compose(changes []change, dashboard string) message {
 	for i := range min(len(changes), mostListed) {
 		ch := &changes[i]
 		in := listedIncident{
-			ID: ch.subject.id(""), Cluster: ch.Cluster, Vhost: ch.Vhost, Severity: ch.rule.severity, Cause: ch.cause,
-			StartedAt: ch.startedAt.UTC(), EndedAt: ch.endedAt.UTC(), Link: ch.link(dashboard),
+			ID: ch.subject.id(""), Cluster: ch.Cluster, ClusterID: ch.clusterID, Vhost: ch.Vhost, Severity: ch.rule.severity,
+			Cause: ch.cause, StartedAt: ch.startedAt.UTC(), EndedAt: ch.endedAt.UTC(), Link: ch.link(dashboard),
 		}
 		if !ch.wholeCluster {
 			in.Group = &ch.Name

@@ -46,7 +46,7 @@ var (
 		{"HeadwayGroupStalled", critical, readStalled, describeStalled},
 		{"HeadwayGroupRetentionRisk", critical, readRetentionRisk, describeFinding(report.RetentionRisk)},
 		{"HeadwayGroupOverObjective", critical, readTimeLag(1), describeTimeLag},
-		{"HeadwayPublishersBlocked", critical, readFinding(report.PublishersBlocked), describeFinding(report.PublishersBlocked)},
+		{"HeadwayPublishersBlocked", critical, readBlocked, describeFinding(report.PublishersBlocked)},
 		{"HeadwayDiskRisk", warning, readFinding(report.DiskRisk), describeFinding(report.DiskRisk)},
 		{"HeadwayGroupNearObjective", warning, readTimeLag(nearShare), describeTimeLag},
 		{"HeadwayGroupObjectiveRisk", warning, readObjectiveRisk, describeFinding(report.ObjectiveRisk)},
@@ -69,6 +69,14 @@ func readFinding(cause report.Cause) func(*report.Group) reading {
 
 func readStalled(g *report.Group) reading { return decide(g, g.Status == report.Stalled, false) }
 
+// A queue is limited when the broker's alarms are not seen.
+func readBlocked(g *report.Group) reading {
+	if slices.ContainsFunc(g.Notes, func(n report.Note) bool { return n.Code == report.Limited }) && finding(g, report.PublishersBlocked) == nil {
+		return unknown
+	}
+	return readFinding(report.PublishersBlocked)(g)
+}
+
 // A forecast that has come true is not good news, so it lingers.
 func readRetentionRisk(g *report.Group) reading {
 	if g.Status != report.OK && !g.DataLossInSeconds.Known() && finding(g, report.RetentionRisk) == nil && !emptied(g) {
@@ -83,32 +91,18 @@ func readObjectiveRisk(g *report.Group) reading {
 	return decide(g, !stalled && finding(g, report.ObjectiveRisk) != nil, stalled || g.TimeLagSeconds.Or(0) >= g.ObjectiveSeconds)
 }
 
+// readTimeLag takes the wait that is proved for trouble, and the longest that is possible for recovery.
 func readTimeLag(share float64) func(*report.Group) reading {
 	return func(g *report.Group) reading {
-		lag, dated := g.TimeLagSeconds.Get()
-		if !dated && !emptied(g) {
+		threshold := share * g.ObjectiveSeconds
+		least, proved := g.TimeLagAtLeastSeconds.Get()
+		holding := proved && least >= threshold
+		most, bounded := g.TimeLagAtMostSeconds.Get()
+		if !holding && !bounded && !emptied(g) {
 			return unknown
 		}
-		threshold := share * g.ObjectiveSeconds
-		return decide(g, lag >= threshold && leastTimeLag(g) >= threshold, lag >= clearShare*threshold)
+		return decide(g, holding, most >= clearShare*threshold)
 	}
-}
-
-// leastTimeLag allows for the error, so that what may be a transaction marker pages nobody.
-func leastTimeLag(g *report.Group) float64 {
-	least := func(l report.TimeLag) float64 { return l.TimeLagSeconds.Or(0) - l.TimeLagErrorSeconds.Or(0) }
-	if len(g.Partitions) == 0 {
-		return least(g.TimeLag)
-	}
-	worst := 0.0
-	for i := range g.Partitions {
-		p := &g.Partitions[i]
-		unread := p.Uncommitted.Or(0) > 0 && p.TimeLagSeconds.Or(0) > g.TimeLagSeconds.Or(0) // Not yet waiting.
-		if !unread && !slices.Contains(p.Notes, report.Unsubscribed) {
-			worst = max(worst, least(p.TimeLag))
-		}
-	}
-	return worst
 }
 
 // decide lets a part of a group show trouble, but only the whole show that it is over.
@@ -166,12 +160,15 @@ func describeStalled(g *report.Group) details {
 }
 
 func describeTimeLag(g *report.Group) details {
-	lag := g.TimeLagSeconds.Or(0)
-	relation := "near"
-	if lag >= g.ObjectiveSeconds {
+	least := g.TimeLagAtLeastSeconds.Or(0)
+	lag, relation := lateBy(g), "near"
+	if least >= g.ObjectiveSeconds {
 		relation = "over"
 	}
-	d := withRootCause(g, fmt.Sprintf("Time lag is %s, %s the objective of %s", lateBy(g), relation, human.Seconds(g.ObjectiveSeconds)))
+	if figure, dated := g.TimeLagSeconds.Get(); !dated || least < clearShare*figure { // The figure is of a partition that is in doubt.
+		lag = "at least " + human.Seconds(least)
+	}
+	d := withRootCause(g, fmt.Sprintf("Time lag is %s, %s the objective of %s", lag, relation, human.Seconds(g.ObjectiveSeconds)))
 	for _, note := range g.Notes {
 		if note.Code == report.RareCommits {
 			d.evidence = append(d.evidence, note.Message)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/headway/headway/internal/monitor/board"
+	"github.com/headway/headway/internal/monitor/report"
 )
 
 const (
@@ -13,9 +14,6 @@ const (
 	confirmRounds = 3
 	// sightRounds is for how many intervals the monitor must have its sight back.
 	sightRounds = 6
-	// abandonedAfter is how long an alert goes without being sent again before we
-	// conclude that no other monitor has it.
-	abandonedAfter = 3 * resendEvery
 )
 
 // tracker decides when alerts and incidents open and close. It has no clock and
@@ -28,6 +26,12 @@ type tracker struct {
 
 // watch is what is remembered of a cluster's rounds.
 type watch struct {
+	// id is the cluster's own. Once the cluster is identified, an empty one means that it has none.
+	id         string
+	identified bool
+	limits     limits
+	extras     map[report.ID]extras
+
 	rounds uint64
 	// readAt is when a round, or the lack of one, was last counted.
 	readAt time.Time
@@ -70,7 +74,7 @@ func (t *tracker) step(v *board.View, now time.Time) (n news, counted bool) {
 		c := &v.Clusters[i]
 		w := t.clusters[c.Name]
 		if w == nil {
-			w = &watch{readAt: now}
+			w = &watch{readAt: now, limits: limits{}}
 			t.clusters[c.Name] = w
 		}
 		if r, due := w.next(c, now); due {
@@ -80,7 +84,8 @@ func (t *tracker) step(v *board.View, now time.Time) (n news, counted bool) {
 	}
 	for name := range t.clusters {
 		if v.Cluster(name) == nil {
-			t.forget(name, now, &n)
+			delete(t.clusters, name)
+			t.forget(func(s subject) bool { return s.Cluster == name }, now, &n)
 			counted = true
 		}
 	}
@@ -113,52 +118,127 @@ func (w *watch) next(c *board.Cluster, now time.Time) (r round, due bool) {
 }
 
 func (t *tracker) count(c *board.Cluster, w *watch, r round, n *news) {
-	w.sight = survey(c.Report, w.sight.readable)
-	blind, partlyBlind := w.sight.read()
-	whole := clusterSubject(c.Name)
-	t.apply(whole, blindRule, blind, r, (sightRounds-1)*r.interval, w.sight.describe)
-	t.apply(whole, partlyBlindRule, partlyBlind, r, (sightRounds-1)*r.interval, w.sight.describe)
+	if former := w.id; former != "" && c.ID != "" && former != c.ID { // The name now leads to another cluster.
+		t.forget(func(s subject) bool { return s.Cluster == c.Name && s.clusterID == former }, r.now, n)
+		w.limits, w.extras = limits{}, nil
+	}
+	w.sight = survey(c.Report)
+	w.id = cmp.Or(c.ID, w.id)
+	w.identified = w.identified || w.id != "" || w.sight.measured > 0
+	t.readSight(c, w, r)
+	listed := t.readGroups(c, w, r)
+	for s, in := range t.incidents {
+		switch {
+		case s.Cluster != c.Name:
+		case s.clusterID != "" && s.clusterID != w.id:
+			if w.identified { // It was kept alive in the dark, and turns out to be another's.
+				delete(t.incidents, s)
+			}
+		case s.wholeCluster:
+			t.settle(in, "The monitor can measure again", r.now, n)
+		case listed[s.ID]:
+			in.listed, in.listedInPart, in.hiddenAt = true, w.sight.listInPart, time.Time{}
+			t.settle(in, "Recovered", r.now, n)
+		default:
+			if outcome := t.whyGone(in, &w.sight, r.now); outcome != "" {
+				in.endAll(r.now)
+				t.settle(in, outcome, r.now, n)
+			}
+		}
+	}
+}
 
-	listed := make(map[subject]bool, len(c.Report.Groups))
+// whyGone is empty unless a group's absence from the list ends its incident. The observer asks
+// by name for what it has seen, so that even a partial list shows when such a group is deleted.
+// That does not go for one that we never saw, or that left as the limit came, as with a new principal.
+func (t *tracker) whyGone(in *incident, s *sight, now time.Time) string {
+	switch {
+	case s.listFailed, !in.listed && len(s.outages) > 0:
+		return ""
+	case !s.listInPart || in.listedInPart:
+		return "The " + in.noun() + " was deleted, or is no longer watched"
+	}
+	if in.hiddenAt = cmp.Or(in.hiddenAt, now); now.Sub(in.hiddenAt) < lease {
+		return ""
+	}
+	return "The " + in.noun() + " has not been listed for a day: it was deleted, or the monitor may not see it"
+}
+
+func (t *tracker) readSight(c *board.Cluster, w *watch, r round) {
+	whole, calm := clusterSubject(c.Name), (sightRounds-1)*r.interval
+	whole.clusterID = w.id
+	blind, partlyBlind := w.sight.read()
+	t.apply(whole, blindRule, blind, r, calm, w.sight.describe)
+	t.apply(whole, partlyBlindRule, partlyBlind, r, calm, w.sight.describe)
+
+	var lost []report.Problem
+	lost, w.extras = lostExtras(c.Report, w.extras)
+	if w.sight.blind() {
+		return // Its alert names the limits.
+	}
+	// An outage can hide a limit, or pass for the loss of an optional right.
+	absent := unknown
+	if len(w.sight.outages) == 0 {
+		absent = over
+		w.limits.age()
+	} else {
+		lost = nil
+	}
+	about := func(warning string) subject {
+		s := whole
+		s.limit = warning
+		return s
+	}
+	warnings := w.limits.assign(slices.Concat(w.sight.limits, lost), func(warning string) bool {
+		told := t.incidents[about(warning)].condition(partlyBlindRule)
+		return told != nil && told.open
+	})
+	for warning, problems := range warnings {
+		t.advance(about(warning), partlyBlindRule, holds, r, calm, func() details { return describeLimits(problems) })
+	}
+	for s := range t.incidents {
+		if s.limit != "" && s.Cluster == c.Name && (s != about(s.limit) || warnings[s.limit] == nil) {
+			t.advance(s, partlyBlindRule, absent, r, calm, nil)
+		}
+	}
+}
+
+func (t *tracker) readGroups(c *board.Cluster, w *watch, r round) (listed map[report.ID]bool) {
+	listed = make(map[report.ID]bool, len(c.Report.Groups))
 	for i := range c.Report.Groups {
 		g := &c.Report.Groups[i]
 		if isStream(g) {
 			continue // The alerts of a queue that it replaced close as for a deleted one.
 		}
-		s := subject{ID: g.ID()}
-		listed[s] = true
+		listed[g.ID()] = true
 		// A window that is still filling is as long as the whole watch, so a monitor
 		// that has just started closes nothing before it could have seen a trend.
 		window := time.Duration(g.WindowSeconds * float64(time.Second))
 		for _, rule := range groupRules {
 			read := rule.read(g)
-			if rule == diskRule && read == over && len(c.Report.Disks) == 0 {
+			if rule == diskRule && read == over && (len(c.Report.Disks) == 0 || w.sight.listFailed) {
 				read = unknown
 			}
-			t.apply(s, rule, read, r, window, func() details { return rule.describe(g) })
-		}
-		if in := t.incidents[s]; in != nil {
-			in.listed = true
+			t.apply(subject{ID: g.ID(), clusterID: w.id}, rule, read, r, window, func() details { return rule.describe(g) })
 		}
 	}
-	for s, in := range t.incidents {
-		switch {
-		case s.Cluster != c.Name:
-			continue
-		case s.wholeCluster:
-			t.settle(in, "The monitor can measure again", r.now, n)
-		case listed[s]:
-			t.settle(in, "Recovered", r.now, n)
-		// A group that we never saw is not asked for by name, so any outage may be hiding it.
-		case !w.sight.hidden && (in.listed || len(w.sight.problems) == 0):
-			in.endAll(r.now)
-			t.settle(in, "The "+s.noun()+" was deleted, or is no longer watched", r.now, n)
-		}
-	}
+	return listed
 }
 
-// apply counts one reading. An open alert closes once it has been over for longer than calm.
+// apply gives a reading to a subject's alert, and to any that opened without the cluster's ID.
+// If this run opened the latter, it stands in for the former, and nothing is told twice.
 func (t *tracker) apply(s subject, rule *rule, read reading, r round, calm time.Duration, describe func() details) {
+	if in := t.incidents[s.withoutClusterID()]; s.clusterID != "" && in.condition(rule) != nil {
+		t.advance(in.subject, rule, read, r, calm, describe)
+		if !in.inherited && t.incidents[s].condition(rule) == nil {
+			return
+		}
+	}
+	t.advance(s, rule, read, r, calm, describe)
+}
+
+// advance counts one reading. An open alert closes once it has been over for longer than calm.
+func (t *tracker) advance(s subject, rule *rule, read reading, r round, calm time.Duration, describe func() details) {
 	c := t.incidents[s].condition(rule)
 	if c == nil {
 		if read != holds {
@@ -178,6 +258,7 @@ func (t *tracker) apply(s subject, rule *rule, read reading, r round, calm time.
 		if c.unseen++; !c.open && c.unseen >= confirmRounds {
 			c.endedAt = r.now
 		}
+		c.premature = c.premature && c.unseen < confirmRounds // No cause will be found in the dark.
 	case !c.open:
 		c.endedAt = r.now
 	case read == lingers:
@@ -214,44 +295,13 @@ func (t *tracker) settle(in *incident, outcome string, now time.Time, n *news) {
 	}
 }
 
-func (t *tracker) forget(cluster string, now time.Time, n *news) {
-	delete(t.clusters, cluster)
-	for _, in := range t.incidents {
-		if in.Cluster == cluster {
+func (t *tracker) forget(unwatched func(subject) bool, now time.Time, n *news) {
+	for s, in := range t.incidents {
+		if unwatched(s) {
 			in.endAll(now)
 			t.settle(in, "The cluster is no longer watched", now, n)
 		}
 	}
-}
-
-// stored is an open alert of some monitor's, as an Alertmanager holds it.
-type stored struct {
-	alert
-	updatedAt time.Time
-}
-
-// adopt takes over the alerts that an earlier run left open, so that they close
-// as ours do. One that another monitor keeps sending is that monitor's.
-func (t *tracker) adopt(found []stored, v *board.View, now time.Time) (adopted int) {
-	listed := map[subject]bool{}
-	for i := range v.Report.Groups {
-		listed[subject{ID: v.Report.Groups[i].ID()}] = true
-	}
-	for _, f := range found {
-		ours := f.updatedAt.Before(t.startedAt) && (f.wholeCluster || listed[f.subject])
-		if t.clusters[f.Cluster] == nil || (!ours && now.Sub(f.updatedAt) < abandonedAfter) {
-			continue
-		}
-		c := t.incidents[f.subject].condition(f.rule)
-		if c == nil {
-			c = t.add(f.alert)
-		}
-		if !c.open {
-			c.alert, c.open = f.alert, true
-			adopted++
-		}
-	}
-	return adopted
 }
 
 func (t *tracker) open() []alert {

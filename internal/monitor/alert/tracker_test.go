@@ -13,7 +13,7 @@ import (
 
 func TestWhatOpensAnAlert(t *testing.T) {
 	marker := found(late("a", 9000), report.Unknown)
-	marker.TimeLagErrorSeconds = marker.TimeLagSeconds
+	marker.TimeLagAtLeastSeconds = maybe.Of(0.0)
 	huge := healthy("a")
 	huge.Backlog = maybe.Of[int64](1e9)
 	for name, c := range map[string]struct {
@@ -31,7 +31,6 @@ func TestWhatOpensAnAlert(t *testing.T) {
 		"expired data":            {found(healthy("a"), report.OK, report.DataExpired), "GroupDataExpired"},
 		"what may be a marker":    {marker, ""},
 		"a large count":           {huge, ""},
-		"a group always denied":   {unreadable("a", report.Denied), ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(_ *testing.T, r *rig) {
@@ -59,7 +58,10 @@ func TestAlertCarriesCauseEvidenceAdviceAndLink(t *testing.T) {
 		g.Vhost = "a/b"
 		r.rounds(5, of(g))
 		a := r.held["HeadwayGroupStalled eu/pay"]
-		labels := map[string]string{"alertname": "HeadwayGroupStalled", "cluster": "default", "group": "eu/pay", "vhost": "a/b", "severity": "critical"}
+		labels := map[string]string{
+			"alertname": "HeadwayGroupStalled", "cluster": "default", "group": "eu/pay", "vhost": "a/b", "severity": "critical",
+			"cluster_id": "one",
+		}
 		if !maps.Equal(a.Labels, labels) {
 			t.Errorf("the labels are %v", a.Labels)
 		}
@@ -100,7 +102,7 @@ func TestIgnoranceResolvesNothing(t *testing.T) {
 		"a dark cluster":   {report.Report{Groups: []report.Group{unreadable("a", report.Unreachable)}, Problems: problem(report.Unreachable)}, 200, "Blind"},
 		"a failed listing": {report.Report{Groups: []report.Group{healthy("b")}, Problems: problem(report.Unreachable)}, 200, "PartlyBlind"},
 		"one broker down":  {of(partial), 200, "PartlyBlind"},
-		"a revoked ACL":    {of(unreadable("a", report.Denied), healthy("b")), 200, "PartlyBlind"},
+		"a revoked ACL":    {of(unreadable("a", report.Denied), healthy("b")), 200, "PartlyBlind limit"},
 		"an unknown state": {of(found(late("a", 0), report.Unknown)), 200, ""},
 		"a stale report":   {blind: "Blind"},
 	} {
@@ -129,7 +131,7 @@ func TestFirstRoundThatNeverEndsIsBlindness(t *testing.T) {
 		time.Sleep(3 * interval)
 		r.wantAlerts()
 		time.Sleep(3 * interval)
-		r.wantAlerts("+HeadwayMonitorBlind")
+		r.wantAlerts("+HeadwayMonitorBlind@")
 	})
 }
 
@@ -262,15 +264,20 @@ func TestRestartInTheDarkKeepsAlertsPastTheirLease(t *testing.T) {
 	withRig(t, func(_ *testing.T, r *rig) {
 		r.rounds(3, of(stalled("a")))
 		r.restart(lease - 10*time.Minute)
+		r.clusterID = ""
 		r.rounds(120, report.Report{Problems: problem(report.Unreachable)})
-		r.wantAlerts("+HeadwayGroupStalled a", "+HeadwayMonitorBlind")
+		r.wantAlerts("+HeadwayGroupStalled a", "+HeadwayMonitorBlind@")
+		r.clusterID = "one"
+		r.rounds(calmRounds, of(healthy("a")))
+		r.wantAlerts("-HeadwayGroupStalled a", "-HeadwayMonitorBlind@")
 	})
 }
 
 func TestAlertsOfOthersAreLeftAlone(t *testing.T) {
 	withRig(t, func(_ *testing.T, r *rig) {
 		post := func(cluster, group string, edit func(postedAlert)) {
-			a := posted(&alert{subject: subject{ID: report.ID{Cluster: cluster, Name: group}}, rule: ruleNamed("HeadwayGroupStalled")}, "", time.Now())
+			s := subject{ID: report.ID{Cluster: cluster, Name: group}, clusterID: "one"}
+			a := posted(&alert{subject: s, rule: ruleNamed("HeadwayGroupStalled")}, "", time.Now())
 			edit(a)
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -302,5 +309,34 @@ func TestAMonitorThatWatchesNothingByMistakeIsBlind(t *testing.T) {
 	withRig(t, func(_ *testing.T, r *rig) {
 		r.rounds(3, report.Report{Problems: problem(report.NotFound)})
 		r.wantAlerts("+HeadwayMonitorBlind")
+	})
+}
+
+func TestTimeLagOpensOnItsLowerBoundAndClosesOnItsUpper(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		g := found(late("a", 9000), report.Behind)
+		g.TimeLagAtLeastSeconds = maybe.Of(330.0)
+		r.rounds(5, of(g))
+		r.wantAlerts("+HeadwayGroupNearObjective a", "+HeadwayGroupOverObjective a")
+		if text := r.wantMessages("opened 1")[0].Text; !strings.Contains(text, "at least 5m30s, over") {
+			t.Errorf("the message is %s", text)
+		}
+		g = late("a", 1)
+		for _, g.TimeLagAtMostSeconds = range []maybe.Value[float64]{{}, maybe.Of(280.0)} {
+			r.rounds(calmRounds, of(g))
+			r.wantAlerts()
+		}
+		r.rounds(calmRounds, of(late("a", 1)))
+		r.wantAlerts("-HeadwayGroupNearObjective a", "-HeadwayGroupOverObjective a")
+	})
+}
+
+func TestTheFirstMessageDoesNotWaitInTheDark(t *testing.T) {
+	withRig(t, func(_ *testing.T, r *rig) {
+		early := found(late("a", 900), report.Behind)
+		early.WarmingUp = true
+		r.rounds(5, of(early))
+		r.rounds(6, of(unreadable("a", report.Unreachable)))
+		r.wantMessages("opened 2")
 	})
 }

@@ -16,6 +16,8 @@ const (
 	gatherLulls = 4
 	// messageGap is the pace that Slack accepts.
 	messageGap = time.Second
+	// offerClosedFor is how long an incident that is over is still offered to a webhook that refuses it.
+	offerClosedFor = time.Hour
 )
 
 // webhook tells of each change once, in order for each subject, and of those
@@ -26,6 +28,8 @@ type webhook struct {
 	// They belong to the receiver's goroutine.
 	sending []change
 	sentAt  time.Time
+	// most is how many changes a message may hold after one was refused for its content, or 0 for all.
+	most int
 
 	mu      sync.Mutex
 	waiting []change
@@ -44,6 +48,10 @@ func (w *webhook) take(n news, interval time.Duration) {
 		w.sendBy = now.Add(gatherLulls * lull)
 	}
 	w.sendAt, w.waiting = now.Add(lull), enqueue(w.waiting, n.changes)
+	w.trim()
+}
+
+func (w *webhook) trim() {
 	if excess := len(w.waiting) - mostWaiting; excess > 0 {
 		w.waiting = slices.Delete(w.waiting, 0, excess)
 		w.drop(excess)
@@ -68,10 +76,10 @@ func enqueue(waiting, changes []change) []change {
 }
 
 // dequeue takes the changes that are like the first, but none ahead of an earlier one of its subject.
-func dequeue(waiting []change) (batch, rest []change) {
+func dequeue(waiting []change, most int) (batch, rest []change) {
 	passed := make(map[subject]bool, len(waiting))
 	for _, ch := range waiting {
-		if ch.state == waiting[0].state && !passed[ch.subject] {
+		if ch.state == waiting[0].state && !passed[ch.subject] && (most == 0 || len(batch) < most) {
 			batch = append(batch, ch)
 		} else {
 			rest = append(rest, ch)
@@ -89,15 +97,44 @@ func (w *webhook) deliver(ctx context.Context, stopping bool) (time.Duration, er
 			}
 		}
 		err := w.post(ctx, compose(w.sending, *w.dashboard.Load()))
-		if err != nil && !final(err) {
+		if err != nil {
+			if final(err) {
+				w.putBack(err)
+			}
 			return 0, err
 		}
-		if err != nil {
-			w.log.Error("a webhook refused a message, which is dropped", "receiver", *w.name.Load(), "error", err, "incidents", len(w.sending))
-			w.drop(len(w.sending))
-		}
-		w.sending, w.sentAt = nil, time.Now()
+		w.sending, w.sentAt, w.most = nil, time.Now(), 0
 	}
+}
+
+// putBack has a refused message wait behind the news of other incidents, so that it blocks
+// none. A refusal is often brief, as from a proxy whose service is being deployed.
+func (w *webhook) putBack(refusal error) {
+	if aboutContent(refusal) {
+		w.most = max(1, len(w.sending)/2)
+	}
+	refused := map[subject]bool{}
+	for i := range w.sending {
+		refused[w.sending[i].subject] = true
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var others, again []change
+	longOver := map[subject]bool{}
+	for _, ch := range slices.Concat(w.sending, w.waiting) {
+		if !refused[ch.subject] {
+			others = append(others, ch)
+			continue
+		}
+		again, longOver[ch.subject] = append(again, ch), ch.state == closed && time.Since(ch.endedAt) > offerClosedFor
+	}
+	all := len(again)
+	if again = slices.DeleteFunc(again, func(ch change) bool { return longOver[ch.subject] }); len(again) < all {
+		w.log.Error("gave up on incidents that are over, which a webhook keeps refusing", "receiver", *w.name.Load(), "error", refusal)
+		w.drop(all - len(again))
+	}
+	w.sending, w.waiting = nil, slices.Concat(others, again)
+	w.trim()
 }
 
 // claim starts a message if one is due, and otherwise says how long to wait.
@@ -109,7 +146,7 @@ func (w *webhook) claim(stopping bool) time.Duration {
 	}
 	wait := max(min(time.Until(w.sendAt), time.Until(w.sendBy)), time.Until(w.sentAt.Add(messageGap)))
 	if wait <= 0 || stopping {
-		w.sending, w.waiting = dequeue(w.waiting)
+		w.sending, w.waiting = dequeue(w.waiting, w.most)
 	}
 	return wait
 }

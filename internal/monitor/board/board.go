@@ -3,6 +3,7 @@
 package board
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -59,7 +60,7 @@ func (b *Board) Publish(cluster string, r *report.Report, took time.Duration) {
 	if c == nil {
 		return
 	}
-	c.Report, c.RoundTook = r, took
+	c.Report, c.RoundTook, c.ID = r, took, cmp.Or(r.ClusterID, c.ID)
 	c.Rounds++
 	if incomplete(r) {
 		c.IncompleteRounds++

@@ -26,6 +26,8 @@ type View struct {
 // Cluster is one cluster's latest round.
 type Cluster struct {
 	Watched
+	// ID is the cluster's own, from the latest round that learned it. It is empty until one has.
+	ID string
 	// Report is never nil in a View. Before the first round it holds only a
 	// problem. When Stale, it holds a problem, and groups that are unknown.
 	Report *report.Report
