@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -96,7 +97,10 @@ func parseNumber(typed string) (float64, error) {
 }
 
 func number(target *float64) pflag.Value {
-	return parsedValue[float64]{target: target, kind: "number", parse: parseNumber, format: exactly}
+	return parsedValue[float64]{target: target, kind: "number", format: exactly, parse: func(typed string) (float64, error) {
+		n, err := parseNumber(typed)
+		return n, cmp.Or(err, human.CheckPoint(strings.TrimSpace(typed)))
+	}}
 }
 
 // share is from 0 to 1, or a percentage.
@@ -167,7 +171,11 @@ func (d *durationValue) String() string {
 	if parsed, err := human.ParseDuration(short); err == nil && parsed == time.Duration(*d) {
 		return short
 	}
-	return strconv.FormatFloat(time.Duration(*d).Seconds(), 'f', -1, 64) + "s"
+	seconds := exactly(time.Duration(*d).Seconds())
+	if human.CheckPoint(seconds) != nil {
+		return strconv.FormatInt(time.Duration(*d).Milliseconds(), 10) + "ms"
+	}
+	return seconds + "s"
 }
 
 func (*durationValue) Type() string { return "duration" }

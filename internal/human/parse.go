@@ -20,7 +20,11 @@ var units = map[string]time.Duration{
 	"w": 7 * day, "week": 7 * day,
 }
 
-var capitalM = regexp.MustCompile(`^[\d.\s]+M\s*$`)
+var (
+	capitalM = regexp.MustCompile(`[\d.]\s*M(\PL|$)`)
+	// After hours, as in 1H30M, an M can only be minutes.
+	hoursAndMinutes = regexp.MustCompile(`(?i)h(ours?|rs?)?\s*[\d.]+\s*M`)
+)
 
 var durationTerm = regexp.MustCompile(`^(\d+\.?\d*|\.\d+) ?([a-zµμ]*) ?`)
 
@@ -35,7 +39,7 @@ func ParseDuration(typed string) (time.Duration, error) {
 		return 0, errors.New("a comma is ambiguous: write 1.5h or 1500ms")
 	}
 
-	if capitalM.MatchString(typed) {
+	if capitalM.MatchString(hoursAndMinutes.ReplaceAllString(typed, "h")) {
 		return 0, errors.New("a capital M may mean minutes or months: write m, or days")
 	}
 
@@ -49,6 +53,9 @@ func ParseDuration(typed string) (time.Duration, error) {
 		number, name := term[1], term[2]
 		if name == "" {
 			return 0, fmt.Errorf("%[1]s has no unit: write %[1]ss for seconds or %[1]sm for minutes", number)
+		}
+		if err := CheckPoint(number); err != nil {
+			return 0, err
 		}
 		unit, known := units[name]
 		if !known && len(name) > 2 {

@@ -15,9 +15,30 @@ var (
 	leadingNumber = regexp.MustCompile(`^(\d[\d,_]*\.?\d*|\.\d+)(?:[eE](\d{1,2}))? ?`)
 	// Only these commas cannot be decimal ones.
 	groupedDigits  = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3}){2,}(\.\d*)?$|^[1-9]\d{0,2},\d{3}\.\d*$`)
+	thousandsPoint = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
 	multiplierWord = regexp.MustCompile(`^(k|K|M|thousand|million)(?:\b ?|$)`)
 	rateTerms      = regexp.MustCompile(`(?i)^(?:(?:records?|messages?|msgs?|events?|recs?) ?)?(?:/ ?|per |an? )(.+)$`)
 )
+
+// CheckPoint refuses a number such as 1.500, which in much of the world is 1500.
+func CheckPoint(number string) error {
+	if !thousandsPoint.MatchString(number) {
+		return nil
+	}
+	return fmt.Errorf("the point is ambiguous: write %s or %s", strings.Replace(number, ".", "", 1), asDecimal(number))
+}
+
+// asDecimal spells a number so that its point cannot be taken for a separator of thousands.
+func asDecimal(number string) string {
+	switch {
+	case !thousandsPoint.MatchString(number):
+		return number
+	case strings.HasSuffix(number, "0"):
+		return strings.TrimSuffix(strings.TrimRight(number, "0"), ".")
+	default:
+		return number + "0"
+	}
+}
 
 // cutNumber reads the number that some text begins with.
 func cutNumber(typed string) (number float64, rest string, err error) {
@@ -28,7 +49,10 @@ func cutNumber(typed string) (number float64, rest string, err error) {
 	}
 	digits := strings.ReplaceAll(parts[1], "_", "")
 	if strings.Contains(digits, ",") && !groupedDigits.MatchString(digits) {
-		return 0, "", fmt.Errorf("the comma is ambiguous: write %s or %s", strings.ReplaceAll(digits, ",", ""), strings.Replace(digits, ",", ".", 1))
+		return 0, "", fmt.Errorf("the comma is ambiguous: write %s or %s", strings.ReplaceAll(digits, ",", ""), asDecimal(strings.Replace(digits, ",", ".", 1)))
+	}
+	if err := CheckPoint(digits); err != nil && parts[2] == "" {
+		return 0, "", err
 	}
 	number, err = strconv.ParseFloat(strings.ReplaceAll(digits, ",", "")+"e0"+parts[2], 64)
 	if err != nil || number > 1e18 {
