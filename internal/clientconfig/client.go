@@ -21,7 +21,7 @@ import (
 )
 
 // Property is one setting. Place is "path:line". A relative file name in Value
-// is looked for in the working directory, as Java does, and then in Dir.
+// is looked for in the working directory, as Java does, and in Dir; two files that differ are refused.
 type Property = setting.Property
 
 // Client is what some settings say about connecting.
@@ -76,7 +76,7 @@ func load(read reader) (*Client, error) {
 		return nil, err
 	}
 	client := p.Client
-	r := &rotation{read: read, inputs: in, last: p}
+	r := &rotation{read: read, brokers: p.Brokers, inputs: in, last: p}
 	if p.tls != nil {
 		d := &dialer{rotation: r}
 		client.Options = append(client.Options, kgo.Dialer(d.dial), kgo.WithHooks(d))

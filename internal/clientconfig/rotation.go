@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,7 +19,8 @@ import (
 // rotation gives each new connection the secrets as they are now. It starts no
 // goroutine and has nothing to close, so any number of clients can share it.
 type rotation struct {
-	read reader
+	read    reader
+	brokers []string // Of the first reading.
 
 	mu     sync.Mutex
 	inputs *setting.Inputs // Of the last reading, good or not.
@@ -38,6 +40,9 @@ func (r *rotation) current() (p *profile, explain func(error) error) {
 		if r.stale == nil && (p.Protocol != r.last.Protocol || p.Mechanism != r.last.Mechanism) {
 			r.stale = errors.New("a new security.protocol or sasl.mechanism needs a new client")
 		}
+		if r.stale == nil && movedAway(r.brokers, p.Brokers) {
+			r.stale = errors.New("they are for other bootstrap.servers, which need a new client")
+		}
 		if r.stale == nil {
 			r.last = p
 		}
@@ -49,6 +54,12 @@ func (r *rotation) current() (p *profile, explain func(error) error) {
 		}
 		return fmt.Errorf("%w (with the earlier settings, since the changed ones cannot be used: %s)", err, stale.Error())
 	}
+}
+
+// movedAway reports whether settings now name none of the brokers that they did. Their login may then be another
+// cluster's, while the client still talks to the first.
+func movedAway(before, now []string) bool {
+	return len(before) > 0 && len(now) > 0 && !slices.ContainsFunc(now, func(broker string) bool { return slices.Contains(before, broker) })
 }
 
 // dialer stands in for kgo.DialTLSConfig, whose trusted certificates are fixed for good.

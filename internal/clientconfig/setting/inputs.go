@@ -82,9 +82,7 @@ func (in *Inputs) Env(name string) string {
 
 // File returns a file's content. Its error does not hold the path.
 func (in *Inputs) File(path string) ([]byte, error) {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
+	path = absolute(path)
 	seen, ok := in.files[path]
 	if !ok {
 		seen = read(path)
@@ -97,6 +95,13 @@ func (in *Inputs) File(path string) ([]byte, error) {
 func (in *Inputs) Folder(path string) []string {
 	in.folders[path] = list(path)
 	return in.folders[path]
+}
+
+func absolute(path string) string {
+	if whole, err := filepath.Abs(path); err == nil {
+		return whole
+	}
+	return path
 }
 
 func list(folder string) []string {

@@ -1,6 +1,7 @@
 package setting
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 
 	"github.com/headway/headway/internal/names"
 )
@@ -115,25 +117,44 @@ func (v *Value) Folder() (files [][]byte, ok bool) {
 	return files, true
 }
 
-// find tries the text as typed, and then what it may have been meant as.
+// find tries the text as typed, and then what it may have been meant as. A relative path leads from the working
+// directory, as it does for Java, or from the settings' own file. To choose between two could be to log in as someone else.
 func (v *Value) find() (data []byte, path string, err error) {
 	if strings.Contains(v.Text, "-----BEGIN") {
 		return nil, "", v.Errorf("it holds PEM text, but must name a file: the keys for inline PEM are in docs/security.md")
 	}
 	for _, typed := range []string{v.Text, asUTF8(strings.TrimPrefix(v.Bare(), "file:"))} {
-		candidates := []string{expandHome(typed)}
-		if !filepath.IsAbs(candidates[0]) && v.dir != "" {
-			candidates = append(candidates, filepath.Join(v.dir, typed))
-		}
-		for _, path = range candidates {
-			if data, err = v.set.inputs.File(path); err == nil {
-				return data, path, nil
-			} else if !errors.Is(err, fs.ErrNotExist) {
-				return nil, path, v.Errorf("cannot read %s: %w", v.Path(), err)
+		path = expandHome(typed)
+		data, err = v.set.inputs.File(path)
+		if !filepath.IsAbs(path) && v.dir != "" {
+			beside := filepath.Join(v.dir, typed)
+			other, otherErr := v.set.inputs.File(beside)
+			switch {
+			case absent(otherErr):
+			case absent(err):
+				data, path, err = other, beside, otherErr
+			case !sameFile(path, beside) && (err != nil || otherErr != nil || !bytes.Equal(data, other)):
+				return nil, "", v.Errorf("%s may mean %s, in the working directory, or %s, beside the settings, and they differ: "+
+					"write the whole path, or run from another directory", v.Path(), printable(absolute(path)), printable(absolute(beside)))
 			}
 		}
+		if err == nil {
+			return data, path, nil
+		}
+		if !absent(err) {
+			break
+		}
 	}
-	return nil, "", v.Errorf("cannot read %s: %w", v.Path(), err)
+	return nil, path, v.Errorf("cannot read %s: %w", v.Path(), err)
+}
+
+// absent includes a path that leads through a file, as if that were a folder.
+func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return absolute(a) == absolute(b) || (firstErr == nil && secondErr == nil && os.SameFile(first, second))
 }
 
 // Path returns the text for a message, unless it looks as if more than a path had run into it.
