@@ -102,7 +102,7 @@ func (c *checkCommand) tryMonitor(ctx context.Context, args []string) ([]check.R
 		})
 	}
 	all.Wait()
-	return append(results, slices.Concat(byCluster...)...), nil
+	return slices.Concat(results, s.checkedPatterns(), slices.Concat(byCluster...)), nil
 }
 
 func (s *source) toCheck() check.Kafka {

@@ -66,7 +66,7 @@ func (c *checkCommand) hasRelayFile() bool {
 
 // relaySettings reads the settings as the relay would, given the flags of this check.
 func (c *checkCommand) relaySettings() (s *relaySettings, err error) {
-	s, flags := new(relaySettings), pflag.NewFlagSet("relay", pflag.ContinueOnError)
+	s, flags := &relaySettings{source: source{getenv: c.Getenv}}, pflag.NewFlagSet("relay", pflag.ContinueOnError)
 	s.addFlags(flags)
 	c.serve.source.flags.Visit(func(given *pflag.Flag) { // Those of the command line.
 		flag, values := flags.Lookup(given.Name), []string{given.Value.String()}

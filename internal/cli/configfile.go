@@ -18,6 +18,8 @@ import (
 // The keys of the file are the flags' names. A command takes those that it has,
 // so that one file serves them all.
 
+const mostClusters = 1000
+
 // keysOf lists the flags that a file may set, and some more keys.
 func keysOf(flags *pflag.FlagSet, more ...string) []string {
 	flags.VisitAll(func(flag *pflag.Flag) {
@@ -29,7 +31,7 @@ func keysOf(flags *pflag.FlagSet, more ...string) []string {
 }
 
 // applySection fills in the flags that are not set yet, but for some.
-func applySection(flags *pflag.FlagSet, section config.Section, except ...string) error {
+func applySection(flags *pflag.FlagSet, section config.Section, at level, except ...string) error {
 	for _, setting := range section.Settings {
 		flag := flags.Lookup(setting.Name())
 		if flag == nil || flag.Changed || slices.Contains(except, flag.Name) {
@@ -60,7 +62,7 @@ func applySection(flags *pflag.FlagSet, section config.Section, except ...string
 				return invalidValue(where, value, err)
 			}
 			flag.Changed = true
-			_ = flags.SetAnnotation(flag.Name, fromFile, []string{where}) // The flag exists.
+			_ = flags.SetAnnotation(flag.Name, annotations[at], []string{where}) // The flag exists.
 		}
 	}
 	return nil
@@ -102,6 +104,10 @@ func (s *source) readConfig() error {
 	if err != nil {
 		return err
 	}
+	if err := checkPatternsFit(top, entries); err != nil {
+		return err
+	}
+	s.chosen = len(entries)
 	if len(entries) == 1 {
 		return s.apply(entries[0], top)
 	}
@@ -131,6 +137,9 @@ func (s *source) chooseClusters(top config.Section) (chosen []config.Section, er
 	if err != nil {
 		return nil, err
 	}
+	if len(entries) > mostClusters {
+		return nil, fmt.Errorf("%s: this is past the limit of %d clusters", entries[mostClusters].Place, mostClusters)
+	}
 	var all []string
 	keys := keysOf(new(source).copyForCluster().flags, "name", "groups", clientKey)
 	for _, entry := range entries {
@@ -144,6 +153,7 @@ func (s *source) chooseClusters(top config.Section) (chosen []config.Section, er
 		if slices.Contains(all, name) || (len(entries) > 1 && nameOf(entry) == "") {
 			return nil, fmt.Errorf("%s: give each cluster a name of its own", entry.Place)
 		}
+		s.listed = append(s.listed, fileAlone(entry, top))
 		if all = append(all, name); s.cluster == "" || s.cluster == name {
 			chosen = append(chosen, entry)
 		}
@@ -171,7 +181,7 @@ func (s *source) copyForCluster() *source {
 }
 
 func (s *source) apply(entry, top config.Section) error {
-	s.cluster = cmp.Or(nameOf(entry), s.cluster)
+	s.cluster, s.entry, s.top = cmp.Or(nameOf(entry), s.cluster), entry, top
 	var ignored []string
 	if !s.serving {
 		ignored = []string{"interval", "window", "max-probes"}
@@ -187,6 +197,7 @@ func (s *source) apply(entry, top config.Section) error {
 
 // groupRule is an entry under groups.
 type groupRule struct {
+	place config.Place
 	match patterns
 	assess.GroupSettings
 }
@@ -197,12 +208,12 @@ func (s *source) readRules(section config.Section) error {
 		return err
 	}
 	for _, entry := range entries {
-		rule, flags := new(groupRule), pflag.NewFlagSet("group", pflag.ContinueOnError)
+		rule, flags := &groupRule{place: entry.Place}, pflag.NewFlagSet("group", pflag.ContinueOnError)
 		flags.Var(&rule.match, "match", "")
 		flags.Var(duration(&rule.Objective), "objective", "")
 		flags.Var(duration(&rule.ReactionTime), "reaction-time", "")
 		addScalingFlags(flags, &rule.Scaling)
-		if err := cmp.Or(entry.Allow(keysOf(flags)), applySection(flags, entry), checkScaling(flags, rule.Scaling)); err != nil {
+		if err := cmp.Or(entry.Allow(keysOf(flags)), applySection(flags, entry, fileEntry), checkScaling(flags, rule.Scaling)); err != nil {
 			return err
 		}
 		if len(rule.match) == 0 {

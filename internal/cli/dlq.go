@@ -44,6 +44,7 @@ type letters struct {
 // command completes a command of dlq, which runs on the opened topic.
 func (l *letters) command(c *cobra.Command, check func() error, run func(context.Context, *dlq.Topic) error) *cobra.Command {
 	flags := c.Flags()
+	l.source.getenv = l.Getenv
 	l.source.addConnectionFlags(flags)
 	flags.Func("topic", "the dead-letter `topic`, in place of TOPIC", topicInto(&l.topic))
 	l.addFilterFlags(flags)

@@ -1,61 +1,6 @@
 package cli
 
-import (
-	"cmp"
-	"errors"
-	"regexp"
-	"strings"
-	"sync/atomic"
-
-	"github.com/headway/headway/internal/names"
-)
-
-// pattern matches whole names.
-type pattern struct {
-	typed, literal string
-	expression     *regexp.Regexp
-	// matched is set by the observer's goroutines.
-	matched atomic.Bool
-}
-
-// globWildcard finds a star, or a run of question marks, that only makes sense in
-// a glob. As a regular expression shop-* matches "shop" and dashes, which nobody
-// means.
-var globWildcard = regexp.MustCompile(`(^|[^.)\]}\\])\*|^\?|\?\?`)
-
-// globToken splits a glob so that escapes and classes pass through unchanged.
-var globToken = regexp.MustCompile(`\\.[*?]?|\[[^\]]*\]|[.*?]`)
-
-func translateGlobToken(token string) string {
-	return cmp.Or(map[string]string{".": `\.`, "*": ".*", "?": "."}[token], token)
-}
-
-// maskClass hides what an escape or a class holds from globWildcard.
-func maskClass(token string) string {
-	if len(token) > 1 {
-		return "[]"
-	}
-	return token
-}
-
-func parsePattern(typed string) (*pattern, error) {
-	if strings.TrimSpace(typed) == "" {
-		return nil, errors.New("the pattern is empty")
-	}
-	source := typed
-	if globWildcard.MatchString(globToken.ReplaceAllStringFunc(typed, maskClass)) {
-		source = globToken.ReplaceAllStringFunc(typed, translateGlobToken)
-	}
-	// On its own first, so that "a)(b" is refused and errors quote what was typed.
-	if _, err := regexp.Compile(source); err != nil {
-		return nil, err
-	}
-	expression, err := regexp.Compile(`(?s)^(?:` + source + `)$`)
-	if err != nil {
-		return nil, err
-	}
-	return &pattern{typed: typed, literal: names.Unescape(typed), expression: expression}, nil
-}
+import "strings"
 
 // patterns is a repeatable flag.
 type patterns []*pattern
@@ -79,12 +24,10 @@ func (ps *patterns) each() (typed []string) {
 	return typed
 }
 
-// match tries every pattern, so that each knows whether it was of any use. A name
-// such as $Default also matches itself.
+// match tries every pattern, so that each knows whether it was of any use.
 func (ps *patterns) match(raw string) (matched bool) {
 	for _, p := range *ps {
-		if raw == p.literal || p.expression.MatchString(raw) {
-			p.matched.Store(true)
+		if p.match(raw) {
 			matched = true
 		}
 	}
@@ -93,7 +36,7 @@ func (ps *patterns) match(raw string) (matched bool) {
 
 func (ps *patterns) unmatched() (typed []string) {
 	for _, p := range *ps {
-		if !p.matched.Load() {
+		if len(p.examples()) == 0 {
 			typed = append(typed, p.typed)
 		}
 	}

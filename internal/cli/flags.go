@@ -20,8 +20,34 @@ import (
 // These annotate a flag whose value came from its variable, or from --config, with its origin.
 const (
 	fromEnvironment = "headway_from_environment"
-	fromFile        = "headway_from_file"
+	fromEntry       = "headway_from_entry"
+	fromTop         = "headway_from_top"
 )
+
+// level is where something was set. A higher one wins.
+type level int
+
+const (
+	unset level = iota
+	fileTop
+	fileEntry
+	environment
+	commandLine
+)
+
+var annotations = map[level]string{fileTop: fromTop, fileEntry: fromEntry, environment: fromEnvironment}
+
+func levelOf(flags *pflag.FlagSet, name string) level {
+	if !flags.Changed(name) {
+		return unset
+	}
+	for at, annotation := range annotations {
+		if flags.Lookup(name).Annotations[annotation] != nil {
+			return at
+		}
+	}
+	return commandLine
+}
 
 func variableFor(flag string) string {
 	return "HEADWAY_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
@@ -63,17 +89,15 @@ func spellBool(typed string) string {
 
 // origin names a flag as the user set it, for an error message.
 func origin(flags *pflag.FlagSet, name string) string {
-	for _, kind := range []string{fromEnvironment, fromFile} {
-		if where, found := flags.Lookup(name).Annotations[kind]; found {
-			return where[0]
-		}
+	if where := flags.Lookup(name).Annotations[annotations[levelOf(flags, name)]]; where != nil {
+		return where[0]
 	}
 	return "--" + name
 }
 
 // typed reports whether a flag was set, and not by --config.
 func typed(flags *pflag.FlagSet, name string) bool {
-	return flags.Changed(name) && flags.Lookup(name).Annotations[fromFile] == nil
+	return levelOf(flags, name) >= environment
 }
 
 // expandHome replaces the tilde that the shell leaves in --flag=~/file.

@@ -146,6 +146,11 @@ func (a *app) tellIdleExclusions(s *source, r *report.Report) {
 		tell("exclude-group", s.groups.exclude)
 		tell("exclude-topic", s.topics.exclude)
 	}
+	if len(r.Groups) > 0 {
+		for _, idle := range s.idleRules() {
+			a.say(idle)
+		}
+	}
 }
 
 func fullyMeasured(r *report.Report) bool {

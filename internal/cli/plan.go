@@ -28,7 +28,7 @@ type planCommand struct {
 }
 
 func (a *app) planCommand() *cobra.Command {
-	p := &planCommand{explainCommand: explainCommand{app: a}}
+	p := &planCommand{explainCommand: explainCommand{app: a, source: source{getenv: a.Getenv}}}
 	p.source.interval, p.source.settings.Window = time.Second, explainWindow
 	p.source.settings.Workload = true
 	command := &cobra.Command{

@@ -1,12 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"net/url"
 	"os"
 	"strings"
 
@@ -27,6 +27,8 @@ type rabbitSource struct {
 	url, user, passwordFile string // As typed.
 	// address is set once the source is known to be RabbitMQ.
 	address rabbitmq.Address
+	// password is where the address's password came from.
+	password credential
 }
 
 func (r *rabbitSource) addFlags(flags *pflag.FlagSet) {
@@ -47,64 +49,46 @@ func (s *source) namesBroker() bool {
 	return len(s.bootstrap) > 0 || s.brokersFromClient || s.rabbit.url != ""
 }
 
-// precedence is highest for the command line, then the environment, then the file.
-func precedence(flags *pflag.FlagSet, name string) int {
-	switch {
-	case !flags.Changed(name):
-		return 0
-	case !typed(flags, name):
-		return 1
-	case flags.Lookup(name).Annotations[fromEnvironment] != nil:
-		return 2
-	default:
-		return 3
-	}
+// namesRabbit reports whether RabbitMQ's address outranks Kafka's. A cluster's own client settings may hold its brokers.
+func (s *source) namesRabbit() bool {
+	at := levelOf(s.flags, "rabbitmq")
+	return at > levelOf(s.flags, "bootstrap-server") && (at != fileTop || s.securityLevel() != fileEntry)
 }
 
 // resolveRabbit decides whether the source is RabbitMQ and, if so, reads its address.
 func (s *source) resolveRabbit() error {
-	flags, r := s.flags, &s.rabbit
-	switch own, kafka := precedence(flags, "rabbitmq"), precedence(flags, "bootstrap-server"); {
-	case own == 0 && max(precedence(flags, "rabbitmq-user"), precedence(flags, "rabbitmq-password-file")) == 3 && kafka == 0:
+	flags := s.flags
+	switch own, kafka := levelOf(flags, "rabbitmq"), levelOf(flags, "bootstrap-server"); {
+	case max(own, kafka) == unset && max(levelOf(flags, "rabbitmq-user"), levelOf(flags, "rabbitmq-password-file")) == commandLine:
 		return errors.New("credentials for RabbitMQ are given, but not its address: add --rabbitmq http://HOST:15672")
-	case own == 0 || own < kafka:
-		return nil
-	case own == kafka:
+	case own == kafka && own > unset:
 		return fmt.Errorf("%s and %s each name a cluster: drop one, or list both under clusters in a --config file",
 			origin(flags, "rabbitmq"), origin(flags, "bootstrap-server"))
+	case !s.namesRabbit():
+		return nil
 	case flags.Lookup("rabbitmq").Hidden:
 		return fmt.Errorf("%s names RabbitMQ, but this command works only on Kafka: for queues there are lag, explain and serve", origin(flags, "rabbitmq"))
 	}
 	for _, name := range []string{"peek", "include-topic", "exclude-topic", "isolation-level", javaFlag, kcatFlag} {
-		if precedence(flags, name) == 3 && flags.Lookup(name).Value.String() != flags.Lookup(name).DefValue {
+		if levelOf(flags, name) == commandLine && flags.Lookup(name).Value.String() != flags.Lookup(name).DefValue {
 			return fmt.Errorf("--%s is only for Kafka, and %s names RabbitMQ: drop it", name, origin(flags, "rabbitmq"))
 		}
 	}
-	address, err := rabbitmq.ParseAddress(r.url)
+	address, err := rabbitmq.ParseAddress(s.rabbit.url)
 	if err != nil {
 		return fmt.Errorf("%s: %w", origin(flags, "rabbitmq"), err)
 	}
-	var saved string
-	if r.passwordFile != "" {
-		if saved, err = readPassword(r.passwordFile); err != nil {
-			return fmt.Errorf("%s: %w", origin(flags, "rabbitmq-password-file"), err)
-		}
-	}
-	address.User = cmp.Or(r.user, address.User, "guest")
-	address.Password = cmp.Or(saved, address.Password, strings.TrimRight(s.getenv(passwordVariable), "\r\n"))
-	if address.Password == "" && address.User == "guest" {
-		address.Password = "guest"
-	}
-	if address.Password == "" {
-		return fmt.Errorf("the RabbitMQ user has no password: give --rabbitmq-password-file, or set %s", passwordVariable)
-	}
-	r.address, s.topics = address, filter{}
-	return nil
+	s.rabbit.address, s.topics = address, filter{}
+	return s.chooseRabbitLogin()
 }
 
 // readPassword leaves the path out of its errors, in case the password was typed in its place.
 func readPassword(path string) (string, error) {
 	var content []byte
+	path, err := expandHome(path)
+	if err != nil {
+		return "", err
+	}
 	file, err := os.Open(path) //nolint:gosec // The user names the file.
 	if err == nil {
 		defer file.Close()
@@ -123,16 +107,20 @@ func readPassword(path string) (string, error) {
 // rabbitConnection repeats the flags for RabbitMQ, but never a password.
 func (s *source) rabbitConnection() (words []string) {
 	r := &s.rabbit
-	if precedence(s.flags, "rabbitmq") == 3 {
-		words = append(words, "--rabbitmq", names.ShellQuote(r.address.URL))
-		if r.address.User != "guest" {
-			words = append(words, "--rabbitmq-user", names.ShellQuote(r.address.User))
+	onLine := func(name string) bool { return levelOf(s.flags, name) == commandLine }
+	if onLine("rabbitmq") {
+		shown := r.address.URL
+		if r.password.inURL && (s.configFile != "" || s.variablesHoldRabbitPassword()) {
+			// Left out, its place would be taken by a password that was given for another broker.
+			shown = strings.Replace(shown, "://", "://"+url.UserPassword(r.address.User, "PASSWORD").String()+"@", 1)
 		}
-	} else if precedence(s.flags, "rabbitmq-user") == 3 {
-		words = append(words, "--rabbitmq-user", names.ShellQuote(r.user))
+		words = append(words, "--rabbitmq", names.ShellQuote(shown))
 	}
-	if precedence(s.flags, "rabbitmq-password-file") == 3 {
-		words = append(words, "--rabbitmq-password-file", names.ShellQuote(r.passwordFile))
+	if typedURL, _ := rabbitmq.ParseAddress(r.url); onLine("rabbitmq-user") || (onLine("rabbitmq") && typedURL.User != "") {
+		words = append(words, "--rabbitmq-user", names.ShellQuote(r.address.User))
+	}
+	if onLine("rabbitmq-password-file") {
+		words = append(words, "--rabbitmq-password-file", quotePath(r.passwordFile))
 	}
 	return words
 }

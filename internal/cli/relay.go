@@ -20,7 +20,7 @@ import (
 )
 
 func (a *app) relayCommand() *cobra.Command {
-	settings := new(relaySettings)
+	settings := &relaySettings{source: source{getenv: a.Getenv}}
 	command := &cobra.Command{
 		Use:   "relay",
 		Short: "Consume, and POST each record to a service",

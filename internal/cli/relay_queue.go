@@ -44,7 +44,7 @@ func (s *relaySettings) checkBroker() error {
 	}
 	for _, name := range foreign {
 		// Kafka may be in the environment for the other commands' sake.
-		ambient := (name == "bootstrap-server" || name == javaFlag || name == kcatFlag) && flags.Lookup(name).Annotations[fromEnvironment] != nil
+		ambient := (name == "bootstrap-server" || name == javaFlag || name == kcatFlag) && levelOf(flags, name) == environment
 		if flags.Changed(name) && !ambient {
 			return fmt.Errorf("%s %s", origin(flags, name), why)
 		}

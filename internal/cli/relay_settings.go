@@ -127,6 +127,7 @@ func (s *relaySettings) resolve() error {
 	if s.source.configFile != "" {
 		top, err := s.source.readTop()
 		if err == nil {
+			s.source.top = top
 			err = cmp.Or(top.Allow(keysOf(flags, clientKey)), s.source.takeSection(top, fileTop))
 		}
 		if err != nil {
@@ -148,7 +149,7 @@ func (s *relaySettings) resolve() error {
 		return fmt.Errorf("%s: %s", origin(flags, "web-config"), err.Error())
 	}
 	s.relay.Targets, s.relay.Forward = listedURLs(s.relay.Targets), listed(s.relay.Forward)
-	if err := cmp.Or(s.resolveTimeouts(), s.resolvePublishedAt()); err != nil {
+	if err := cmp.Or(s.checkHeadersStay(), s.resolveTimeouts(), s.resolvePublishedAt()); err != nil {
 		return err
 	}
 	s.resolveFields()

@@ -22,17 +22,6 @@ const (
 	clientKey = "client"
 )
 
-// level is where something was set. A higher one wins.
-type level int
-
-const (
-	unset level = iota
-	fileTop
-	fileEntry
-	environment
-	commandLine
-)
-
 // security is a cluster's client settings. They come whole from one place: a merge
 // could pair one cluster's password with another's brokers.
 type security struct {
@@ -57,27 +46,18 @@ func (s *security) addFlags(flags *pflag.FlagSet) {
 
 func (s *security) secured() bool { return s.origin != "" && s.Protocol != "PLAINTEXT" }
 
-// levelOf is a flag's level, given that of the section which may have set it.
-func levelOf(flags *pflag.FlagSet, name string, section level) level {
-	return [...]level{unset, section, environment, commandLine}[precedence(flags, name)]
-}
-
 func (s *source) securityLevel() level {
-	section := s.security.section
-	return max(section, levelOf(s.flags, javaFlag, section), levelOf(s.flags, kcatFlag, section))
+	return max(s.security.section, levelOf(s.flags, javaFlag), levelOf(s.flags, kcatFlag))
 }
 
 // takeSection applies a section of the YAML file, after those that win over it.
 func (s *source) takeSection(section config.Section, at level, ignored ...string) error {
-	settled, hadBrokers := s.securityLevel() > unset, s.flags.Changed("bootstrap-server")
+	settled := s.securityLevel() > unset
 	if settled {
 		ignored = append(ignored, javaFlag, kcatFlag)
 	}
-	if err := applySection(s.flags, section, ignored...); err != nil {
+	if err := applySection(s.flags, section, at, ignored...); err != nil {
 		return err
-	}
-	if !hadBrokers {
-		s.bootstrapSection = at
 	}
 	mapping := section.Get(clientKey)
 	if !settled && (mapping.Given() || s.flags.Changed(javaFlag) || s.flags.Changed(kcatFlag)) {
@@ -91,13 +71,13 @@ func (s *source) loadSecurity() error {
 	sec, at := &s.security, s.securityLevel()
 	var origins []string
 	load := func() (*clientconfig.Client, error) { return clientconfig.FromProperties(nil) }
-	if at > unset && levelOf(s.flags, javaFlag, sec.section) == at && sec.javaFile != "" {
+	if at > unset && levelOf(s.flags, javaFlag) == at && sec.javaFile != "" {
 		origins = append(origins, origin(s.flags, javaFlag))
 		load = func() (*clientconfig.Client, error) { return loadFile(origins[0], sec.javaFile, clientconfig.LoadJava) }
 	} else {
 		sec.javaFile = ""
 	}
-	if at > unset && levelOf(s.flags, kcatFlag, sec.section) == at && sec.kcatFile != "" {
+	if at > unset && levelOf(s.flags, kcatFlag) == at && sec.kcatFile != "" {
 		origins = append(origins, origin(s.flags, kcatFlag))
 		load = func() (*clientconfig.Client, error) { return loadFile(origins[0], sec.kcatFile, clientconfig.LoadKcat) }
 	} else {
@@ -153,7 +133,7 @@ func (s *source) resolveBrokers() (err error) {
 	if err := s.loadSecurity(); err != nil {
 		return err
 	}
-	sec, at := &s.security, levelOf(s.flags, "bootstrap-server", s.bootstrapSection)
+	sec, at := &s.security, levelOf(s.flags, "bootstrap-server")
 	// An entry's brokers are what its name stands for, so they never give way.
 	if s.brokersFromClient = len(sec.Brokers) > 0 && at != fileEntry && at < s.securityLevel(); s.brokersFromClient {
 		if s.brokers, err = parseBrokers(strings.Join(sec.Brokers, ",")); err != nil {
@@ -172,29 +152,42 @@ func (s *source) resolveBrokers() (err error) {
 	return s.checkPairing(at)
 }
 
-// checkPairing refuses to log in at other brokers than the settings were written
-// for, unless both were given in one place or the brokers were typed for them.
+// checkPairing refuses to log in at other brokers than the settings were given with.
 func (s *source) checkPairing(brokersAt level) error {
-	sec, at := &s.security, s.securityLevel()
-	if at == brokersAt || (brokersAt == commandLine && at != environment) || !sec.secured() {
+	sec := &s.security
+	if s.securityLevel() == brokersAt || !sec.secured() {
 		return nil
 	}
-	listed := sec.beside
-	if len(listed) == 0 {
-		listed = sec.Brokers
-	}
-	own, _ := parseBrokers(strings.Join(listed, ",")) // Settings that name no brokers are for any.
-	if len(own) == 0 || slices.ContainsFunc(own, func(broker string) bool { return slices.Contains(s.brokers, broker) }) {
+	own, _ := parseBrokers(strings.Join(s.brokersOfSecurity(), ",")) // Settings that were given with no brokers are for any.
+	if len(own) == 0 || overlap(own, s.brokers) {
 		return nil
 	}
-	return fmt.Errorf("%s is for %s, but %s names %s, which may be another cluster: drop one, or give the brokers and the client's settings in the same place",
+	return fmt.Errorf("%s is for %s, but %s names %s, which may be another cluster: "+
+		"drop one, or give the brokers and the client's settings in the same place",
 		sec.origin, own[0], origin(s.flags, "bootstrap-server"), s.brokers[0])
+}
+
+// brokersOfSecurity returns the brokers that the client's settings were given with, though others may outrank them.
+func (s *source) brokersOfSecurity() []string {
+	sec := &s.security
+	beside := sec.beside
+	if s.securityLevel() == environment {
+		beside = s.variablesAlone().bootstrap
+	}
+	switch {
+	case len(beside) > 0:
+		return beside
+	case len(sec.Brokers) > 0 || s.securityLevel() != environment:
+		return sec.Brokers
+	}
+	inFile, _ := s.addressesInFile() // What is replaced need not load.
+	return inFile
 }
 
 // checkSecurityIsShared keeps a login meant for one cluster from going to the others of a file.
 func (s *source) checkSecurityIsShared(chosen, listed int) error {
 	for _, name := range []string{javaFlag, kcatFlag} {
-		switch at := levelOf(s.flags, name, unset); {
+		switch at := levelOf(s.flags, name); {
 		case at == commandLine && chosen > 1:
 			return fmt.Errorf("--%s is for one cluster, but %s has several: choose one with --cluster, or set %[1]s in the file", name, s.configFile)
 		case at == environment && at == s.securityLevel() && listed > 1:
@@ -220,7 +213,8 @@ func (s *source) securityWords() []string {
 func (s *source) kafkaToolWords() string {
 	words := "--bootstrap-server " + names.ShellQuote(strings.Join(s.brokers, ","))
 	if s.security.secured() {
-		words += " --command-config " + quotePath(cmp.Or(s.security.javaFile, "client.properties"))
+		// The placeholder is no likely name: a client.properties that lies about may be another cluster's.
+		words += " --command-config " + quotePath(cmp.Or(s.security.javaFile, "PROPERTIES_FILE"))
 	}
 	return words
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -13,7 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -140,10 +138,8 @@ func TestEveryCommandNamesWhyItCannotConnect(t *testing.T) {
 
 // pairings says, for each cluster that a command line resolves to, who would log in where.
 func pairings(args string, env map[string]string) string {
-	getenv, flags := func(name string) string { return env[name] }, pflag.NewFlagSet("", pflag.ContinueOnError)
-	s := &source{getenv: getenv}
-	s.addServingFlags(flags)
-	if err := cmp.Or(flags.Parse(strings.Fields(args)), readEnvironment(flags, getenv), s.resolve(nil)); err != nil {
+	s, err := resolved(args, env)
+	if err != nil {
 		return err.Error()
 	}
 	var all []string
@@ -190,6 +186,17 @@ func TestALoginGoesOnlyToItsOwnCluster(t *testing.T) {
 		{yaml: two, args: "-F anywhere.conf --cluster b", want: "any@b"},
 		{yaml: two, args: "--cluster a", variable: "HEADWAY_KCAT_CONFIG=anywhere.conf", want: "HEADWAY_KCAT_CONFIG is for one cluster"},
 		{yaml: two, args: "--cluster b", variable: "HEADWAY_BOOTSTRAP_SERVER=staging", want: "is for b:9092, but HEADWAY_BOOTSTRAP_SERVER names staging:9092"},
+		{yaml: two, args: "--cluster a", variable: "HEADWAY_BOOTSTRAP_SERVER=staging", want: "unset HEADWAY_BOOTSTRAP_SERVER"},
+		{yaml: two, args: "--cluster a", variable: "HEADWAY_RABBITMQ=rabbit", want: "cluster a is at a:9092"},
+		{yaml: two, args: "--cluster a -b A", want: "ANONYMOUS@A"},
+		{yaml: "clusters: [{name: a, kcat-config: prod.conf}]\nrabbitmq: rabbit", want: "prod@prod"},
+		{yaml: "clusters: [{name: a, kcat-config: prod.conf}]", args: "-F anywhere.conf", want: "say where cluster a is (prod:9092)"},
+		{yaml: "kcat-config: prod.conf", args: "-F anywhere.conf", want: "say where the cluster is (prod:9092)"},
+		{yaml: "clusters: [{name: a, bootstrap-server: a}, {name: b}]", args: "--cluster b", want: "cluster b has no bootstrap-server"},
+		{yaml: "clusters: [{name: a}]", variable: "HEADWAY_BOOTSTRAP_SERVER=a", want: "ANONYMOUS@a"},
+		{yaml: "bootstrap-server: a", args: "--cluster eu", want: "ANONYMOUS@a"},
+		{yaml: "bootstrap-server: a", args: "--cluster eu", variable: "HEADWAY_BOOTSTRAP_SERVER=b", want: "no --config file lists that"},
+		{yaml: "bootstrap-server: a", variable: "HEADWAY_KCAT_CONFIG=anywhere.conf", want: "any@a"},
 		{yaml: "clusters: [{name: a, bootstrap-server: a}, {name: b, kcat-config: anywhere.conf}]", want: "cluster b has no bootstrap-server"},
 		{yaml: client("top"), variable: "HEADWAY_BOOTSTRAP_SERVER=staging", want: "top@staging"},
 		{yaml: "kcat-config: prod.conf\n" + client("top"), want: "kcat-config (headway.yaml:1) and client (headway.yaml:2) each give"},

@@ -116,6 +116,9 @@ func (s *server) reload(ctx context.Context, first *serveSettings, reread func()
 		err = errors.New("the file no longer has a bootstrap-server or rabbitmq")
 	}
 	if err == nil {
+		err = next.source.checkLoginsStay(&first.source)
+	}
+	if err == nil {
 		err = s.apply(ctx, next)
 	}
 	if err != nil {

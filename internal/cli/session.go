@@ -29,7 +29,18 @@ type session struct {
 // pass for dead consumers, unless they are asked for.
 func (s *source) wantsGroup(raw string) bool {
 	askedFor := len(s.named)+len(s.groups.include) > 0
-	return s.groups.wants(raw) && (askedFor || !strings.HasPrefix(raw, dlq.GroupPrefix))
+	return s.wantsName(raw) && (askedFor || !strings.HasPrefix(raw, dlq.GroupPrefix))
+}
+
+// wantsName filters groups and queues. It also tries the entries under groups, so that each knows whether it is of any use.
+func (s *source) wantsName(raw string) bool {
+	if !s.groups.wants(raw) {
+		return false
+	}
+	for _, rule := range s.rules {
+		rule.match.match(raw)
+	}
+	return true
 }
 
 // observerConfig is for one cluster. A command that goes on watching recalls the
@@ -50,7 +61,7 @@ func (s *source) observerConfig(recallPast bool) kafka.Config {
 }
 
 func (s *source) queuesConfig() rabbitmq.Config {
-	return rabbitmq.Config{Cluster: s.name(), Address: s.rabbit.address, Queues: s.named, Want: s.groups.predicate()}
+	return rabbitmq.Config{Cluster: s.name(), Address: s.rabbit.address, Queues: s.named, Want: s.wantsName}
 }
 
 func (s *source) open(recallPast bool) (*session, error) {

@@ -36,7 +36,7 @@ type skipCommand struct {
 }
 
 func (a *app) skipCommand() *cobra.Command {
-	s := &skipCommand{app: a, quiet: defaultQuiet, document: newRecordJSON(false)}
+	s := &skipCommand{app: a, source: source{getenv: a.Getenv}, quiet: defaultQuiet, document: newRecordJSON(false)}
 	command := &cobra.Command{
 		Use:   "skip GROUP",
 		Short: "Move a stopped group past the record that blocks it",

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/headway/headway/internal/config"
 	"github.com/headway/headway/internal/monitor/assess"
 	"github.com/headway/headway/internal/monitor/observe/kafka"
 	"github.com/headway/headway/internal/names"
@@ -34,6 +35,11 @@ type source struct {
 	configFile, cluster string
 	// clusters are set when the file names several, and then only they are connected to.
 	clusters []*source
+	// entry and top are the parts of the file that apply to this cluster.
+	entry, top config.Section
+	// listed is what the file alone says of each of its clusters, and chosen is how many of them are in use.
+	listed []*source
+	chosen int
 	// serving lets the file set the pace, which would make lag and explain crawl.
 	serving   bool
 	maxProbes int
@@ -42,8 +48,6 @@ type source struct {
 	getenv   func(string) string
 	rabbit   rabbitSource
 	security security
-	// bootstrapSection is the level of bootstrap, if the file set it.
-	bootstrapSection level
 	// brokersFromClient says that the brokers are those of the client's settings.
 	brokersFromClient bool
 
@@ -107,6 +111,9 @@ func (s *source) resolve(args []string) error {
 		}
 		if s.clusters != nil && !cluster.namesBroker() {
 			return fmt.Errorf("cluster %s has no bootstrap-server, and %s has no bootstrap.servers", cluster.cluster, cluster.security.origin)
+		}
+		if err := cluster.checkName(); err != nil {
+			return err
 		}
 	}
 	s.named = s.each()[0].named
@@ -209,7 +216,9 @@ func (s *source) connection() (words []string) {
 		words = append(words, s.securityWords()...)
 	}
 	for _, name := range []string{"config", "cluster"} {
-		if s.flags.Changed(name) {
+		// RabbitMQ's variable may hold a password, so it is not repeated, and a name that was given beside it stays there.
+		besideURL := name == "cluster" && s.watchesQueues() && levelOf(s.flags, "rabbitmq") == environment && len(s.listed) == 0
+		if s.flags.Changed(name) && !besideURL {
 			words = append(words, "--"+name, names.ShellQuote(s.flags.Lookup(name).Value.String()))
 		}
 	}

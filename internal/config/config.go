@@ -20,6 +20,7 @@ const (
 	maxBytes  = 1 << 20
 	maxDepth  = 8
 	maxValues = 200_000
+	maxText   = 8 * maxBytes
 	// maxDotted is for the keys under one setting.
 	maxDotted = 500
 )
@@ -148,6 +149,7 @@ func syntaxError(path string, err error) error {
 type reader struct {
 	path   string
 	values int
+	text   int
 	// identity is the same for keys that repeat each other.
 	identity func(Setting) string
 }
@@ -163,6 +165,9 @@ func (r *reader) enter(node *yaml.Node, depth int) (*yaml.Node, error) {
 	}
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
+	}
+	if r.text += len(node.Value); r.text > maxText {
+		return nil, fmt.Errorf("%s: with its aliases written out, the file is past the limit of 8 MiB", r.place(node))
 	}
 	if !strings.HasPrefix(node.ShortTag(), "!!") {
 		return nil, fmt.Errorf("%s: put single quotes around a value that begins with !", r.place(node)) //nolint:revive,staticcheck // The sign is the subject.

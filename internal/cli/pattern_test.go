@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestAPatternThatReadsTwoWaysIsRefusedWithBothSpellings(t *testing.T) {
+	for typed, want := range map[string]string{
+		"shop-*|bill-.*": "the glob shop-*|bill-* or the expression shop-.*|bill-.*",
+		".*-eu-*":        "the glob *-eu-* or the expression .*-eu-.*",
+		"shop-??|b.*":    "the glob shop-??|b* or the expression shop-..|b.*",
+		"shop-*|bill-.+": "write the expression shop-.*|bill-.+",
+		"shop-*(-eu)?":   "write the expression shop-.*(-eu)?",
+		"app-?":          "write app-. for any one character, or app(-)? for an optional one",
+		"worker?":        "write worker. for any one character, or worke(r)? for",
+		"app-?|bill-.*":  "write app-.|bill-.* for any one character",
+		"app-[!0-9]*":    "write [^",
+	} {
+		if _, err := parsePattern(typed); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v, want %q", typed, err, want)
+		}
+	}
+}
+
+func TestAPatternWithOneReadingKeepsIt(t *testing.T) {
+	for _, c := range [][3]string{ // The pattern, a name that it matches, and one that it does not.
+		{"*.dlq.*", "a.dlq.b", "a.dlq-b"},
+		{"(?i)shop-*", "SHOP-eu", "xishop-eu"},
+		{`shop-*-\d+`, "shop-eu-12", "shop-eu-x"},
+		{"app-?-*", "app-1-x", "app-x"},
+		{`orders?-\d+`, "order-1", "ordersx-1"},
+		{"app(-)?", "app", "app-1"},
+		{"app[0-9]?", "app", "app12"},
+		{"a.*?b", "axxb", "axx"},
+		{"[[:alpha:]]*", "abc", "a1"},
+	} {
+		p, err := parsePattern(c[0])
+		if err != nil || !p.match(c[1]) || p.match(c[2]) {
+			t.Errorf("%s should match %s and not %s: %v", c[0], c[1], c[2], err)
+		}
+	}
+}
+
+func FuzzParsePattern(f *testing.F) {
+	for _, seed := range []string{"shop-*|bill-.*", "app-?", `(?i)\pL{2}[^a]*`, "(a{30}){30}7"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, typed string) {
+		if tokens := patternToken.FindAllString(typed, -1); strings.Join(tokens, "") != typed {
+			t.Fatalf("%q is split into %q", typed, tokens)
+		}
+		if p, err := parsePattern(typed); err == nil && regexp.QuoteMeta(typed) == typed && !p.match(typed) {
+			t.Fatalf("%q does not match itself", typed)
+		}
+	})
+}
+
+func TestPatternsThatWouldFillMemoryAreRefused(t *testing.T) {
+	t.Parallel()
+	many := func(n int, format string) (text string) {
+		var lines strings.Builder
+		for i := range n {
+			fmt.Fprintf(&lines, format+"\n", i)
+		}
+		return lines.String()
+	}
+	for name, c := range map[string]struct{ yaml, want string }{
+		"repeats":      {"exclude-group:\n" + many(30_000, "- (a{30}){30}%d"), "too large"},
+		"classes":      {"include-topic:\n" + many(3, `- \pL{900}%d`), "too large"},
+		"rules":        {"groups:\n" + many(5000, "- {match: '(a{30}){30}%d', objective: 1m}"), "too large"},
+		"each cluster": {"exclude-group:\n" + many(100, "- (a{30}){30}%d") + "clusters:\n" + many(100, "- {name: c%d, bootstrap-server: a}"), "too large"},
+		"clusters":     {"clusters:\n" + many(1001, "- {name: c%d}"), "limit of 1000 clusters"},
+		"aliases":      {"exclude-group:\n- &a " + strings.Repeat("a", 1<<19) + "\n" + many(100, "- *a #%d"), "limit of 8 MiB"},
+		"plain names":  {"exclude-group:\n" + many(5000, "- console-consumer-%d"), "ANONYMOUS@localhost"},
+	} {
+		if got := pairings("--config "+save(t, "headway.yaml", "%s", c.yaml), nil); !strings.Contains(got, c.want) {
+			t.Errorf("%s: %.200s", name, got)
+		}
+	}
+}
+
+func TestCheckShowsWhatEachPatternMatches(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	for _, group := range []string{"bill-1", "bill-2", "bill-3", "bill-4", "shop", "tmp"} {
+		c.commit(t, group, "orders", 100)
+	}
+	file := save(t, "headway.yaml", `bootstrap-server: %s
+exclude-group: [tmp, temp-*]
+groups:
+- {match: bill-*, objective: 1m}
+- {match: shop-*, objective: 1m}`, c.address)
+	out := headway(t, "check", "--config", file).exits(t, exitDone).stdout
+	mentions(t, regexp.MustCompile(`(?s)\(/.*?:\s*`).ReplaceAllString(out, "(F:"),
+		"ok exclude-group (F:2) tmp matches tmp.", "degraded exclude-group (F:2) 'temp-*' matches nothing.",
+		"and more.", "ok match (F:4) 'bill-*' matches bill-", "degraded match (F:5) 'shop-*' matches no group")
+	mentions(t, headway(t, "lag", "--config", file).exits(t, exitDone).stderr, "'shop-*' matches no group")
+	mentions(t, headway(t, "check", "--config", file, "--include-group", "sh*", "--include-group", "bil").exits(t, exitCouldNotTell).stdout,
+		"failed --include-group bil matches nothing")
+}
