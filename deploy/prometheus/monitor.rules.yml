@@ -3,36 +3,127 @@
 groups:
   - name: headway-monitor
     rules:
-      # The share of its objective that a group has surely used. The error is
-      # taken off, so a lag that may be only a transaction marker pages nobody.
+      # Each cluster of each monitor, with its own ID once that is known. Two monitors
+      # may give different clusters one name, so every rule joins its metrics to this.
+      - record: monitor:headway_cluster:info
+        expr: |
+          topk by (job, instance, cluster) (1, group by (job, instance, cluster, cluster_id) (headway_cluster_info))
+          or on (job, instance, cluster) group by (job, instance, cluster) (headway_cluster_blind)
+
+      # Clusters that a running monitor has stopped watching, and names whose ID has since been learned.
+      - record: cluster:headway_retired:present
+        expr: |
+          (
+            group by (cluster, cluster_id) (
+              last_over_time(monitor:headway_cluster:info[1h]) and on (job, instance) headway_build_info
+              unless on (job, instance, cluster) monitor:headway_cluster:info{cluster_id=""}
+            )
+            or group by (cluster) (monitor:headway_cluster:info)
+          )
+          unless on (cluster, cluster_id) monitor:headway_cluster:info
+
+      # Clusters with something to measure, of which no monitor measures anything.
+      - record: cluster:headway_dark:present
+        expr: |
+          group by (cluster, cluster_id) (
+            group by (job, instance, cluster) (headway_cluster_problem or headway_group_problem unless headway_group_problem{kind="unsupported", vhost!=""})
+            * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+          )
+          unless group by (cluster, cluster_id) (
+            (headway_group_backlog or headway_group_info unless on (job, instance, cluster, vhost, group) headway_group_problem)
+            * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+          )
+
+      - record: group:headway_status:info
+        expr: group by (cluster, cluster_id, vhost, group, status) (headway_group_status * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info)
+
+      - record: group:headway_finding:info
+        expr: group by (cluster, cluster_id, vhost, group, cause) (headway_group_finding * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info)
+
+      - record: group:headway_cause:info
+        expr: group by (cluster, cluster_id, vhost, group, cause) (headway_group_cause * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info)
+
+      # The share of its objective that a group has surely used, and the most that it may have.
       - record: group:headway_objective_used:ratio
         expr: |
-          max by (cluster, vhost, group) (
-            (headway_group_time_lag_seconds - headway_group_time_lag_error_seconds or headway_group_time_lag_seconds)
-            / headway_group_objective_seconds
+          max by (cluster, cluster_id, vhost, group) (
+            headway_group_time_lag_at_least_seconds / headway_group_objective_seconds
+            * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
           )
 
-      # Groups of which we cannot say that they have recovered: unknown, newly watched, partly
-      # measured, undated, or lost within the hour by a monitor that is blind or gone.
-      - record: group:headway_in_doubt:present
+      - record: group:headway_objective_used_at_most:ratio
         expr: |
-          group by (cluster, vhost, group) (
-            headway_group_status{status="unknown"}
-            or headway_group_warming_up == 1
-            or headway_group_unmeasured_partitions > 0
-            or (headway_group_info unless on (cluster, vhost, group) headway_group_time_lag_seconds)
-            or (
-              last_over_time(headway_group_info[1h])
-              unless on (cluster, vhost, group) headway_group_info
-              unless on (cluster) headway_cluster_blind == 0
-            )
+          max by (cluster, cluster_id, vhost, group) (
+            headway_group_time_lag_at_most_seconds / headway_group_objective_seconds
+            * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
           )
 
-      # In each alert on a group, the second line keeps it firing while the group is in doubt.
+      # Groups that are measured in full, and for long enough that trouble would show.
+      - record: group:headway_in_sight:present
+        expr: |
+          group by (cluster, cluster_id, vhost, group) (
+            (
+              headway_group_status{status!="unknown"}
+              unless on (job, instance, cluster, vhost, group) (
+                headway_group_warming_up == 1 or headway_group_unmeasured_partitions > 0 or headway_group_problem
+              )
+            )
+            * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+          )
+
+      # Groups whose retention or alarms may be hidden for want of an optional right.
+      - record: group:headway_limited:present
+        expr: group by (cluster, cluster_id, vhost, group) (headway_group_limited * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info)
+
+      - record: group:headway_alerting:present
+        expr: group by (cluster, cluster_id, vhost, group) (ALERTS{alertname=~"HeadwayGroup.+"})
+
+      - record: group:headway_alerting_and_listed:present
+        expr: group:headway_alerting:present and on (cluster, cluster_id, vhost, group) group:headway_status:info
+
+      # Groups with an alert that have nothing left to measure. That takes one of:
+      # - a retired cluster;
+      # - a complete list without the group;
+      # - a partial list that it has left while the same process ran, which asks for it by name;
+      # - a partial list that has lacked it for a day;
+      # - a group that is read without a problem, and has no partitions left.
+      - record: group:headway_gone:present
+        expr: |
+          group:headway_alerting:present and on (cluster, cluster_id) cluster:headway_retired:present
+          or (
+            group:headway_alerting:present and on (cluster, cluster_id) (
+              (headway_cluster_blind == 0) * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+            )
+            or group:headway_alerting:present and on (cluster, cluster_id, vhost, group) (
+              (
+                last_over_time(headway_group_info[2m])
+                and on (job, instance, cluster) resets(headway_cluster_rounds_total[2m]) == 0
+                unless on (job, instance, cluster) headway_cluster_problem{kind=~"unreachable|no_leader|stale|warming_up|failed"}
+              )
+              * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+            )
+            or group:headway_alerting:present and on (cluster, cluster_id) (
+              (headway_cluster_blind unless on (job, instance, cluster) headway_cluster_problem{kind=~"unreachable|no_leader|stale|warming_up|failed"})
+              * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+            ) unless last_over_time(group:headway_alerting_and_listed:present[1d])
+          ) unless on (cluster, cluster_id, vhost, group) group:headway_status:info
+          or group:headway_alerting:present and on (cluster, cluster_id, vhost, group) (
+            (
+              headway_group_members{vhost=""}
+              unless on (job, instance, cluster, group) (
+                headway_group_backlog or headway_group_uncommitted > 0 or headway_group_unmeasured_partitions > 0
+                or headway_group_problem or headway_group_warming_up
+              )
+            )
+            * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+          )
+
+      # In each alert, the first line opens it. The rest keeps it firing until there is evidence of its end.
       - alert: HeadwayGroupStalled
         expr: |
-          group by (cluster, vhost, group) (headway_group_status{status="stalled"})
-          or group by (cluster, vhost, group) (ALERTS{alertname="HeadwayGroupStalled", alertstate="firing"}) and group:headway_in_doubt:present
+          group by (cluster, cluster_id, vhost, group) (group:headway_status:info{status="stalled"})
+          or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupStalled", alertstate="firing"})
+          unless (group:headway_in_sight:present or group:headway_gone:present)
         for: 1m
         labels:
           severity: critical
@@ -40,15 +131,16 @@ groups:
           summary: >-
             {{ if $labels.vhost }}Queue{{ else }}Group{{ end }} {{ $labels.group }}{{ with $labels.vhost }} in vhost {{ . }}{{ end }} has stalled.
           cause: &cause >-
-            {{ with printf "headway_group_cause{cluster=%q, vhost=%q, group=%q}" $labels.cluster $labels.vhost $labels.group | query }}{{ . | first | label "cause" }}{{ else }}unknown{{ end }}
+            {{ with printf "group:headway_cause:info{cluster=%q, cluster_id=%q, vhost=%q, group=%q}" $labels.cluster $labels.cluster_id $labels.vhost $labels.group | query }}{{ . | first | label "cause" }}{{ else }}unknown{{ end }}
           description: &explain The {{ if $labels.vhost }}queue{{ else }}group{{ end }}'s page in Headway, or headway explain, gives the evidence and the next step.
           runbook_url: &runbook >-
-            https://github.com/headway/headway/blob/main/docs/runbooks.md#{{ with printf "headway_group_cause{cluster=%q, vhost=%q, group=%q}" $labels.cluster $labels.vhost $labels.group | query }}{{ . | first | label "cause" }}{{ else }}unknown{{ end }}
+            https://github.com/headway/headway/blob/main/docs/runbooks.md#{{ with printf "group:headway_cause:info{cluster=%q, cluster_id=%q, vhost=%q, group=%q}" $labels.cluster $labels.cluster_id $labels.vhost $labels.group | query }}{{ . | first | label "cause" }}{{ else }}unknown{{ end }}
 
       - alert: HeadwayGroupNearObjective
         expr: |
           group:headway_objective_used:ratio >= 0.8
-          or group by (cluster, vhost, group) (ALERTS{alertname="HeadwayGroupNearObjective", alertstate="firing"}) and group:headway_in_doubt:present
+          or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupNearObjective", alertstate="firing"})
+          unless (group:headway_objective_used_at_most:ratio < 0.72 and group:headway_in_sight:present or group:headway_gone:present)
         for: 1m
         labels:
           severity: warning
@@ -60,8 +152,9 @@ groups:
 
       - alert: HeadwayGroupOverObjective
         expr: |
-          group:headway_objective_used:ratio > 1
-          or group by (cluster, vhost, group) (ALERTS{alertname="HeadwayGroupOverObjective", alertstate="firing"}) and group:headway_in_doubt:present
+          group:headway_objective_used:ratio >= 1
+          or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupOverObjective", alertstate="firing"})
+          unless (group:headway_objective_used_at_most:ratio < 0.9 and group:headway_in_sight:present or group:headway_gone:present)
         for: 1m
         labels:
           severity: critical
@@ -71,25 +164,62 @@ groups:
           description: *explain
           runbook_url: *runbook
 
+      # A forecast that has come true is no recovery, and neither is one that can no longer be made.
+      - alert: HeadwayGroupRetentionRisk
+        expr: |
+          group by (cluster, cluster_id, vhost, group) (group:headway_finding:info{cause="retention_risk"})
+          or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupRetentionRisk", alertstate="firing"})
+          unless (
+            group:headway_in_sight:present
+            unless on (cluster, cluster_id, vhost, group) group:headway_finding:info{cause="data_expired"}
+            unless (
+              group:headway_limited:present
+              unless on (cluster, cluster_id, vhost, group) group:headway_status:info{status="ok"}
+              unless on (cluster, cluster_id, vhost, group) headway_group_data_loss_in_seconds * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+            )
+            or group:headway_gone:present
+          )
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            {{ if $labels.vhost }}Queue {{ $labels.group }} in vhost {{ $labels.vhost }} will lose messages to its TTL or max-length
+            {{- else }}Retention will delete records that group {{ $labels.group }} has not read{{ end }} within its reaction time.
+          cause: *cause
+          description: *explain
+          runbook_url: https://github.com/headway/headway/blob/main/docs/runbooks.md#retention_risk
+
       - alert: HeadwayGroupAtRisk
         expr: |
-          group by (cluster, vhost, group) (headway_group_finding{cause=~"objective_risk|retention_risk|disk_risk"})
-          or group by (cluster, vhost, group) (ALERTS{alertname="HeadwayGroupAtRisk", alertstate="firing"}) and group:headway_in_doubt:present
+          group by (cluster, cluster_id, vhost, group) (group:headway_finding:info{cause=~"objective_risk|disk_risk"})
+          or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupAtRisk", alertstate="firing"})
+          unless (
+            group:headway_in_sight:present
+            unless group:headway_objective_used:ratio >= 1
+            unless on (cluster, cluster_id, vhost, group) group:headway_status:info{status="stalled"}
+            unless (
+              group by (cluster, cluster_id, vhost, group) (last_over_time(group:headway_finding:info{cause="disk_risk"}[1d]))
+              unless on (cluster, cluster_id) headway_disk_size_bytes * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+            )
+            or group:headway_gone:present
+          )
         for: 1m
         labels:
           severity: warning
         annotations:
           summary: >-
-            {{ if $labels.vhost }}Queue {{ $labels.group }} in vhost {{ $labels.vhost }} will breach its objective, TTL or max-length
-            {{- else }}Group {{ $labels.group }} will breach its objective, retention or a disk{{ end }} within its reaction time.
+            {{ if $labels.vhost }}Queue {{ $labels.group }} in vhost {{ $labels.vhost }} will breach its objective
+            {{- else }}Group {{ $labels.group }} will breach its objective, or a disk will fill,{{ end }} within its reaction time.
           cause: *cause
           description: *explain
           runbook_url: *runbook
 
       - alert: HeadwayGroupDataExpired
         expr: |
-          group by (cluster, vhost, group) (headway_group_finding{cause="data_expired"})
-          or group by (cluster, vhost, group) (ALERTS{alertname="HeadwayGroupDataExpired", alertstate="firing"}) and group:headway_in_doubt:present
+          group by (cluster, cluster_id, vhost, group) (group:headway_finding:info{cause="data_expired"})
+          or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupDataExpired", alertstate="firing"})
+          unless (group:headway_in_sight:present or group:headway_gone:present)
         labels:
           severity: critical
         annotations:
@@ -100,7 +230,14 @@ groups:
 
       # One node's alarm blocks the publishers of the whole cluster.
       - alert: HeadwayPublishersBlocked
-        expr: group by (cluster) (headway_group_finding{cause="publishers_blocked"})
+        expr: |
+          group by (cluster, cluster_id) (group:headway_finding:info{cause="publishers_blocked"})
+          or group by (cluster, cluster_id) (ALERTS{alertname="HeadwayPublishersBlocked", alertstate="firing"})
+          unless on (cluster, cluster_id) (
+            group:headway_in_sight:present unless group:headway_limited:present
+            unless on (cluster, cluster_id) headway_cluster_problem{kind=~"unreachable|no_leader|stale|warming_up|failed"} * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+            or cluster:headway_retired:present
+          )
         for: 1m
         labels:
           severity: critical
@@ -112,9 +249,12 @@ groups:
       # A blind cluster is one alert, not one for each of its groups. A RabbitMQ stream has nothing to measure.
       - alert: HeadwayGroupUnmeasured
         expr: |
-          group by (cluster, vhost, group) (headway_group_problem unless headway_group_problem{kind="unsupported", vhost!=""})
-          unless on (cluster) headway_cluster_blind == 1
-        for: 10m
+          group by (cluster, cluster_id, vhost, group) (
+            (headway_group_problem unless headway_group_problem{kind="unsupported", vhost!=""})
+            * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+          )
+          unless on (cluster, cluster_id) cluster:headway_dark:present
+        for: 2m
         labels:
           severity: warning
         annotations:
@@ -122,12 +262,31 @@ groups:
           description: The {{ if $labels.vhost }}queue{{ else }}group{{ end }}'s page in Headway says what failed and how to mend it.
           runbook_url: https://github.com/headway/headway/blob/main/docs/runbooks.md#monitor_blind
 
+      # There is one for each kind of problem, so that a standing limit hides no outage.
+      - alert: HeadwayMonitorPartlyBlind
+        expr: |
+          group by (cluster, cluster_id, kind) (headway_cluster_problem * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info)
+          unless on (cluster, cluster_id) cluster:headway_dark:present
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: Some groups of cluster {{ $labels.cluster }} are not being measured ({{ $labels.kind }}).
+          description: The first page of Headway says what it cannot read, and how to mend that.
+          runbook_url: https://github.com/headway/headway/blob/main/docs/runbooks.md#monitor_blind
+
       - alert: HeadwayMonitorBlind
         expr: |
-          min by (cluster) (headway_cluster_blind) == 1
-          or group by (cluster) (headway_cluster_problem unless on (cluster) headway_group_info)
-          or (group by (cluster) (last_over_time(headway_cluster_blind[1h])) unless on (cluster) headway_cluster_blind)
-          or absent(headway_cluster_blind) unless on () last_over_time(headway_cluster_blind[1h])
+          cluster:headway_dark:present
+          or (
+            group by (cluster, cluster_id) (
+              last_over_time(monitor:headway_cluster:info[1h]) or ALERTS{alertname="HeadwayMonitorBlind", alertstate="firing", cluster!=""}
+            )
+            unless on (cluster, cluster_id) (monitor:headway_cluster:info or cluster:headway_retired:present)
+          )
+          or absent(headway_cluster_blind) unless on () (
+            last_over_time(monitor:headway_cluster:info[1h]) or ALERTS{alertname="HeadwayMonitorBlind", alertstate="firing", cluster!=""}
+          )
         for: 2m
         labels:
           severity: critical

@@ -5,7 +5,6 @@ tests:
     input_series:
       - {series: 'headway_cluster_blind{cluster="eu"}', values: 0x9}
       - {series: 'headway_group_info{cluster="eu", group="billing"}', values: 1x9}
-      - {series: 'headway_group_time_lag_seconds{cluster="eu", group="billing"}', values: 900x9}
       - {series: 'headway_group_warming_up{cluster="eu", group="billing"}', values: 0x4 1 1 0x3}
       - {series: 'headway_group_status{cluster="eu", group="billing", status="stalled"}', values: 1x4 stale _ 1x3}
       - {series: 'headway_group_status{cluster="eu", group="billing", status="behind"}', values: _x5 1 1 stale}
@@ -24,7 +23,10 @@ tests:
       - {series: 'headway_group_status{cluster="eu", group="billing", status="unknown"}', values: _x5 1x4 stale}
       - {series: 'headway_group_status{cluster="eu", group="billing", status="ok"}', values: _x17 1x5}
       - {series: 'headway_group_cause{cluster="eu", group="billing", cause="no_consumers"}', values: 1x4 stale}
-      - {series: 'headway_group_time_lag_seconds{cluster="eu", group="billing"}', values: 900x4 stale _x11 0x5}
+      - {series: 'headway_group_time_lag_at_least_seconds{cluster="eu", group="billing"}', values: 900x4 stale _x11 0x5}
+      - {series: 'headway_group_time_lag_at_most_seconds{cluster="eu", group="billing"}', values: 900x4 stale _x11 0x5}
+      - {series: 'headway_group_problem{cluster="eu", group="billing", kind="unreachable"}', values: _x5 1x4 stale}
+      - {series: 'headway_cluster_problem{cluster="eu", kind="warming_up"}', values: _x15 1 1 stale}
       - {series: 'headway_group_objective_seconds{cluster="eu", group="billing"}', values: 300x9 stale _x6 300x5}
     promql_expr_test:
       - expr: group by (alertname, group) (ALERTS{alertstate="firing"})
@@ -95,17 +97,15 @@ tests:
     interval: 1m
     input_series:
       - {series: 'headway_cluster_blind{cluster="eu"}', values: 0x5}
-      - {series: 'headway_group_time_lag_seconds{cluster="eu", group="well"}', values: 239x5}
+      - {series: 'headway_group_time_lag_at_least_seconds{cluster="eu", group="well"}', values: 239x5}
       - {series: 'headway_group_objective_seconds{cluster="eu", group="well"}', values: 300x5}
-      - {series: 'headway_group_time_lag_error_seconds{cluster="eu", group="well"}', values: 0x5}
-      - {series: 'headway_group_time_lag_seconds{cluster="eu", group="near"}', values: 240x5}
+      - {series: 'headway_group_time_lag_at_least_seconds{cluster="eu", group="near"}', values: 240x5}
       - {series: 'headway_group_objective_seconds{cluster="eu", group="near"}', values: 300x5}
-      - {series: 'headway_group_time_lag_error_seconds{cluster="eu", group="near"}', values: 0x5}
-      - {series: 'headway_group_time_lag_seconds{cluster="eu", group="over"}', values: 301x5}
+      - {series: 'headway_group_time_lag_at_least_seconds{cluster="eu", group="over"}', values: 301x5}
       - {series: 'headway_group_objective_seconds{cluster="eu", group="over"}', values: 300x5}
-      - {series: 'headway_group_time_lag_seconds{cluster="eu", group="marker"}', values: 9000x5}
+      - {series: 'headway_group_time_lag_at_most_seconds{cluster="eu", group="marker"}', values: 9000x5}
+      - {series: 'headway_group_time_lag_at_least_seconds{cluster="eu", group="marker"}', values: 0x5}
       - {series: 'headway_group_objective_seconds{cluster="eu", group="marker"}', values: 300x5}
-      - {series: 'headway_group_time_lag_error_seconds{cluster="eu", group="marker"}', values: 9000x5}
     promql_expr_test:
       - expr: group by (alertname, group) (ALERTS{alertstate="firing"})
         eval_time: 2m
@@ -122,14 +122,21 @@ tests:
       - {series: 'headway_group_finding{cluster="eu", group="growing", cause="disk_risk"}', values: 1x12}
       - {series: 'headway_group_finding{cluster="eu", group="late", cause="data_expired"}', values: 1x12}
       - {series: 'headway_group_finding{cluster="eu", group="skewed", cause="hot_partition"}', values: 1x12}
+      - {series: 'headway_group_backlog{cluster="eu", group="late"}', values: 1x12}
       - {series: 'headway_group_problem{cluster="eu", group="hr", kind="denied"}', values: 1x12}
     promql_expr_test:
       - expr: group by (alertname, group) (ALERTS{alertstate="firing"})
         eval_time: 11m
         exp_samples:
           - {labels: '{alertname="HeadwayGroupAtRisk", group="growing"}', value: 1}
+          - {labels: '{alertname="HeadwayGroupRetentionRisk", group="growing"}', value: 1}
           - {labels: '{alertname="HeadwayGroupDataExpired", group="late"}', value: 1}
           - {labels: '{alertname="HeadwayGroupUnmeasured", group="hr"}', value: 1}
+      - expr: group by (alertname) (ALERTS{severity="critical"})
+        eval_time: 11m
+        exp_samples:
+          - {labels: '{alertname="HeadwayGroupRetentionRisk"}', value: 1}
+          - {labels: '{alertname="HeadwayGroupDataExpired"}', value: 1}
 
   - name: a blind cluster is one alert
     interval: 1m
@@ -179,3 +186,162 @@ tests:
               summary: A memory or disk alarm blocks the publishers of cluster mq.
               description: A queue's page in Headway, or headway explain, gives the evidence and the next step.
               runbook_url: https://github.com/headway/headway/blob/main/docs/runbooks.md#publishers_blocked
+
+  - name: time lag closes only by its upper bound
+    interval: 1m
+    input_series:
+      - {series: 'headway_cluster_blind{cluster="eu"}', values: 0x12}
+      - {series: 'headway_group_status{cluster="eu", group="billing", status="behind"}', values: 1x12}
+      - {series: 'headway_group_objective_seconds{cluster="eu", group="billing"}', values: 300x12}
+      - {series: 'headway_group_time_lag_at_least_seconds{cluster="eu", group="billing"}', values: 330x3 0x9}
+      - {series: 'headway_group_time_lag_at_most_seconds{cluster="eu", group="billing"}', values: _x6 400 280 250 200x3}
+    promql_expr_test:
+      - expr: group by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="HeadwayGroupNearObjective"}', value: 1}
+          - {labels: '{alertname="HeadwayGroupOverObjective"}', value: 1}
+      - expr: group by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{alertname="HeadwayGroupNearObjective"}', value: 1}
+          - {labels: '{alertname="HeadwayGroupOverObjective"}', value: 1}
+      - expr: group by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 8m
+        exp_samples:
+          - {labels: '{alertname="HeadwayGroupNearObjective"}', value: 1}
+      - expr: group by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 9m
+        exp_samples: []
+
+  - name: a healthy cluster of the same name hides nothing while a monitor is gone for hours, and returns blind
+    interval: 1m
+    input_series:
+      - {series: 'headway_cluster_blind{instance="a", cluster="default"}', values: 0x4 stale _x174 1x9 0x9}
+      - {series: 'headway_cluster_info{instance="a", cluster="default", cluster_id="A"}', values: 1x4 stale _x184 1x9}
+      - {series: 'headway_build_info{instance="a"}', values: 1x4 stale _x174 1x19}
+      - {series: 'headway_cluster_problem{instance="a", cluster="default", kind="unreachable"}', values: _x180 1x9 stale}
+      - {series: 'headway_group_status{instance="a", cluster="default", group="billing", status="stalled"}', values: 1x4 stale}
+      - {series: 'headway_group_status{instance="a", cluster="default", group="billing", status="ok"}', values: _x190 1x9}
+      - {series: 'headway_cluster_blind{instance="b", cluster="default"}', values: 0x199}
+      - {series: 'headway_cluster_info{instance="b", cluster="default", cluster_id="B"}', values: 1x199}
+      - {series: 'headway_group_status{instance="b", cluster="default", group="billing", status="ok"}', values: 1x199}
+    promql_expr_test:
+      - expr: group by (alertname, cluster_id) (ALERTS{alertstate="firing"})
+        eval_time: 179m
+        exp_samples:
+          - {labels: '{alertname="HeadwayGroupStalled", cluster_id="A"}', value: 1}
+          - {labels: '{alertname="HeadwayMonitorBlind", cluster_id="A"}', value: 1}
+      - expr: group by (alertname, cluster_id) (ALERTS{alertstate="firing"})
+        eval_time: 189m
+        exp_samples:
+          - {labels: '{alertname="HeadwayGroupStalled", cluster_id="A"}', value: 1}
+          - {labels: '{alertname="HeadwayMonitorBlind", cluster_id="A"}', value: 1}
+          - {labels: '{alertname="HeadwayMonitorBlind"}', value: 1}
+      - expr: group by (alertname, cluster_id) (ALERTS{alertstate="firing"})
+        eval_time: 190m
+        exp_samples: []
+
+  - name: a standing limit is one warning, and hides neither a deletion nor an outage
+    interval: 1m
+    input_series:
+      - {series: 'headway_cluster_blind{cluster="eu"}', values: 1x12}
+      - {series: 'headway_cluster_problem{cluster="eu", kind="denied"}', values: 1x12}
+      - {series: 'headway_cluster_rounds_total{cluster="eu"}', values: 1+6x12}
+      - {series: 'headway_group_backlog{cluster="eu", group="other"}', values: 0x12}
+      - {series: 'headway_group_info{cluster="eu", group="billing"}', values: 1x4 stale}
+      - {series: 'headway_group_status{cluster="eu", group="billing", status="stalled"}', values: 1x4 stale}
+      - {series: 'headway_cluster_problem{cluster="eu", kind="unreachable"}', values: _x8 1x4}
+    promql_expr_test:
+      - expr: group by (alertname, kind) (ALERTS{alertstate="firing"})
+        eval_time: 4m
+        exp_samples:
+          - {labels: '{alertname="HeadwayGroupStalled"}', value: 1}
+          - {labels: '{alertname="HeadwayMonitorPartlyBlind", kind="denied"}', value: 1}
+      - expr: group by (alertname, kind) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="HeadwayMonitorPartlyBlind", kind="denied"}', value: 1}
+      - expr: group by (alertname, kind) (ALERTS{alertstate="firing"})
+        eval_time: 11m
+        exp_samples:
+          - {labels: '{alertname="HeadwayMonitorPartlyBlind", kind="denied"}', value: 1}
+          - {labels: '{alertname="HeadwayMonitorPartlyBlind", kind="unreachable"}', value: 1}
+
+  - name: a group that a restarted and limited monitor does not list is held
+    interval: 1m
+    input_series:
+      - {series: 'headway_cluster_blind{cluster="eu"}', values: 1x25}
+      - {series: 'headway_cluster_problem{cluster="eu", kind="denied"}', values: 1x25}
+      - {series: 'headway_cluster_rounds_total{cluster="eu"}', values: 50+6x4 1+6x20}
+      - {series: 'headway_group_backlog{cluster="eu", group="other"}', values: 0x25}
+      - {series: 'headway_group_info{cluster="eu", group="billing"}', values: 1x4 stale}
+      - {series: 'headway_group_status{cluster="eu", group="billing", status="stalled"}', values: 1x4 stale}
+    promql_expr_test:
+      - expr: group by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="HeadwayGroupStalled"}', value: 1}
+          - {labels: '{alertname="HeadwayMonitorPartlyBlind"}', value: 1}
+
+  - name: a cluster that is taken out of the configuration takes its alerts along
+    interval: 1m
+    input_series:
+      - {series: 'headway_build_info', values: 1x9}
+      - {series: 'headway_cluster_blind{cluster="us"}', values: 0x9}
+      - {series: 'headway_cluster_blind{cluster="eu"}', values: 0x4 stale}
+      - {series: 'headway_cluster_info{cluster="eu", cluster_id="A"}', values: 1x4 stale}
+      - {series: 'headway_group_status{cluster="eu", group="billing", status="stalled"}', values: 1x4 stale}
+    promql_expr_test:
+      - expr: group by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 4m
+        exp_samples:
+          - {labels: '{alertname="HeadwayGroupStalled"}', value: 1}
+      - expr: group by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 9m
+        exp_samples: []
+
+  - name: losing an optional right is no recovery
+    interval: 1m
+    input_series:
+      - {series: 'headway_cluster_blind{cluster="eu"}', values: 0x12}
+      - {series: 'headway_group_status{cluster="eu", group="billing", status="behind"}', values: 1x12}
+      - {series: 'headway_group_finding{cluster="eu", group="billing", cause="retention_risk"}', values: 1x4 stale}
+      - {series: 'headway_group_finding{cluster="eu", group="billing", cause="disk_risk"}', values: 1x4 stale}
+      - {series: 'headway_group_limited{cluster="eu", group="billing"}', values: _x5 1x4 stale}
+      - {series: 'headway_disk_size_bytes{cluster="eu"}', values: 9x4 stale _x4 9x2}
+      - {series: 'headway_cluster_blind{cluster="mq"}', values: 0x12}
+      - {series: 'headway_group_status{cluster="mq", vhost="/", group="jobs", status="ok"}', values: 1x12}
+      - {series: 'headway_group_finding{cluster="mq", vhost="/", group="jobs", cause="publishers_blocked"}', values: 1x4 stale}
+      - {series: 'headway_group_limited{cluster="mq", vhost="/", group="jobs"}', values: _x5 1x4 stale}
+    promql_expr_test:
+      - expr: group by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 9m
+        exp_samples:
+          - {labels: '{alertname="HeadwayGroupRetentionRisk"}', value: 1}
+          - {labels: '{alertname="HeadwayGroupAtRisk"}', value: 1}
+          - {labels: '{alertname="HeadwayPublishersBlocked"}', value: 1}
+      - expr: group by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples: []
+
+  - name: a group whose topics are deleted has nothing left to alert on, unlike one whose topics are denied
+    interval: 1m
+    input_series:
+      - {series: 'headway_cluster_blind{cluster="eu"}', values: 0x6}
+      - {series: 'headway_group_info{cluster="eu", group="emptied"}', values: 1x6}
+      - {series: 'headway_group_members{cluster="eu", group="emptied"}', values: 1x6}
+      - {series: 'headway_group_backlog{cluster="eu", group="emptied"}', values: 9x4 stale}
+      - {series: 'headway_group_status{cluster="eu", group="emptied", status="stalled"}', values: 1x4 stale}
+      - {series: 'headway_group_status{cluster="eu", group="emptied", status="unknown"}', values: _x5 1 1}
+      - {series: 'headway_group_info{cluster="eu", group="denied"}', values: 1x6}
+      - {series: 'headway_group_members{cluster="eu", group="denied"}', values: 1x6}
+      - {series: 'headway_group_backlog{cluster="eu", group="denied"}', values: 9x4 stale}
+      - {series: 'headway_group_status{cluster="eu", group="denied", status="stalled"}', values: 1x4 stale}
+      - {series: 'headway_group_status{cluster="eu", group="denied", status="unknown"}', values: _x5 1 1}
+      - {series: 'headway_group_problem{cluster="eu", group="denied", kind="denied"}', values: _x5 1 1}
+    promql_expr_test:
+      - expr: group by (alertname, group) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="HeadwayGroupStalled", group="denied"}', value: 1}

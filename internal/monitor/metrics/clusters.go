@@ -15,6 +15,11 @@ type cluster struct {
 }
 
 var clusterFamilies = []family[cluster]{
+	{"headway_cluster_info", "1, labelled with the cluster's own ID. Absent until that is known.", func(s series, c cluster) {
+		if c.ID != "" {
+			s.with("cluster_id", c.ID).count(1)
+		}
+	}},
 	{"headway_cluster_blind", "1 while the cluster may have groups that the monitor cannot see, else 0.",
 		func(s series, c cluster) { s.flag(c.view.Hides(board.Scope{"cluster": {c.Name}})) }},
 	{"headway_cluster_stale", "1 while the latest round is too old to count, else 0.",

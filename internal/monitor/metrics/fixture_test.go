@@ -48,8 +48,11 @@ func billing() report.Group {
 	first.Backlog, first.TimeLagSeconds = offsets(8), figure(412.5)
 	return report.Group{
 		Cluster: "eu", Name: "billing", Kind: report.Classic, Members: maybe.Of(3), Status: report.Stalled,
-		Counts:               report.Counts{Lag: offsets(15), Backlog: offsets(13), Expired: offsets(2), Uncommitted: offsets(60)},
-		TimeLag:              report.TimeLag{TimeLagSeconds: figure(412.5), TimeLagErrorSeconds: figure(0.25)},
+		Counts: report.Counts{Lag: offsets(15), Backlog: offsets(13), Expired: offsets(2), Uncommitted: offsets(60)},
+		TimeLag: report.TimeLag{
+			TimeLagSeconds: figure(412.5), TimeLagErrorSeconds: figure(0.25), TimeLagAtLeastSeconds: figure(412.25), TimeLagAtMostSeconds: figure(413),
+		},
+		Notes:                []report.Note{{Code: report.Limited}},
 		Rates:                report.Rates{InPerSecond: figure(50.1), OutPerSecond: figure(33.4)},
 		UnmeasuredPartitions: 1, GrowthPerSecond: figure(-4), CatchUpSeconds: figure(70), DataLossInSeconds: figure(85987),
 		ObjectiveSeconds: 300, ReactionTimeSeconds: 1800, CommitIntervalSeconds: figure(5), WarmingUp: true,
@@ -67,7 +70,7 @@ func billing() report.Group {
 // round gives every family a sample.
 func round(groups ...report.Group) *report.Report {
 	return &report.Report{
-		ObservedAt: time.Now(), Groups: groups,
+		ObservedAt: time.Now(), ClusterID: "Mk3", Groups: groups,
 		Disks:    []report.Disk{{Cluster: "eu", Broker: 1, Dir: "/data", TotalBytes: 1000, UsableBytes: 400, FullInSeconds: figure(90)}},
 		Problems: []report.Problem{{Kind: report.NotFound}},
 		Inventory: &report.Inventory{

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/headway/headway/internal/monitor/report"
@@ -20,6 +21,12 @@ var groupFamilies = []family[*report.Group]{
 	{"headway_group_warming_up", "1 while the group has been watched for less than the window, so that a cause may not show yet.",
 		func(s series, g *report.Group) {
 			if g.WarmingUp {
+				s.count(1)
+			}
+		}},
+	{"headway_group_limited", "1 while an optional fact about the group is missing, as for want of a right.",
+		func(s series, g *report.Group) {
+			if slices.ContainsFunc(g.Notes, func(n report.Note) bool { return n.Code == report.Limited }) {
 				s.count(1)
 			}
 		}},
@@ -43,6 +50,10 @@ var groupFamilies = []family[*report.Group]{
 		func(s series, g *report.Group) { s.knownNumber(g.TimeLagSeconds) }},
 	{"headway_group_time_lag_error_seconds", "How far off the time lag may be. Absent when nothing bounds that.",
 		func(s series, g *report.Group) { s.knownNumber(g.TimeLagErrorSeconds) }},
+	{"headway_group_time_lag_at_least_seconds", "The wait that is proved, whatever is in doubt about other partitions.",
+		func(s series, g *report.Group) { s.knownNumber(g.TimeLagAtLeastSeconds) }},
+	{"headway_group_time_lag_at_most_seconds", "The longest that the wait may be. Absent when nothing bounds it.",
+		func(s series, g *report.Group) { s.knownNumber(g.TimeLagAtMostSeconds) }},
 
 	{"headway_queue_ready", "Messages that wait for a consumer.", func(s series, g *report.Group) {
 		if g.Queue != nil {

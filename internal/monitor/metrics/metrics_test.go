@@ -44,6 +44,9 @@ func TestEachFigureHasItsSeries(t *testing.T) {
 		headway_group_unmeasured_partitions{G} 1
 		headway_group_time_lag_seconds{G} 412.5
 		headway_group_time_lag_error_seconds{G} 0.25
+		headway_group_time_lag_at_least_seconds{G} 412.25
+		headway_group_time_lag_at_most_seconds{G} 413
+		headway_group_limited{G} 1
 		headway_group_in_per_second{G} 50.1
 		headway_group_out_per_second{G} 33.4
 		headway_group_growth_per_second{G} -4
@@ -124,6 +127,7 @@ func TestAClusterShowsFiguresOnlyWhileTheyAreFresh(t *testing.T) {
 		b.Publish("eu", &report.Report{ObservedAt: time.Now()}, time.Second)
 		b.Publish("eu", round(billing()), 1500*time.Millisecond)
 		parse(t, text(t, h)).want(t, "headway_cluster_", fmt.Sprintf(`
+			headway_cluster_info{cluster="eu",cluster_id="Mk3"} 1
 			headway_cluster_blind{cluster="eu"} 0
 			headway_cluster_stale{cluster="eu"} 0
 			headway_cluster_problem{cluster="eu",kind="not_found"} 1
@@ -136,6 +140,7 @@ func TestAClusterShowsFiguresOnlyWhileTheyAreFresh(t *testing.T) {
 		time.Sleep(board.StaleAfter(interval) + time.Second)
 		stale := parse(t, text(t, h))
 		stale.want(t, "headway_cluster_blind", `headway_cluster_blind{cluster="eu"} 1`)
+		stale.want(t, "headway_cluster_info", `headway_cluster_info{cluster="eu",cluster_id="Mk3"} 1`)
 		stale.want(t, "headway_cluster_stale", `headway_cluster_stale{cluster="eu"} 1`)
 		stale.want(t, "headway_group_", `
 			headway_group_info{cluster="eu",group="billing",kind="classic"} 1
