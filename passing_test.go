@@ -127,3 +127,20 @@ func TestALongRetryAfterFromAnOverloadedDependencyLowersTheLimit(t *testing.T) {
 		}
 	})
 }
+
+func TestAnOutageOpensTheBreakerThoughSlowCallsSucceedAfterItBegan(t *testing.T) {
+	bubble(t, "with plain errors", func(t *testing.T) {
+		config := fixed(32)
+		config.Retry = headway.RetryPolicy{MinBackoff: 10 * time.Millisecond, MaxBackoff: 100 * time.Millisecond}
+		r := start(t, config, func(_ context.Context, r *headway.Record) error {
+			if r.Offset >= 10 {
+				return errBoom
+			}
+			time.Sleep(time.Duration(r.Offset) * 100 * time.Millisecond)
+			return nil
+		})
+		r.send(0, distinctKeys(26)...)
+		pass(20 * time.Second)
+		r.wantProblem("breaker is open")
+	})
+}

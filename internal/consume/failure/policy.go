@@ -175,8 +175,9 @@ func (p *Policy) Failed(c *Case, f Failure, now time.Duration, jitter float64) D
 	}
 	if p.speaksOfAll(c, f, now) {
 		p.breaker.failed(f, c.run != p.breaker.run, now)
+		c.run = p.breaker.run
 	}
-	c.successes, c.run, c.unknown = p.successes, p.breaker.run, f.Kind == Unknown && !f.NotCounted
+	c.successes, c.unknown = p.successes, f.Kind == Unknown && !f.NotCounted
 	if guilty {
 		if c.Held = p.obstacle(now); c.Held == vitals.HeldRetrying {
 			return Decision{Action: DeadLetter}
