@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,7 +21,7 @@ func Queues(ctx context.Context, config rabbitmq.Config) []Result {
 	observer := rabbitmq.New(config)
 	defer observer.Close()
 	snap := observer.Observe(ctx)
-	if len(snap.Queues) == 0 && len(snap.Problems) > 0 && snap.Problems[0].Kind != report.NotFound {
+	if len(snap.Queues) == 0 && len(snap.Problems) > 0 && snap.AlarmsUnread {
 		return failures(Connection, snap.Problems)
 	}
 	user := names.ShellQuote(config.Address.User)
@@ -33,21 +34,13 @@ func Queues(ctx context.Context, config rabbitmq.Config) []Result {
 		}
 	}
 	switch {
-	case len(snap.Queues) == 0:
-		results = append(results, Result{Subject: Permission, Status: Unknown, Message: "No queue is visible, so the right to see alarms is not known."})
-	case slices.ContainsFunc(snap.Queues[0].Notes, func(n report.Note) bool { return n.Code == report.Limited }):
+	case observer.Untagged():
 		results = append(results, Result{
-			Subject: Permission, Status: Degraded, Message: "No monitoring tag. Without it, memory and disk alarms, which block publishers, are not seen.",
+			Subject: Permission, Status: Degraded, Message: "No monitoring tag. Without it, virtual hosts can be hidden unnoticed.",
 			Fix: "To grant it, add any other tags that the user has to:", Command: Command{"rabbitmqctl set_user_tags", user, "monitoring"},
 		})
 	case len(problems) == 0:
 		results = append(results, Result{Subject: Permission, Status: OK, Message: "The monitoring tag."})
-	}
-	if len(config.Queues) == 0 {
-		results = append(results, Result{
-			Subject: Permission, Status: Unknown, Message: "The broker may hide the virtual hosts to which the user has no access.",
-			Fix: "If one is missing, this shows it and allows nothing in it:", Command: Command{"rabbitmqctl set_permissions", "-p VHOST", user, `'^$' '^$' '^$'`},
-		})
 	}
 	if len(problems) > 0 {
 		return append(results, failures(Measurement, problems)...)
@@ -81,6 +74,12 @@ func QueueConsumer(ctx context.Context, url, queue string, start func(context.Co
 	channel, err := connection.Channel()
 	if err == nil {
 		_, err = channel.QueueDeclarePassive(queue, true, false, false, false, nil)
+	}
+	if refusal, found := errors.AsType[*amqp.Error](err); found && refusal.Code == amqp.AccessRefused {
+		return append(results, failure(Permission, report.Problem{
+			Message: names.Escape(fmt.Sprintf("may not look at queue %s: %v", queue, err)),
+			Fix:     "Give the user read on the queue. RabbitMQ 4.2.6 and 4.3.0 also want configure on it.",
+		}))
 	}
 	if err != nil {
 		return append(results, failure(Configuration, report.Problem{

@@ -188,6 +188,8 @@ func TestCheckTriesEveryClusterAndSendsNoAlert(t *testing.T) {
 			t.Errorf("check sent %s %s", r.Method, r.URL)
 		case user != "guest" || r.URL.Path == "/api/nodes":
 			w.WriteHeader(http.StatusUnauthorized)
+		case r.URL.Path == "/api/health/checks/alarms":
+			fmt.Fprint(w, `{"status":"ok"}`)
 		default:
 			fmt.Fprint(w, `{"page_count":1,"items":[{"vhost":"/","name":"jobs","consumers":0,"messages_ready":50,"messages_unacknowledged":0}]}`)
 		}
@@ -201,7 +203,7 @@ clusters:
   - {name: locked, rabbitmq: "http://ann:hunter2@%[2]s"}`, kafka.address, web.Listener.Addr())
 
 	headway(t, "check", "--json", "--config", file).exits(t, exitCouldNotTell).keepsTheSecret(t).troubles(t,
-		"unknown No alert was sent", "degraded No monitoring tag", "unknown The broker may hide", "failed "+web.URL+" refused the user name")
+		"unknown No alert was sent", "degraded No monitoring tag", "failed User guest lacks the monitoring tag", "failed "+web.URL+" refused the user name")
 	mentions(t, headway(t, "check", "--config", file, "--cluster", "eu").exits(t, exitDone).stdout, "Cluster eu ok Connected to 1 of 1 broker", "Measured 1 group on 1 topic")
 }
 

@@ -89,7 +89,7 @@ func (e *explainCommand) run(ctx context.Context, args []string) error {
 	}
 	e.tellIdleExclusions(&e.source, r)
 	e.tellProblems(r) // Now, so that nobody waits for a misspelt name.
-	if nothingToWatch(r) || len(r.Groups) == 0 {
+	if (nothingToWatch(r) && !slices.ContainsFunc(r.Groups, awaitsStatistics)) || len(r.Groups) == 0 {
 		return e.giveUp(r)
 	}
 
@@ -107,6 +107,11 @@ func (e *explainCommand) run(ctx context.Context, args []string) error {
 	e.suggestQuotas(page, r)
 	e.suggestNext(page, r)
 	return e.print(page.String())
+}
+
+// awaitsStatistics picks a queue that is listed but not measured, as each is for its first few seconds.
+func awaitsStatistics(g report.Group) bool {
+	return g.Kind == report.Queue && slices.ContainsFunc(g.Problems, func(p report.Problem) bool { return p.Kind == report.Failed })
 }
 
 func (e *explainCommand) giveUp(r *report.Report) error {

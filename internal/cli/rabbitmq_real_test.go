@@ -220,15 +220,17 @@ func TestRealQueueAlarmAndMissingPlugin(t *testing.T) {
 	t.Parallel()
 	b := rabbittest.Start(t)
 	s := newQueueStage(t, b)
-	b.API(t, http.MethodPut, "users/"+url.PathEscape(s.user), map[string]string{"password": rabbitSecret, "tags": "monitoring"})
 	s.fill(s.vhost, "jobs", 0, time.Time{}, nil)
 	b.Ctl(t, "set_disk_free_limit", "1000000GB")
-	s.await(func(queues map[string]report.Group) string {
-		if !slices.Contains(causesOf(queues[s.vhost+" jobs"]), report.PublishersBlocked) {
-			return "no alarm yet"
-		}
-		return ""
-	}, "lag")
+	for _, tags := range []string{"monitoring", "management"} {
+		s.tag(tags)
+		s.await(func(queues map[string]report.Group) string {
+			if !slices.Contains(causesOf(queues[s.vhost+" jobs"]), report.PublishersBlocked) {
+				return "no alarm yet with the tag " + tags
+			}
+			return ""
+		}, "lag")
+	}
 
 	b.Ctl(t, "eval", "application:stop(rabbitmq_management).")
 	mentions(t, oneLine(headway(t, "lag", "--rabbitmq", b.ManagementURL).exits(t, exitCouldNotTell).stderr), "management plugin is not enabled")

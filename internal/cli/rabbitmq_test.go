@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -66,4 +67,22 @@ func TestRabbitCredentialsAreTakenEveryWayAndNeverShown(t *testing.T) {
 	} {
 		mentions(t, oneLine(headway(t, append(strings.Fields(command), "--rabbitmq", address)...).keepsTheSecret(t).stderr), cause)
 	}
+}
+
+func TestExplainWaitsForAQueuesFirstStatistics(t *testing.T) {
+	var listings atomic.Int32
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == "/api/overview":
+			fmt.Fprint(w, `{}`)
+		case r.URL.Path != "/api/queues":
+			fmt.Fprint(w, `[]`)
+		case listings.Add(1) == 1:
+			fmt.Fprint(w, `{"page_count":1,"items":[{"vhost":"/","name":"jobs"}]}`)
+		default:
+			fmt.Fprint(w, `{"page_count":1,"items":[{"vhost":"/","name":"jobs","consumers":1,"messages_ready":0,"messages_unacknowledged":0}]}`)
+		}
+	}))
+	defer api.Close()
+	headway(t, "explain", "--rabbitmq", api.URL, "--window", "2s").exits(t, exitDone)
 }

@@ -132,6 +132,9 @@ func isStream(g *report.Group) bool { return g.Queue != nil && g.Queue.Type == "
 
 // lateBy marks the age of a queue's oldest message when it is an estimate.
 func lateBy(g *report.Group) string {
+	if phrase.Floor(g.TimeLag) {
+		return "at least " + human.Seconds(g.TimeLagSeconds.Or(0))
+	}
 	if g.TimeLagMethod == report.Estimate {
 		return "about " + human.Seconds(g.TimeLagSeconds.Or(0))
 	}

@@ -24,9 +24,9 @@ type queue struct {
 	window, depth, age float64
 	// recent is what happened during the window, or as much of it as was watched.
 	recent traffic
-	// ageIsFloor says that the oldest message was there before we looked, and may be of any age.
-	ageIsFloor bool
-	trend      trend
+	// undated says that nothing bounds the oldest message's age, as when it was there before we looked.
+	undated bool
+	trend   trend
 }
 
 func (r *round) assessQueues() []report.Group {
@@ -52,7 +52,7 @@ func (q *queue) assess() {
 		Kind: report.Queue, State: names.Escape(seen.State), Queue: &report.QueueState{Type: names.Escape(seen.Type)},
 		ObjectiveSeconds: q.objective, ReactionTimeSeconds: q.reactionTime,
 		TimeLag:  report.TimeLag{TimeLagMethod: report.NoMethod},
-		Findings: []report.Finding{}, Partitions: []report.Partition{}, Notes: seen.Notes,
+		Findings: []report.Finding{}, Partitions: []report.Partition{},
 	}
 	if seen.Problem != nil {
 		out.Status, out.Reason = report.Unknown, problemReason(seen.Problem.Kind)
@@ -89,6 +89,9 @@ func (q *queue) measure() {
 	if q.warmedUp() {
 		out.Rates = report.Rates{InPerSecond: maybe.Of(rounded(q.recent.in())), OutPerSecond: maybe.Of(rounded(q.recent.out()))}
 	}
+	if seen.Uncounted {
+		q.measureUncounted()
+	}
 }
 
 // date finds the age of the oldest message.
@@ -101,22 +104,34 @@ func (q *queue) date() {
 		q.age = max(0, q.snapshot.At.Sub(head).Seconds())
 		lag.TimeLagMethod, lag.TimeLagErrorSeconds = report.Timestamp, maybe.Of[float64](headError)
 		lag.TimeLagAtLeastSeconds, lag.TimeLagAtMostSeconds = maybe.Of(rounded(max(0, q.age-headError))), maybe.Of(rounded(q.age+headError))
+		lag.TimeLagSeconds = maybe.Of(rounded(q.age))
 	default:
-		var unseen float64
-		q.age, unseen = q.history.ageOfOldest()
-		// The counters bound only the wait that we have watched.
-		lag.TimeLagAtLeastSeconds = maybe.Of(rounded(max(0, q.age-headError)))
-		if unseen == 0 {
-			lag.TimeLagAtMostSeconds = maybe.Of(rounded(q.age + headError))
-		}
-		if in := q.out.InPerSecond.Or(0); in > 0 {
-			q.age += unseen / in
-		} else if q.ageIsFloor = unseen > 0; !q.warmedUp() && q.ageIsFloor {
-			return
-		}
-		lag.TimeLagMethod = report.Estimate
+		q.estimateAge()
 	}
-	lag.TimeLagSeconds = maybe.Of(rounded(q.age))
+}
+
+// estimateAge goes by the counters, which bound only the wait that we have watched.
+func (q *queue) estimateAge() {
+	lag, w := &q.out.TimeLag, q.history.waitOfOldest()
+	lag.TimeLagAtLeastSeconds = maybe.Of(rounded(max(0, w.least-headError)))
+	if w.unseen == 0 {
+		lag.TimeLagAtMostSeconds = maybe.Of(rounded(w.most + headError))
+	}
+	in, out := q.out.InPerSecond.Or(0), q.out.OutPerSecond.Or(0)
+	switch q.undated = w.unseen > 0 || q.seen.Uncounted; {
+	case q.seen.Uncounted:
+		return
+	case w.unseen == 0:
+		q.age = w.likely
+	case in > 0 && out > 0: // Only of a queue that flows can the past be supposed to be like the present.
+		q.age = w.least + w.unseen/in
+	case q.warmedUp():
+		// The figure is the lower bound itself, so that it is shown as one.
+		q.age = lag.TimeLagAtLeastSeconds.Or(0)
+	default:
+		return
+	}
+	lag.TimeLagMethod, lag.TimeLagSeconds = report.Estimate, maybe.Of(rounded(q.age))
 }
 
 // behind reports whether the consumers have not been seen to keep up for a while.
@@ -149,7 +164,13 @@ func (q *queue) trendOver(span float64) trend {
 }
 
 // draining leaves out a depth that falls only because messages expire.
-func (q *queue) draining() bool { return q.trend.falling() && q.recent.finished > q.recent.arrived }
+func (q *queue) draining() bool {
+	return q.trend.falling() && q.recent.finished > q.recent.arrived && (!q.seen.Uncounted || !q.limited())
+}
+
+func (q *queue) limited() bool {
+	return q.seen.TTL.Known() || q.seen.MaxLength.Known() || q.seen.MaxBytes.Known()
+}
 
 // silence is for how long messages have waited with none finished.
 func (q *queue) silence() float64 { return q.now - q.history.movedAt }
@@ -168,9 +189,8 @@ func (q *queue) stalled() bool {
 
 // shedding reports whether messages leave unfinished, at a limit of the queue.
 func (q *queue) shedding() bool {
-	limited := q.seen.TTL.Known() || q.seen.MaxLength.Known() || q.seen.MaxBytes.Known()
 	full := q.seen.Ready >= q.seen.MaxLength.Or(math.MaxInt64)
-	return limited && q.behind() && (full || q.leaking())
+	return q.limited() && q.behind() && (full || q.leaking())
 }
 
 // leaking reports whether more messages came than were finished or are still there.
@@ -182,6 +202,8 @@ func (q *queue) leaking() bool {
 
 func (q *queue) status() (report.Status, string) {
 	switch {
+	case q.seen.Uncounted:
+		return q.uncountedStatus()
 	case q.depth == 0 && q.warmedUp() && q.leaking():
 		return report.Unknown, "messages leave unacknowledged"
 	case q.depth == 0:
@@ -204,7 +226,7 @@ func (q *queue) status() (report.Status, string) {
 		return report.Unknown, "the depth rose, but not steadily"
 	case q.shedding():
 		return report.Unknown, "messages leave unacknowledged"
-	case q.ageIsFloor:
+	case q.undated:
 		return report.Unknown, "backlog could not be dated"
 	default:
 		return report.OK, ""

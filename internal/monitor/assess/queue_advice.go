@@ -14,12 +14,18 @@ func (q *queue) advise() {
 		Now: q.now, Window: q.window, Consumers: seen.Consumers, Working: seen.Consumers, Output: q.out.OutPerSecond.Or(0),
 		Behind: q.behind(), Idle: q.depth == 0 && q.recent.arrived == 0 && len(q.snapshot.Alarms) == 0,
 	}
-	if root := obstacle(q.out.Findings); root != nil {
+	look.Idle = look.Idle && !seen.Uncounted && !q.snapshot.AlarmsUnread
+	switch root := obstacle(q.out.Findings); {
+	case root != nil:
 		look.Obstacle = "more consumers would not help with " + string(root.Cause)
-	} else if seen.Unacknowledged > 0 && q.silence() >= lasting*q.window {
+	case seen.Uncounted:
+		look.Obstacle = uncountedReason
+	case seen.Unacknowledged > 0 && q.silence() >= lasting*q.window:
 		look.Obstacle = "consumers hold messages that they have not finished"
+	case q.snapshot.AlarmsUnread && !look.Behind:
+		look.Obstacle = "an alarm may be holding back the input"
 	}
-	if q.looping() || q.out.Status == report.Stalled {
+	if q.looping() || seen.Uncounted || q.out.Status == report.Stalled {
 		h.disturbedAt = q.now
 	}
 	look.Steady = q.now - h.disturbedAt

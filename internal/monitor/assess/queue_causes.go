@@ -17,6 +17,7 @@ import (
 func (q *queue) explain() {
 	status := q.out.Status
 	switch {
+	case q.seen.Uncounted: // Each cause is told by what consumers finish.
 	case q.looping():
 		q.redeliveryLoop()
 	case status == report.Stalled && q.seen.Consumers == 0:
@@ -36,13 +37,29 @@ func (q *queue) explain() {
 		c.growth, c.acceleration = q.trend.currentGrowth(), q.trend.acceleration()
 	}
 	q.lossAhead(c)
-	if until := c.untilAge(q.age, q.objective); q.age <= q.objective && until <= q.reactionTime {
-		q.forecast(report.Finding{
-			Cause: report.ObjectiveRisk, Summary: objectiveAhead(q.objective, until),
-			Evidence: []string{"The oldest message has waited about " + human.Seconds(q.age) + ", and that is rising"},
-			Advice:   "Mend the cause before then, or warn those who depend on this queue.",
-		})
+	q.objectiveRisk(c)
+}
+
+func (q *queue) objectiveRisk(c course) {
+	until := c.untilAge(q.age, q.objective)
+	if q.age > q.objective || until > q.reactionTime || q.seen.Uncounted {
+		return
 	}
+	summary := objectiveAhead(q.objective, until)
+	if q.undated {
+		summary = "Time lag is rising, and may be past the objective of " + human.Seconds(q.objective) + " already"
+	}
+	q.forecast(report.Finding{
+		Cause: report.ObjectiveRisk, Summary: summary, Evidence: []string{q.waited() + ", and that is rising"},
+		Advice: "Mend the cause, or warn those who depend on this queue.",
+	})
+}
+
+func (q *queue) waited() string {
+	if q.undated {
+		return "The oldest message has waited at least " + human.Seconds(q.out.TimeLagAtLeastSeconds.Or(0))
+	}
+	return "The oldest message has waited about " + human.Seconds(q.age)
 }
 
 func (q *queue) find(f report.Finding) {
@@ -135,11 +152,15 @@ func (q *queue) publishersBlocked() {
 	if len(alarms) == 0 {
 		return
 	}
+	has := "has"
+	if q.snapshot.AlarmsUnread {
+		has = "was last seen with"
+	}
 	q.find(report.Finding{
-		Cause: report.PublishersBlocked, Certainty: report.Seen,
+		Cause: report.PublishersBlocked, Certainty: certainIf(!q.snapshot.AlarmsUnread),
 		Summary: "A " + alarms[0].Resource + " alarm blocks every publisher, so work waits where the queue does not show it",
 		Evidence: describe(alarms, func(a snapshot.Alarm) string {
-			return fmt.Sprintf("Node %s has a %s alarm", names.Escape(a.Node), a.Resource)
+			return fmt.Sprintf("Node %s %s a %s alarm", names.Escape(a.Node), has, a.Resource)
 		}),
 		Advice: "Drain the longest queues, or give the node more " + alarms[0].Resource + ". A consumer that also publishes on its connection is blocked too.",
 	})
@@ -149,10 +170,14 @@ func (q *queue) publishersBlocked() {
 func (q *queue) losses(c course) (losses []loss) {
 	if ttl, limited := q.seen.TTL.Get(); limited && q.out.TimeLagSeconds.Known() {
 		limit := ttl.Seconds()
+		earliest := max(0, limit-q.age)
+		if q.undated {
+			earliest = 0
+		}
 		losses = append(losses, loss{
-			earliest: max(0, limit-q.age), expected: c.untilAge(q.age, limit), used: q.age / limit,
+			earliest: earliest, expected: c.untilAge(q.age, limit), used: q.age / limit,
 			evidence: func(loss) string {
-				return fmt.Sprintf("The oldest message has waited about %s, and the message TTL is %s", human.Seconds(q.age), human.Seconds(limit))
+				return q.waited() + ", and the message TTL is " + human.Seconds(limit)
 			},
 		})
 	}
@@ -183,7 +208,7 @@ func (q *queue) lossAhead(c course) {
 	}
 	losses := q.losses(c)
 	slices.SortFunc(losses, func(a, b loss) int { return cmp.Compare(a.earliest, b.earliest) })
-	if len(losses) > 0 && !math.IsInf(losses[0].earliest, 1) && !q.ageIsFloor {
+	if len(losses) > 0 && !math.IsInf(losses[0].earliest, 1) && !q.undated {
 		q.out.DataLossInSeconds = maybe.Of(rounded(losses[0].earliest))
 	}
 	i := slices.IndexFunc(losses, func(l loss) bool { return l.threatens(q.out.Status, q.reactionTime, q.warmedUp()) })

@@ -29,6 +29,10 @@ type queueHistory struct {
 	// published is the broker's last count, and unpublished what came uncounted:
 	// before the counter began, or as another queue's dead letters.
 	published, unpublished float64
+	// finished is the broker's last count, and uncounted the least that consumers finished beside it.
+	finished, uncounted float64
+	// countedSince is from when every consumer has been counted.
+	countedSince float64
 	// movedAt is when a message was last finished or none waited, and clearAt when
 	// the consumers last kept up. Neither is before the first tally.
 	movedAt, clearAt float64
@@ -47,30 +51,39 @@ func (h *queueHistory) learn(seen *snapshot.Queue, now float64) {
 	}
 	published := float64(seen.Published)
 	if len(h.tallies) > 0 {
-		if last := h.tallies.last().value; published < h.published || t.finished < last.finished || t.delivered < last.delivered {
+		if last := h.tallies.last().value; published < h.published || t.finished < h.finished || t.delivered < last.delivered {
 			h.tallies = nil // The node or the queue has started anew.
 		}
 	}
+	h.finished = t.finished
 	last := t
 	if len(h.tallies) == 0 {
+		h.uncounted, h.countedSince = 0, now
 		h.movedAt, h.clearAt, h.disturbedAt, h.unpublished = now, now, now, t.depth+t.finished-published
 	} else {
 		last = h.tallies.last().value
 	}
+	if seen.Uncounted {
+		h.uncounted = max(h.uncounted, max(last.arrived, published+h.unpublished)-t.depth-t.finished)
+		h.countedSince = now
+	}
+	t.finished += h.uncounted
 	t.arrived = max(last.arrived, published+h.unpublished, t.depth+t.finished)
 	// The broker also counts the publishes that it refuses, which push no old message out.
 	if t.accepted = t.arrived; seen.RejectsPublishes && !seen.TTL.Known() {
 		t.accepted = max(last.accepted, t.depth+t.finished)
 	}
 	moved := t.finished > last.finished
-	if moved {
+	if moved && !seen.Uncounted {
 		h.waits.add(now - h.movedAt)
 	}
 	if moved || t.depth == 0 || last.depth == 0 {
 		h.movedAt = now
+	} else if seen.Uncounted && len(h.tallies) > 0 {
+		h.movedAt += now - h.tallies.last().at // Such time neither adds to a silence nor ends it.
 	}
 	// What consumers hold is no backlog while they get through as much in a look or two.
-	if seen.Ready == 0 && t.depth <= max(float64(seen.Consumers), 2*(t.finished-last.finished)) {
+	if seen.Ready == 0 && (seen.Uncounted || t.depth <= max(float64(seen.Consumers), 2*(t.finished-last.finished))) {
 		h.clearAt = now
 	}
 	if seen.Consumers != h.consumers {
@@ -99,17 +112,28 @@ func (h *queueHistory) between(from, to float64) traffic {
 
 func (h *queueHistory) since(from float64) traffic { return h.between(from, h.tallies.last().at) }
 
-// ageOfOldest supposes that messages leave in order. If the oldest came before the
-// first look, it gives the time since, and how many of those messages remain.
-func (h *queueHistory) ageOfOldest() (age, unseen float64) {
+// wait is for how long the oldest message has waited, if messages leave in order.
+type wait struct {
+	// least and most reach to the looks between which it came.
+	least, likely, most float64
+	// unseen is how many of the messages that were there at the first look remain. While
+	// any do, only least means anything.
+	unseen float64
+}
+
+func (h *queueHistory) waitOfOldest() wait {
 	now := h.tallies.last()
 	gone := now.value.accepted - now.value.depth
 	i := sort.Search(len(h.tallies)-1, func(i int) bool { return h.tallies[i].value.accepted > gone })
 	after := h.tallies[i]
+	w := wait{least: now.at - max(after.at, h.countedSince)}
 	if i == 0 {
-		return now.at - after.at, after.value.accepted - gone
+		w.unseen = after.value.accepted - gone
+		return w
 	}
 	before := h.tallies[i-1]
 	share := min(1, (gone+1-before.value.accepted)/(after.value.accepted-before.value.accepted))
-	return now.at - before.at - share*(after.at-before.at), 0
+	w.most = now.at - before.at
+	w.likely = w.most - share*(after.at-before.at)
+	return w
 }

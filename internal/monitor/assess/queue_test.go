@@ -3,11 +3,13 @@ package assess_test
 import (
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/assess"
+	"github.com/headway/headway/internal/monitor/phrase"
 	"github.com/headway/headway/internal/monitor/pressure"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
@@ -108,4 +110,68 @@ func TestQueueThatRefusesPublishesKeepsItsOldest(t *testing.T) {
 	if g := r.flow(5, 9, 0); g.TimeLagSeconds.Or(0) < 280 {
 		t.Errorf("after five minutes the age is %+v", g.TimeLag)
 	}
+}
+
+func TestQueueOfUnknownAgeIsAtLeastAsOldAsTheWatch(t *testing.T) {
+	for _, in := range []int64{0, 10} {
+		r := newQueueRun(snapshot.Queue{Ready: 300})
+		g := r.flow(2, in, 0)
+		if g.TimeLagAtMostSeconds.Known() || phrase.TimeLag(g.TimeLag) != "≥1m44s" {
+			t.Errorf("at %d/s: %+v", in, g.TimeLag)
+		}
+		if risk := g.Findings[len(g.Findings)-1]; !strings.Contains(risk.Summary, "already") || !strings.Contains(risk.Evidence[0], "at least") {
+			t.Errorf("at %d/s: %+v", in, risk)
+		}
+	}
+}
+
+// Alerts open on the lower bound and close on the upper, so both must hold, and come near.
+func TestQueueAgeLiesBetweenItsBounds(t *testing.T) {
+	r := newQueueRun(snapshot.Queue{Consumers: 1})
+	r.flow(1, 100, 100)
+	var g report.Group
+	for range 120 {
+		g = r.flow(1, 100, 50)
+		if age, least := float64(r.Ready)/100, g.TimeLagAtLeastSeconds.Or(-1); least > age || least < 0.75*age-20 || g.TimeLagAtMostSeconds.Or(0) < age {
+			t.Fatalf("the age is %v, but: %+v", age, g.TimeLag)
+		}
+	}
+	for r.Ready > 1000 {
+		g = r.flow(1, 100, 150)
+	}
+	if g.TimeLagAtMostSeconds.Or(math.Inf(1)) > 30 {
+		t.Errorf("recovered, but: %+v", g.TimeLag)
+	}
+}
+
+// uncounted shows the queue for some minutes with only its depth and its publishes.
+func (r *queueRun) uncounted(minutes int, published, growth int64) (last report.Group) {
+	for range 6 * minutes {
+		r.Uncounted, r.Published, r.Ready, r.now = true, r.Published+10*published, max(0, r.Ready+10*growth), r.now.Add(10*time.Second)
+		last = r.assessor.Assess(&snapshot.Snapshot{At: r.now, Queues: []snapshot.Queue{r.Queue}}).Groups[0]
+	}
+	return last
+}
+
+func TestQueueWithoutCountersIsNeitherStalledNorIdle(t *testing.T) {
+	for _, c := range []struct {
+		unacknowledged, published, growth int64
+		want                              report.Status
+	}{{15, 50, 0, report.OK}, {15, 0, 0, report.Unknown}, {0, 0, 0, report.OK}, {15, 0, 20, report.FallingBehind}} {
+		g := newQueueRun(snapshot.Queue{Consumers: 3, Unacknowledged: c.unacknowledged}).uncounted(30, c.published, c.growth)
+		wantQueue(t, g, c.want)
+		if g.OutPerSecond.Known() || g.TimeLagAtLeastSeconds.Or(0) > 0 || g.Scale.Replicas.Or(0) != 3 || (len(g.Problems) > 0) != (c.growth > 0) {
+			t.Errorf("%+v: %+v", c, g)
+		}
+	}
+}
+
+func TestQueueStallOutlastsASpellWithoutCounters(t *testing.T) {
+	r := newQueueRun(snapshot.Queue{Consumers: 1, Unacknowledged: 5})
+	wantQueue(t, r.flow(5, 10, 0), report.Stalled, report.PrefetchFull)
+	if g := r.uncounted(1, 10, 10); len(g.Problems) == 0 {
+		t.Errorf("it seems to be measured: %+v", g)
+	}
+	r.Uncounted = false
+	wantQueue(t, r.flow(1, 10, 0), report.Stalled, report.PrefetchFull)
 }

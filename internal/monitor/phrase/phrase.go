@@ -65,8 +65,11 @@ func Estimated(t report.TimeLag) bool {
 	return t.TimeLagSeconds.Known() && t.TimeLagMethod != report.NoMethod && (!bounded || margin >= 0.5)
 }
 
-// TimeLag marks a figure that is an estimate.
+// TimeLag marks a figure that is an estimate or a floor.
 func TimeLag(t report.TimeLag) string {
+	if Floor(t) {
+		return AtLeast + Figure(t.TimeLagSeconds, human.Seconds)
+	}
 	if Estimated(t) {
 		return About + Figure(t.TimeLagSeconds, human.Seconds)
 	}

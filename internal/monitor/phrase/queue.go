@@ -79,6 +79,12 @@ func Size(g *report.Group) string {
 	}
 }
 
+// Floor reports whether a queue's time lag is only the time for which its oldest message was watched.
+func Floor(t report.TimeLag) bool {
+	return t.TimeLagMethod == report.Estimate && !t.TimeLagAtMostSeconds.Known() &&
+		t.TimeLagSeconds.Known() && t.TimeLagSeconds == t.TimeLagAtLeastSeconds
+}
+
 // Ready is the number of a queue's messages that wait for a consumer.
 func Ready(g *report.Group) string { return Figure(queueOf(g).Ready, human.Count) }
 

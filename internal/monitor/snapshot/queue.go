@@ -22,6 +22,8 @@ type Queue struct {
 	// The counters start anew when a node does. Finished messages were
 	// acknowledged, or delivered to a consumer that never acknowledges.
 	Published, Finished, Delivered, Redelivered int64
+	// Uncounted says that some consumers feed no counters, so that more may be finished than they show.
+	Uncounted bool
 	// Rates are the broker's own, over its last few seconds.
 	Rates report.Rates
 
@@ -30,8 +32,6 @@ type Queue struct {
 	// RejectsPublishes says that a full queue refuses new messages, and keeps the old.
 	RejectsPublishes bool
 	DeadLetters      bool
-	// Notes name the optional facts that are missing, with code [report.Limited].
-	Notes []report.Note
 }
 
 // Alarm is a node's lack of a resource, which blocks publishers on every node.

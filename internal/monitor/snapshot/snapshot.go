@@ -25,10 +25,12 @@ type Snapshot struct {
 	// Topics holds every topic that a Position names.
 	Topics map[string]*Topic
 	// Queues and Alarms are a RabbitMQ cluster's. Queues are kept as Groups are.
-	Queues   []Queue
-	Alarms   []Alarm
-	Disks    []Disk
-	Problems []report.Problem
+	Queues []Queue
+	Alarms []Alarm
+	// AlarmsUnread says that Alarms are those of an earlier round, and that there may be others.
+	AlarmsUnread bool
+	Disks        []Disk
+	Problems     []report.Problem
 	// Inventory is set only when it was asked for, and is ready for a Report.
 	Inventory *report.Inventory
 }

@@ -105,7 +105,9 @@ func (p *Page) figures(g *report.Group, r *report.Report) {
 
 func lateness(g *report.Group) string {
 	late := total(g, timeLag(g.TimeLag))
-	if estimated(g.TimeLag) {
+	if phrase.Floor(g.TimeLag) {
+		late = "at least " + figure(g.TimeLagSeconds, human.Seconds) + ": it was waiting before the watch began"
+	} else if estimated(g.TimeLag) {
 		if margin, bounded := g.TimeLagErrorSeconds.Get(); bounded {
 			late += ", give or take " + human.Seconds(margin)
 		} else {

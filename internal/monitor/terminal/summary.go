@@ -89,7 +89,8 @@ func (p *Page) legend(groups []*report.Group) {
 			marks = append(marks, mark)
 		}
 	}
-	explain(about+" estimate", func(g *report.Group) bool { return estimated(g.TimeLag) })
+	explain(about+" estimate", func(g *report.Group) bool { return estimated(g.TimeLag) && !phrase.Floor(g.TimeLag) })
+	explain(atLeast+" at least", func(g *report.Group) bool { return phrase.Floor(g.TimeLag) })
 	explain(atLeast+" leaves partitions out", func(g *report.Group) bool { return g.UnmeasuredPartitions > 0 && g.Lag.Known() })
 	explain(dash+" unknown", func(g *report.Group) bool { return !g.Lag.Known() || !g.TimeLagSeconds.Known() })
 	explain("? suspected", func(g *report.Group) bool { return len(g.Findings) > 0 && g.Findings[0].Certainty != report.Seen })

@@ -127,6 +127,8 @@ func stats(g *report.Group, s summary) []stat {
 		lag.Remark = "could not be measured"
 	case phrase.Estimated(g.TimeLag) && bounded:
 		lag.Remark = "±" + human.Seconds(margin) + ", " + lag.Remark
+	case phrase.Floor(g.TimeLag):
+		lag.Remark = "at least, " + lag.Remark
 	case g.TimeLagMethod == report.Estimate:
 		lag.Remark = "an estimate, " + lag.Remark
 	}

@@ -1,6 +1,7 @@
 package rabbitmq
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -25,10 +26,16 @@ const (
 		". If the plugin is off, run: rabbitmq-plugins enable rabbitmq_management"
 )
 
-// failure is a request's problem, with the status of its answer if it had one.
+// failure is a request's problem, with the status and body of its answer if it had one.
 type failure struct {
 	report.Problem
 	status int
+	body   []byte
+}
+
+// noSuchObject tells the broker's 404 from that of a proxy which has lost its way to the broker.
+func (f *failure) noSuchObject() bool {
+	return f.status == http.StatusNotFound && bytes.Contains(f.body, []byte("Object Not Found"))
 }
 
 func newClient() *http.Client {
@@ -57,7 +64,7 @@ func (o *Observer) get(ctx context.Context, route string, query url.Values, answ
 	case err != nil:
 		return &failure{Problem: unanswered(address.URL, err)}
 	case response.StatusCode != http.StatusOK:
-		return &failure{refused(address, response.StatusCode, string(body)), response.StatusCode}
+		return &failure{refused(address, response.StatusCode, string(body)), response.StatusCode, body}
 	case json.Unmarshal(body, answer) != nil:
 		return &failure{Problem: notTheAPI(address.URL)}
 	default:

@@ -1,6 +1,7 @@
 // Package rabbitmq reads the queues of a RabbitMQ cluster, from its management
 // API, into a [snapshot.Snapshot]. A round is one request for each page of
-// queues, and one for the nodes' alarms.
+// queues, and one each for the overview, the nodes and the consumers. It asks
+// for more only to learn why a queue is missing.
 package rabbitmq
 
 import (
@@ -37,19 +38,19 @@ type Config struct {
 
 type queueID struct{ vhost, name string }
 
-type memory struct {
-	kind string
-	// missed says that the last listing lacked the queue, and may have skipped it.
-	missed bool
-}
-
 // Observer watches one cluster. It remembers queues between rounds, so its
 // methods must not be called concurrently.
 type Observer struct {
 	config Config
 	client *http.Client
-	// known is nil until a listing has succeeded.
-	known map[queueID]memory
+	id     string
+	// known has the type of each queue. It is nil until a listing has succeeded.
+	known map[queueID]string
+
+	// These are as they were last read.
+	alarms              []snapshot.Alarm
+	channelless         map[queueID]bool
+	untagged, hadHidden bool
 }
 
 // New returns an Observer. It connects in the first round.
@@ -58,31 +59,26 @@ func New(config Config) *Observer { return &Observer{config: config, client: new
 // Close lets go of the connections.
 func (o *Observer) Close() { o.client.CloseIdleConnections() }
 
+// Untagged reports whether the user was last found to lack the monitoring tag.
+func (o *Observer) Untagged() bool { return o.untagged }
+
 // Observe takes one look.
 func (o *Observer) Observe(ctx context.Context) *snapshot.Snapshot {
-	l := o.list(ctx)
-	snap := &snapshot.Snapshot{Cluster: o.config.Cluster, At: time.Now(), Queues: l.queues}
-	if l.failed == nil {
-		o.readAlarms(ctx, snap)
+	l := o.readPages(ctx)
+	snap := &snapshot.Snapshot{Cluster: o.config.Cluster, At: time.Now(), AlarmsUnread: true}
+	if l.failed != nil {
+		snap.Problems = append(snap.Problems, *l.failed)
+	} else if l.shifted && o.known == nil {
+		snap.Problems = append(snap.Problems, skipped)
 	}
-	why := l.failed
-	if why == nil && l.shifted {
-		why = new(problem(report.Failed, "queues came or went while their list was read, so one may have been skipped", "Look again."))
+	o.keepVanished(ctx, &l)
+	if len(l.vhosts) > 0 || l.failed == nil {
+		o.readCluster(ctx, &l, snap)
 	}
-	if l.failed != nil || (l.shifted && o.known == nil) {
-		snap.Problems = append(snap.Problems, *why)
-	}
-	for id, was := range o.known {
-		if _, found := l.found[id]; !found && (l.failed != nil || (l.shifted && !was.missed)) {
-			l.found[id] = memory{kind: was.kind, missed: l.failed == nil}
-			snap.Queues = append(snap.Queues, snapshot.Queue{Vhost: id.vhost, Name: id.name, Type: was.kind, Problem: why})
-		}
-	}
-	if l.failed == nil || len(l.found) > 0 {
-		o.known = l.found
-	}
-	for _, name := range o.config.Queues {
-		if why == nil && !slices.ContainsFunc(snap.Queues, func(q snapshot.Queue) bool { return q.Name == name }) {
+	snap.ClusterID, snap.Alarms = o.id, o.alarms
+	snap.Queues = slices.DeleteFunc(foldRescued(l.queues, l.failed == nil), func(q snapshot.Queue) bool { return !o.wants(q.Name) })
+	if l.failed == nil && !l.shifted {
+		for _, name := range o.unlisted(&l) {
 			snap.Problems = append(snap.Problems, problem(report.NotFound, "there is no queue "+name+" in the virtual hosts that the user may see",
 				"Check the name, and the user's permissions on its virtual host."))
 		}
@@ -90,31 +86,35 @@ func (o *Observer) Observe(ctx context.Context) *snapshot.Snapshot {
 	return snap
 }
 
-// listing is the wanted queues of all pages that could be read.
+// listing is the queues of all pages that could be read.
 type listing struct {
 	queues []snapshot.Queue
-	found  map[queueID]memory
+	// found has the type of each.
+	found  map[queueID]string
+	vhosts map[string]bool
+	// total is the broker's count of the queues that it shows.
+	pages, total int
 	// shifted says that queues moved from one page to another meanwhile.
 	shifted bool
 	failed  *report.Problem
 }
 
-func (o *Observer) list(ctx context.Context) listing {
-	l := o.readPages(ctx)
-	l.queues = slices.DeleteFunc(foldRescued(l.queues, l.failed == nil), func(q snapshot.Queue) bool { return !o.wants(q.Name) })
-	l.found = map[queueID]memory{}
-	for _, q := range l.queues {
-		l.found[queueID{q.Vhost, q.Name}] = memory{kind: q.Type}
+// unlisted returns the named queues that no virtual host has.
+func (o *Observer) unlisted(l *listing) []string {
+	missing := slices.Clone(o.config.Queues)
+	for id := range l.found {
+		missing = slices.DeleteFunc(missing, func(name string) bool { return name == id.name })
 	}
-	return l
+	return missing
 }
 
 // readPages keeps unwanted queues too: any may be the owner of a rescue queue.
 func (o *Observer) readPages(ctx context.Context) listing {
 	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
-	l, total := listing{found: map[queueID]memory{}}, 0
+	l := listing{found: map[queueID]string{}, vhosts: map[string]bool{}}
 	for number := 1; number <= mostPages; number++ {
+		l.pages = number
 		var page struct {
 			Items []listed         `json:"items"`
 			Pages maybe.Value[int] `json:"page_count"`
@@ -132,14 +132,15 @@ func (o *Observer) readPages(ctx context.Context) listing {
 			l.failed = new(notTheAPI(o.config.Address.URL))
 			return l
 		}
-		l.shifted, total = l.shifted || (number > 1 && page.Total != total), page.Total
+		l.shifted, l.total = l.shifted || (number > 1 && page.Total != l.total), page.Total
 		for i := range page.Items {
 			item := &page.Items[i]
 			id := queueID{item.Vhost, item.Name}
+			l.vhosts[item.Vhost] = true
 			if _, again := l.found[id]; again {
 				l.shifted = true
-			} else if !holdsNoWork(item.Name) {
-				l.found[id], l.queues = memory{kind: item.Type}, append(l.queues, item.queue())
+			} else if !holdsNoWork(item.Name) && item.Type != passThrough {
+				l.found[id], l.queues = item.Type, append(l.queues, item.queue())
 			}
 		}
 		if number >= page.Pages.Or(0) {
@@ -152,31 +153,4 @@ func (o *Observer) readPages(ctx context.Context) listing {
 
 func (o *Observer) wants(raw string) bool {
 	return (o.config.Want == nil || o.config.Want(raw)) && (len(o.config.Queues) == 0 || slices.Contains(o.config.Queues, raw))
-}
-
-func (o *Observer) readAlarms(ctx context.Context, snap *snapshot.Snapshot) {
-	var nodes []struct {
-		Name   string `json:"name"`
-		Memory bool   `json:"mem_alarm"`
-		Disk   bool   `json:"disk_free_alarm"`
-	}
-	switch failed := o.get(ctx, "nodes", url.Values{"columns": {"name,mem_alarm,disk_free_alarm"}}, &nodes); {
-	case failed == nil:
-	case failed.Kind == report.Denied:
-		notes := []report.Note{{Code: report.Limited, Message: "Memory and disk alarms are not seen: the user lacks the monitoring tag"}}
-		for i := range snap.Queues {
-			snap.Queues[i].Notes = notes
-		}
-	default:
-		failed.Message = "the nodes' alarms could not be read: " + failed.Message
-		snap.Problems = append(snap.Problems, failed.Problem)
-	}
-	for _, node := range nodes {
-		if node.Memory {
-			snap.Alarms = append(snap.Alarms, snapshot.Alarm{Node: node.Name, Resource: "memory"})
-		}
-		if node.Disk {
-			snap.Alarms = append(snap.Alarms, snapshot.Alarm{Node: node.Name, Resource: "disk"})
-		}
-	}
 }

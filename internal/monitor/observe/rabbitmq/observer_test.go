@@ -19,17 +19,40 @@ type fakeAPI struct {
 	mu                sync.Mutex
 	queues            []json.RawMessage
 	pages, brokenPage int
-	// shrinks deletes the first queue after the next page.
+	// shrinks deletes the first queue after the next page, and then gains is added at the end.
 	shrinks bool
+	gains   json.RawMessage
+	// answers replace those of a healthy cluster, by route.
+	answers map[string]answer
+}
+
+type answer struct {
+	status int
+	body   string
 }
 
 func (f *fakeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if r.URL.Path == "/api/nodes" {
+	route := strings.TrimPrefix(r.URL.Path, "/api/")
+	switch a, given := f.answers[route]; {
+	case given:
+		w.WriteHeader(a.status)
+		fmt.Fprint(w, a.body)
+	case route == "nodes", route == "consumers":
 		fmt.Fprint(w, "[]")
-		return
+	case route == "overview":
+		fmt.Fprint(w, "{}")
+	case route == "queues//":
+		_ = json.NewEncoder(w).Encode(f.queues)
+	case route == "queues":
+		f.servePage(w, r)
+	default:
+		w.WriteHeader(http.StatusInternalServerError)
 	}
+}
+
+func (f *fakeAPI) servePage(w http.ResponseWriter, r *http.Request) {
 	page, _ := strconv.Atoi(r.FormValue("page"))
 	size, _ := strconv.Atoi(r.FormValue("page_size"))
 	if f.pages++; page == f.brokenPage || size > 500 || r.FormValue("columns") == "" {
@@ -40,6 +63,9 @@ func (f *fakeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(map[string]any{"items": f.queues[(page-1)*size : min(n, page*size)], "page_count": (n + size - 1) / size, "total_count": n})
 	if f.shrinks {
 		f.queues, f.shrinks = f.queues[1:], false
+		if f.gains != nil {
+			f.queues = append(f.queues, f.gains)
+		}
 	}
 }
 

@@ -15,6 +15,9 @@ import (
 const columns = "vhost,name,type,state,consumers,messages_ready,messages_unacknowledged,message_bytes_ready," +
 	"head_message_timestamp,arguments,effective_policy_definition,message_stats"
 
+// passThrough is the type of an MQTT subscriber's queue at QoS 0, which stores nothing.
+const passThrough = "rabbit_mqtt_qos0_queue"
+
 // listed is a queue as the API gives it. What has no value may be absent, null,
 // an empty string or an empty list, so those fields take any type.
 type listed struct {
@@ -35,6 +38,11 @@ type listed struct {
 func field(object any, name string) any {
 	fields, _ := object.(map[string]any)
 	return fields[name]
+}
+
+func text(object any, name string) string {
+	value, _ := field(object, name).(string)
+	return value
 }
 
 func count(value any) maybe.Value[int64] {
@@ -63,8 +71,7 @@ func (l *listed) limit(name string) maybe.Value[int64] {
 }
 
 func (l *listed) overflow() string {
-	own, _ := field(l.Arguments, "x-overflow").(string)
-	policy, _ := field(l.Policy, "overflow").(string)
+	own, policy := text(l.Arguments, "x-overflow"), text(l.Policy, "overflow")
 	if l.Type == "quorum" {
 		return cmp.Or(policy, own)
 	}
@@ -78,9 +85,12 @@ func (l *listed) whyUnread() report.Problem {
 			"Leave them out with --exclude-group.")
 	case slices.Contains([]string{"down", "crashed", "stopped", "minority", "terminated"}, l.State):
 		return problem(report.NoLeader, "the broker gives the queue's state as "+l.State, "Bring back the nodes that hold it.")
+	case !slices.Contains([]string{"classic", "quorum", ""}, l.Type):
+		return problem(report.Unsupported, "queues of type "+l.Type+" are not supported", "Leave them out with --exclude-group.")
 	case !count(l.Ready).Known() || !count(l.Unacknowledged).Known() || !count(l.Consumers).Known():
 		return problem(report.Failed, "the broker has no statistics for the queue",
-			"They come some seconds after a queue or its node starts. If not, check that management.disable_stats and management_agent.disable_metrics_collector are false.")
+			"They come some seconds after a queue or its node starts. If not, check that management.disable_stats and "+
+				"management_agent.disable_metrics_collector are false, and that the deprecated feature management_metrics_collection is permitted.")
 	default:
 		return report.Problem{}
 	}
@@ -105,7 +115,10 @@ func (l *listed) queue() snapshot.Queue {
 	q.Delivered, _ = l.counters("deliver_get")
 	q.Redelivered, _ = l.counters("redeliver")
 	if l.Stats != nil {
-		q.Rates = report.Rates{InPerSecond: maybe.Of(in), OutPerSecond: maybe.Of(out)}
+		q.Rates.OutPerSecond = maybe.Of(out)
+	}
+	if count(field(l.Stats, "publish")).Known() { // Publishers of other protocols are not counted.
+		q.Rates.InPerSecond = maybe.Of(in)
 	}
 	if ttl, set := l.limit("message-ttl").Get(); set && ttl < 1<<42 {
 		q.TTL = maybe.Of(time.Duration(ttl) * time.Millisecond)

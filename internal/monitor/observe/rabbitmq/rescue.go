@@ -52,6 +52,7 @@ func addRescued(q, rescue *snapshot.Queue) {
 		*q = snapshot.Queue{Vhost: q.Vhost, Name: q.Name, Type: q.Type, State: q.State, Problem: &why}
 		return
 	}
+	q.Uncounted = q.Uncounted || rescue.Uncounted
 	q.Ready += rescue.Ready
 	q.Unacknowledged += rescue.Unacknowledged
 	q.Consumers = max(q.Consumers, rescue.Consumers) // A consumer may read only the rescue queue for a while.
