@@ -179,7 +179,7 @@ func (g *group) demand() (d scale.Demand, busiest float64) {
 	for _, o := range g.owners {
 		owned := 0.0
 		for _, p := range o.partitions {
-			if p.stuck() && !deserted {
+			if (p.stuck() || p.passedOver) && !deserted {
 				continue
 			}
 			in, backlog := p.topic.inflow(p.position.Partition, from), 0.0

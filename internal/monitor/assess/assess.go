@@ -121,6 +121,7 @@ func (r *round) learnTopics() {
 		history := r.topics[name]
 		if history == nil || !history.continues(topic) {
 			history = &topicHistory{id: topic.ID, recreated: history != nil && history.replacedBy(topic), since: r.now}
+			history.firstPartitions = len(topic.Logs)
 			r.topics[name] = history
 		}
 		history.learn(topic, r.now, r.seconds)
@@ -154,8 +155,10 @@ func (r *round) assessGroup(seen *snapshot.Group, history *groupHistory) report.
 		}
 		return out
 	}
-	r.views = slices.Grow(r.views[:0], len(seen.Positions))[:len(seen.Positions)]
-	g := &group{round: r, seen: seen, history: history, out: &out, views: r.views}
+	g := &group{round: r, seen: seen, history: history, out: &out}
+	g.positions = g.choosePositions()
+	r.views = slices.Grow(r.views[:0], len(g.positions))[:len(g.positions)]
+	g.views = r.views
 	g.measure()
 	g.judge()
 	g.explain()

@@ -22,6 +22,7 @@ func (g *group) explain() {
 		g.offsetRewind(rewound)
 	}
 	g.explainFailures()
+	g.unassigned()
 	overloaded := (g.trend.rising() || (!mostlyReplay && g.seemsOverloaded())) && !g.movedByHand()
 	suffering := overloaded || g.out.Status == report.Stalled
 	if suffering && !g.rebalanceLoop() {
@@ -37,6 +38,7 @@ func (g *group) explain() {
 	if len(g.out.Findings) == 0 && g.out.Status == report.Unknown {
 		g.suspectOverload()
 	}
+	g.suspectUnassigned()
 	g.dataExpired()
 	g.retentionRisk()
 	g.diskRisk()

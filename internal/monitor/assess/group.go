@@ -33,6 +33,11 @@ type group struct {
 	history *groupHistory
 	out     *report.Group
 
+	// positions are those that are the group's to read, and leftAlone the others that hold records.
+	positions []snapshot.Position
+	leftAlone []leftAlone
+	// oneShort counts the partitions whose lag is one offset that could not be read.
+	oneShort int
 	// views are one for each position.
 	views []partition
 	// partitions are those measured and subscribed; offline ones have no leader.
@@ -68,7 +73,10 @@ func (g *group) judge() {
 		}
 		from := max(g.now-g.window, g.history.since)
 		p.input, p.output = p.topic.inflow(p.position.Partition, from), p.outflow(from)
-		if p.stuck() && p.workedAt <= from {
+		if p.frozen && p.log.Stable == p.log.End {
+			p.stalledHead = true
+		}
+		if (p.stuck() && p.workedAt <= from) || p.position.Unassigned {
 			p.output = flow{span: g.watched()}
 		}
 		if p.notYetWaiting() {
@@ -76,6 +84,7 @@ func (g *group) judge() {
 		}
 	}
 	g.total()
+	g.askForRead()
 	g.findTrend()
 	g.out.Status, g.out.Reason = g.status()
 }
@@ -90,7 +99,7 @@ func (g *group) excuseRareCommitters() {
 			continue
 		}
 		for _, p := range o.partitions {
-			if p.frozen && p.halt == noHalt && p.age <= 3*latest {
+			if p.frozen && p.halt == noHalt && !p.passedOver && p.age <= 3*latest {
 				p.frozen, o.wait = false, max(o.wait, p.age)
 			}
 		}
@@ -131,6 +140,9 @@ func (g *group) learnIntervals() {
 func (g *group) isFrozen(p *partition) bool {
 	if p.waiting == 0 || p.ambiguous {
 		return false
+	}
+	if p.passedOver {
+		return p.age > min(g.objective, metadataRefresh)
 	}
 	waited := g.now - p.waitingSince
 	m := &g.history.membership

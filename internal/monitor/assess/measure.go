@@ -27,11 +27,11 @@ func (g *group) measure() {
 			ClientID: names.Escape(m.ClientID), Host: names.Escape(m.Host),
 		}
 	}
-	g.out.Partitions = make([]report.Partition, len(g.seen.Positions))
-	g.partitions = make([]*partition, 0, len(g.seen.Positions))
+	g.out.Partitions = make([]report.Partition, len(g.positions))
+	g.partitions = make([]*partition, 0, len(g.positions))
 	var topic topicInRound
 	for i := range g.views {
-		p, position := &g.views[i], &g.seen.Positions[i]
+		p, position := &g.views[i], &g.positions[i]
 		if i == 0 || position.Topic != topic.name {
 			topic = g.topicNamed(position.Topic)
 		}
@@ -55,6 +55,7 @@ func (g *group) measure() {
 // measurePartition reports whether the partition counts towards the verdict.
 func (g *group) measurePartition(p *partition) bool {
 	g.followSubscription(p)
+	g.followAssignment(p)
 	if p.config != nil && int(p.position.Partition) < len(p.config.Logs) {
 		p.log = &p.config.Logs[p.position.Partition]
 	}
@@ -148,10 +149,16 @@ func (g *group) count(p *partition) {
 	if !hasCommit {
 		p.head, p.waiting = log.Start, position.Pending.Or(log.End-log.Start)
 		p.out.Counts = report.Counts{Expired: maybe.Of[int64](0), Uncommitted: maybe.Of(log.End - log.Start)}
-		p.note(report.NeverCommitted)
+		if p.passedOver {
+			p.out.Backlog, p.out.Uncommitted = maybe.Of(p.waiting), maybe.Of[int64](0)
+			p.note(report.NoOwner)
+		} else {
+			p.note(report.NeverCommitted)
+		}
 		return
 	}
 	p.cursor = position.Committed
+	p.stalledHead = p.stalledHead && p.cursor == p.committed
 	if lag, shared := position.ShareLag.Get(); shared {
 		// A share group's start offset trails far behind its work.
 		committed = max(committed, log.End-lag)
@@ -199,7 +206,10 @@ func (g *group) qualify(p *partition, readable int64) {
 		}
 	case counted && position.Aborted >= p.waiting && g.settings.Isolation == "":
 		p.ambiguous = true
-	case !counted && readable == 1 && p.log.Stable == p.log.End:
+	case !counted && !p.stalledHead && readable == 1 && p.log.Stable == p.log.End:
+		p.ambiguous = true
+		g.oneShort++
+	case !counted && !p.stalledHead && g.mayBeAborted(p):
 		p.ambiguous = true
 	case !counted && (p.config.Compacted || (g.seen.Kind == report.Share && !position.ShareLag.Known())):
 		p.note(report.UpperBound)

@@ -13,9 +13,11 @@ var partitionNotes = []report.Note{
 	{Code: report.Unmeasured, Message: "not measured, and left out of the totals"},
 	{Code: report.NeverCommitted, Message: "no commit yet; retained records are counted apart, as uncommitted"},
 	{Code: report.Unsubscribed, Message: "no member subscribes any more; left out of the totals"},
+	{Code: report.NoOwner, Message: "no owner and no commit; retained records count as backlog"},
 	{Code: report.OnlyMarkers, Message: "the lag holds nothing to process, only transaction markers or gaps"},
 	{Code: report.MaybeMarker, Message: "the oldest offset may be a transaction marker and not a record"},
 	{Code: report.OnlyAborted, Message: "only aborted records, which a read_committed consumer skips; declare the isolation level to settle it"},
+	{Code: report.MaybeAborted, Message: "the backlog may be an aborted transaction, which only reading it would show"},
 	{Code: report.UpperBound, Message: "the backlog is an upper bound, since some offsets may hold nothing to process"},
 	{Code: report.FinishedAhead, Message: "the backlog leaves out records that the consumer has finished above its commit"},
 	{Code: report.RemoteStorage, Message: "reading remote storage, which is slower"},
@@ -26,9 +28,12 @@ var partitionNotes = []report.Note{
 // annotate adds the notes and events that qualify the verdict.
 func (g *group) annotate() {
 	for _, p := range filter(g.partitions, g.lingers) {
-		if p.position.Aborted > 0 {
+		switch {
+		case p.position.Aborted > 0:
 			p.note(report.OnlyAborted)
-		} else if !slices.Contains(p.out.Notes, report.MaybeMarker) {
+		case p.waiting > 1:
+			p.note(report.MaybeAborted)
+		case !slices.Contains(p.out.Notes, report.MaybeMarker):
 			p.note(report.MaybeMarker)
 		}
 	}
@@ -49,6 +54,7 @@ func (g *group) annotate() {
 			"The group commits about every %s, so its commits cannot show that it meets an objective of %s",
 			human.Seconds(g.interval), human.Seconds(g.objective))})
 	}
+	g.noteLeftAlone()
 	g.noteRelays()
 	g.out.Notes = append(g.out.Notes, g.seen.Notes...)
 	g.out.Events = filter(g.history.events, func(e report.Event) bool { return g.now-g.seconds(e.At) <= g.window })

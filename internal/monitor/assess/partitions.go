@@ -69,7 +69,7 @@ func (p *partition) note(code report.NoteCode) { p.out.Notes = append(p.out.Note
 // notYetWaiting reports whether the partition's records may never be read,
 // because it has no commit and the group has not yet had time to make one.
 func (p *partition) notYetWaiting() bool {
-	return !p.position.Committed.Known() && p.waiting > 0 && !p.frozen
+	return !p.position.Committed.Known() && p.waiting > 0 && !p.frozen && !p.passedOver
 }
 
 // starved reports whether the partition may only be waiting its turn. Most

@@ -43,6 +43,8 @@ func (g *group) doubt() string {
 		return "no committed offsets"
 	case g.overObjective():
 		return ""
+	case g.any((*partition).awaitsOwner) || len(g.mayHaveMissed()) > 0:
+		return "records wait on unassigned partitions"
 	case g.watched() == 0 && g.any(g.unproven):
 		return "one look shows no trend"
 	case g.any(g.paused):
@@ -55,7 +57,7 @@ func (g *group) doubt() string {
 		return "too few records to show a trend"
 	case g.any(func(p *partition) bool { return g.lingers(p) || p.out.Expired.Or(0) == 1 }):
 		return "lag may hold no records"
-	case !g.trend.falling() && g.any(undated):
+	case !g.trend.falling() && (g.any(undated) || g.out.TimeLagSeconds.Or(0) > g.objective):
 		return "backlog could not be dated"
 	default:
 		return ""

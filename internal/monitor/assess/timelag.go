@@ -58,7 +58,8 @@ func (g *group) date(p *partition) {
 		g.boundStamp(p)
 	}
 	p.age = max(0, p.out.TimeLagSeconds.Or(0)-slack)
-	if p.doubtfulHead = p.doubtfulHead || p.ambiguous; p.doubtfulHead {
+	read := p.position.Pending.Known() && p.position.Aborted == 0 && stamp.Method == report.Fetch
+	if p.doubtfulHead = (p.doubtfulHead && !read) || p.ambiguous; p.doubtfulHead {
 		p.out.TimeLagErrorSeconds = p.out.TimeLagSeconds // The truth may be no wait at all.
 		p.age = min(p.age, g.now-p.waitingSince)
 		if p.out.TimeLagSeconds.Known() {

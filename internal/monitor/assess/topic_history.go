@@ -16,8 +16,12 @@ type topicHistory struct {
 	recreated bool
 	// since is the first look. Earlier points were recovered from timestamps.
 	since float64
-	ends  series[*ends]
-	size  recordSize
+	// firstPartitions is how many it had then.
+	firstPartitions int
+	// transactional says that some look found a transaction open.
+	transactional bool
+	ends          series[*ends]
+	size          recordSize
 }
 
 // continues reports whether the topic still has the logs that we know.
@@ -53,6 +57,7 @@ func (h *topicHistory) learn(topic *snapshot.Topic, now float64, seconds func(ti
 		seen[i] = unknownEnd
 		if topic.Logs[i].Problem == nil {
 			seen[i] = topic.Logs[i].End
+			h.transactional = h.transactional || topic.Logs[i].Stable < topic.Logs[i].End
 		}
 	}
 	latest := &ends{}
@@ -111,6 +116,31 @@ func (h *topicHistory) inflow(partition int32, from float64) flow {
 		return flow{}
 	}
 	return flow{count: float64(end) - start, span: last.at - from}
+}
+
+// stillGrowing reports whether a log has grown since the look before, or in the moments before the first.
+func (h *topicHistory) stillGrowing(partition int32) bool {
+	return len(h.ends) > 1 && h.ends[len(h.ends)-2].value.of(partition) != h.ends.last().value.of(partition)
+}
+
+// firstWith is the earliest time, seen or recovered, at which a log held an offset that it holds now.
+func (h *topicHistory) firstWith(partition int32, offset int64) float64 {
+	for _, p := range h.ends {
+		if p.value.of(partition) > offset {
+			return p.at
+		}
+	}
+	return h.ends.last().at
+}
+
+// lastWithout is the latest time, seen or recovered, at which a log did not yet hold an offset, or never.
+func (h *topicHistory) lastWithout(partition int32, offset int64) float64 {
+	for _, p := range slices.Backward(h.ends) {
+		if end := p.value.of(partition); end != unknownEnd && end <= offset {
+			return p.at
+		}
+	}
+	return never
 }
 
 // arrival brackets when a record was appended, going by our own looks alone.

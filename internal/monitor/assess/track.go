@@ -20,6 +20,10 @@ type track struct {
 	// doubtfulHead says that the oldest offset of the backlog was once all of it
 	// and may not be a record.
 	doubtfulHead bool
+	// stalledHead says that the backlog was found stalled where it still begins, which no later doubt undoes.
+	stalledHead bool
+	// passedOver says that the group has settled without giving the partition to anyone.
+	passedOver bool
 
 	// done counts the offsets that the commit has passed or that are finished above
 	// it, as doneAbove were at the last look. Rewinds and expiry leave it alone.

@@ -123,7 +123,7 @@ func stuckOn(g *report.Group, topic string) map[int32]bool {
 	stuck := map[int32]bool{}
 	for i := range g.Findings {
 		switch f := &g.Findings[i]; f.Cause {
-		case report.StuckPartition, report.StuckMember, report.PoisonRecord, report.PartialOutage, report.OpenTransaction:
+		case report.StuckPartition, report.StuckMember, report.PoisonRecord, report.PartialOutage, report.OpenTransaction, report.Unassigned:
 			for _, p := range f.Partitions {
 				if p.Topic == topic {
 					stuck[p.Partition] = true

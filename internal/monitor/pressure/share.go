@@ -35,6 +35,9 @@ func shareOf(p report.Partition) (s share, measured bool) {
 		counted = counted && (backlog == 0 || p.TimeLagSeconds.Known())
 	}
 	s.out = p.OutPerSecond.Or(0)
+	if slices.Contains(p.Notes, report.MaybeAborted) {
+		return s, false
+	}
 	if backlog == 0 || slices.Contains(p.Notes, report.OnlyAborted) || (backlog == 1 && slices.Contains(p.Notes, report.MaybeMarker)) {
 		return s, counted
 	}

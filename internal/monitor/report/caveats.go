@@ -42,9 +42,12 @@ const (
 	Unmeasured          NoteCode = "unmeasured"           // The partition could not be read.
 	NeverCommitted      NoteCode = "never_committed"      // Assigned, with no commit.
 	Unsubscribed        NoteCode = "unsubscribed"         // An old commit, outside the totals.
+	NoOwner             NoteCode = "unassigned"           // Nobody was given the partition.
+	NeverRead           NoteCode = "never_read"           // Partitions that may be left alone on purpose, outside the totals.
 	OnlyMarkers         NoteCode = "only_markers"         // The lag holds nothing to process.
 	MaybeMarker         NoteCode = "maybe_marker"         // The one offset of lag may be a marker.
 	OnlyAborted         NoteCode = "only_aborted"         // The backlog is aborted records.
+	MaybeAborted        NoteCode = "maybe_aborted"        // The backlog could not be read, and may be aborted records.
 	UpperBound          NoteCode = "upper_bound"          // Some offsets may hold no record to process.
 	FinishedAhead       NoteCode = "finished_ahead"       // Records above the commit are finished.
 	RemoteStorage       NoteCode = "remote_storage"       // The commit is in the remote tier.

@@ -28,6 +28,7 @@ const (
 	GroupStalled       Cause = "group_stalled"
 	StuckMember        Cause = "stuck_member"
 	StuckPartition     Cause = "stuck_partition"
+	Unassigned         Cause = "unassigned"
 	SlowMember         Cause = "slow_member"
 	HotPartition       Cause = "hot_partition"
 	TrafficSpike       Cause = "traffic_spike"

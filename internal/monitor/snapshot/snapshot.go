@@ -46,8 +46,8 @@ type Group struct {
 	// Epoch rises with each rebalance, where the protocol reveals it.
 	Epoch   maybe.Value[int32]
 	Members []Member
-	// Positions are the assigned partitions and the committed ones, ordered by
-	// topic and number.
+	// Positions are the assigned partitions, the committed ones and the rest of
+	// their topics, ordered by topic and number.
 	Positions []Position
 	// Subscribed are the watched topics that its settled members subscribe to, in order. Topics holds them too.
 	Subscribed []string
@@ -74,6 +74,9 @@ type Position struct {
 	// Unsubscribed says that the group has settled members and that none of them
 	// subscribes to this topic.
 	Unsubscribed bool
+	// Unassigned says that no member holds the partition and that it has no commit,
+	// though the group subscribes to its topic or has commits there.
+	Unassigned bool
 	// HeldBack says that only markers and aborted records lie between the commit
 	// and an open transaction.
 	HeldBack bool
@@ -130,6 +133,8 @@ type Topic struct {
 	// could be read and do delete data.
 	RetentionTime  maybe.Value[time.Duration]
 	RetentionBytes maybe.Value[int64]
+	// ReadProblem is set when its records are known to be closed to us.
+	ReadProblem *report.Problem
 	// Past is set in the one round in which it was recovered from the log.
 	Past []Recollection
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headway/headway/internal/kafkaconn"
+	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
@@ -147,4 +148,17 @@ func (p *prober) fetchOnce(ctx context.Context, reserve int, isolation int8, que
 		again = append(again, job)
 	}
 	return append(again, waiting...)
+}
+
+// markUnreadable says of each topic whose records cannot be fetched why that is.
+func (o *Observer) markUnreadable(snap *snapshot.Snapshot) {
+	for name, topic := range snap.Topics {
+		switch {
+		case o.config.DescribeOnly:
+			topic.ReadProblem = newProblem(report.Denied, "Grant this principal the Read ACL on topic "+name+", and drop --describe-only.",
+				"--describe-only forbids reading it")
+		case o.topics[name].readRefusal.stands():
+			topic.ReadProblem = denied("Read", "topic", name)
+		}
+	}
 }

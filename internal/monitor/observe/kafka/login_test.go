@@ -84,7 +84,7 @@ func TestSlowLoginsHideNothing(t *testing.T) {
 		if len(snap.Problems) > 0 || len(snap.Groups) != 1 {
 			t.Fatalf("problems %+v, groups %+v", snap.Problems, snap.Groups)
 		}
-		if g := snap.Groups[0]; g.Problem != nil || len(g.Notes) > 0 || g.Positions[0].Oldest.At.IsZero() {
+		if g := snap.Groups[0]; g.Problem != nil || len(g.Notes) > 0 || g.Positions[written[0].Record.Partition].Oldest.At.IsZero() {
 			t.Errorf("the first look is not whole: %+v", g)
 		}
 	})

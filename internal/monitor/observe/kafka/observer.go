@@ -102,6 +102,7 @@ func (o *Observer) Observe(ctx context.Context) *snapshot.Snapshot {
 	anyListed := o.readGroups(ctx, snap)
 	o.readTopics(ctx, snap)
 	o.verifyNotes(ctx, snap)
+	addUnassigned(snap)
 	o.readInventory(ctx, snap)
 	var configs sync.WaitGroup
 	configs.Go(func() { o.readConfigs(ctx, snap) })
@@ -109,6 +110,7 @@ func (o *Observer) Observe(ctx context.Context) *snapshot.Snapshot {
 	configs.Wait()
 	o.readLocalStarts(ctx, snap)
 	o.probe(ctx, snap)
+	o.markUnreadable(snap)
 	o.noteLimits(snap, logDirsNote)
 
 	if !anyListed && len(snap.Groups)+len(snap.Problems) == 0 && len(o.config.Groups) == 0 && o.logDirsRefusal.denied {
