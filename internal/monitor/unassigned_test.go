@@ -10,7 +10,7 @@ import (
 	"github.com/headway/headway/internal/testkit/kafkatest"
 )
 
-func TestPartitionsThatNobodyWasGivenStillExist(t *testing.T) {
+func TestBrokerPartitionsThatNobodyWasGivenStillExist(t *testing.T) {
 	t.Parallel()
 	c := kafkatest.Shared(t)
 	group, topic := c.Name(t, "group"), c.Topic(t, 2, nil)
@@ -37,7 +37,7 @@ func TestPartitionsThatNobodyWasGivenStillExist(t *testing.T) {
 	equal(t, "unassigned once taken", hasCause(g, report.Unassigned), false)
 }
 
-func TestAnAbortedTailIsUnknownWithoutRead(t *testing.T) {
+func TestBrokerAnAbortedTailIsUnknownWithoutRead(t *testing.T) {
 	t.Parallel()
 	c := kafkatest.Shared(t)
 	group, topic := c.Name(t, "group"), c.Topic(t, 1, nil)

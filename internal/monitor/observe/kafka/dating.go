@@ -150,6 +150,8 @@ func (d *dating) needsFetch(p *partition, now int64) bool {
 		return d.search.done(now) || d.search.steps >= stepsBeforeFetch
 	case d.scan.skipAborted || d.offset() < p.Stable && p.Stable < p.End && d.firstRound < d.lastRound:
 		return true // Any number of records may be aborted, and only a fetch shows that.
+	case d.neighbours.follower.offset == p.End-1 || d.firstRound < d.lastRound && p.memory.logs[p.number].idle:
+		return true // One burst and a last offset, or a backlog that stands on a quiet log, may be an aborted transaction.
 	default: // Many offsets that follow closely cannot all be markers.
 		return d.neighbours.end > 0 && d.neighbours.follower.offset-d.offset() <= shortTail
 	}
