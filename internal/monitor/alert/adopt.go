@@ -48,7 +48,7 @@ func (t *tracker) adopt(found []stored, v *board.View, now time.Time) (adopted i
 			adopted++
 		}
 		if f.clusterID == w.id {
-			w.limits.give(f.limits, f.limit)
+			w.limits.give(f.limits, f.problem)
 		}
 	}
 	return adopted

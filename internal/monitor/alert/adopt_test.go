@@ -27,7 +27,7 @@ func TestAlertsOfAnotherClusterOfTheSameNameAreLeftAlone(t *testing.T) {
 		r.clusterID = "one"
 		r.rounds(3, of(stalled("a")))
 		r.rounds(60, of(healthy("a")))
-		r.wantAlerts("+HeadwayMonitorBlind@", "-HeadwayMonitorBlind@", "+HeadwayGroupStalled a", "-HeadwayGroupStalled a")
+		r.wantAlerts("+HeadwayMonitorBlind problem@", "-HeadwayMonitorBlind problem@", "+HeadwayGroupStalled a", "-HeadwayGroupStalled a")
 	})
 }
 
@@ -61,7 +61,7 @@ func TestBlindnessIsToldOnceThoughTheIDIsLearnedMeanwhile(t *testing.T) {
 			r.rounds(10, of(unreadable("a", report.Denied)))
 		}
 		r.rounds(calmRounds, of(healthy("a")))
-		r.wantAlerts("+HeadwayMonitorBlind@", "-HeadwayMonitorBlind@")
+		r.wantAlerts("+HeadwayMonitorBlind problem@", "-HeadwayMonitorBlind problem@")
 		r.wantMessages("opened 1", "closed 1")
 	})
 }
@@ -74,5 +74,18 @@ func TestAnotherClusterUnderTheNameIsNoRecovery(t *testing.T) {
 		if closing := r.wantMessages("opened 1", "closed 1")[1].Incidents[0]; closing.Summary != "The cluster is no longer watched" {
 			t.Errorf("the closing is %+v", closing)
 		}
+	})
+}
+
+func TestMonitorsThatStartBlindDoNotShareAnAlert(t *testing.T) {
+	withRig(t, func(_ *testing.T, r *rig) {
+		r.clusterID = ""
+		for _, address := range []string{"eu:9092", "eu:9092", "us:9092"} {
+			r.restart(time.Second)
+			r.rounds(3, report.Report{Problems: []report.Problem{{Kind: report.Unreachable, Message: "cannot connect to " + address}}})
+		}
+		r.clusterID = "one"
+		r.rounds(8, of(healthy("a")))
+		r.wantAlerts("+HeadwayMonitorBlind problem@", "+HeadwayMonitorBlind problem@", "-HeadwayMonitorBlind problem@")
 	})
 }

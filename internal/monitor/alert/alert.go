@@ -34,8 +34,9 @@ type subject struct {
 	clusterID string
 	// wholeCluster is not implied by an empty name, which a group can have.
 	wholeCluster bool
-	// limit tells one warning of a cluster's lasting limits from another.
-	limit string
+	// problem is a digest that tells a cluster's warnings of limits apart, and the
+	// blindness of monitors that have yet to learn which cluster they watch.
+	problem string
 }
 
 func (s subject) withoutClusterID() subject {
@@ -59,8 +60,8 @@ func (s subject) noun() string {
 // gives the incident's.
 func (s subject) id(alertName string) string {
 	parts := []string{strconv.FormatBool(s.wholeCluster), s.Cluster, s.Vhost, s.Name, alertName}
-	if s.clusterID != "" || s.limit != "" {
-		parts = append(parts, s.clusterID, s.limit)
+	if s.clusterID != "" || s.problem != "" {
+		parts = append(parts, s.clusterID, s.problem)
 	}
 	return digest(parts...)
 }

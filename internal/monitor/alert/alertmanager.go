@@ -192,7 +192,7 @@ func posted(a *alert, dashboard string, now time.Time) postedAlert {
 	p := postedAlert{
 		Labels: map[string]string{
 			"alertname": a.rule.name, "severity": string(a.rule.severity), "cluster": a.Cluster, "group": a.Name, "vhost": a.Vhost,
-			"cluster_id": a.clusterID, "limit": a.limit,
+			"cluster_id": a.clusterID, "problem": a.problem,
 		},
 		Annotations: map[string]string{
 			"id": a.id(), "summary": a.summary, "cause": a.cause, "description": a.diagnosis, "evidence": strings.Join(a.evidence, "\n"),
@@ -217,7 +217,7 @@ func (p *postedAlert) stored() (stored, bool) {
 		return s, false
 	}
 	s.Cluster, s.Vhost, s.Name, s.wholeCluster = p.Labels["cluster"], p.Labels["vhost"], p.Labels["group"], s.rule.read == nil
-	s.clusterID, s.limit = p.Labels["cluster_id"], p.Labels["limit"]
+	s.clusterID, s.problem = p.Labels["cluster_id"], p.Labels["problem"]
 	notes := p.Annotations
 	s.startedAt = p.StartsAt
 	s.details = details{

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/monitor/board"
 	"github.com/headway/headway/internal/monitor/phrase"
 	"github.com/headway/headway/internal/monitor/report"
 )
@@ -93,4 +94,28 @@ func describeProblems(summary string, problems []report.Problem) details {
 		d.evidence = append(d.evidence, "and "+human.Count(int64(more))+" more")
 	}
 	return d
+}
+
+func (t *tracker) readSight(c *board.Cluster, w *watch, r round) {
+	whole, calm := clusterSubject(c.Name), (sightRounds-1)*r.interval
+	whole.clusterID = w.id
+	blind, partlyBlind := w.sight.read()
+	t.apply(whole, partlyBlindRule, partlyBlind, r, calm, w.sight.describe)
+	t.readLimits(c, w, whole, r, calm)
+
+	// Blindness that began before the cluster's ID was known keeps its subject to the end.
+	told := false
+	for s, in := range t.incidents {
+		if s.Cluster == c.Name && s.problem != "" && in.condition(blindRule) != nil {
+			t.advance(s, blindRule, blind, r, calm, w.sight.describe)
+			told = told || !in.inherited
+		}
+	}
+	switch {
+	case blind == holds && told:
+		blind = lingers
+	case blind == holds && !w.identified:
+		whole.problem = digest(w.sight.describe().evidence[0]) // It names the address.
+	}
+	t.apply(whole, blindRule, blind, r, calm, w.sight.describe)
 }

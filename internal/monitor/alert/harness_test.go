@@ -195,8 +195,8 @@ func (r *rig) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func (r *rig) hold(a postedAlert) {
 	key := strings.TrimSpace(a.Labels["alertname"] + " " + a.Labels["group"])
-	if a.Labels["limit"] != "" {
-		key += " " + a.Labels["limit"]
+	if a.Labels["problem"] != "" {
+		key += " " + a.Labels["problem"]
 	}
 	if id := a.Labels["cluster_id"]; id != "one" {
 		key += "@" + id
@@ -220,7 +220,7 @@ func (r *rig) expire() {
 	}
 }
 
-var limitDigest = regexp.MustCompile(` [0-9a-f]{16}`)
+var problemDigest = regexp.MustCompile(` [0-9a-f]{16}`)
 
 func (r *rig) takeTransitions() []string {
 	synctest.Wait()
@@ -230,7 +230,7 @@ func (r *rig) takeTransitions() []string {
 	taken := r.transitions
 	r.transitions = nil
 	for i := range taken {
-		taken[i] = limitDigest.ReplaceAllString(taken[i], " limit")
+		taken[i] = problemDigest.ReplaceAllString(taken[i], " problem")
 	}
 	return slices.Sorted(slices.Values(taken))
 }

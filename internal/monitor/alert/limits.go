@@ -2,7 +2,9 @@ package alert
 
 import (
 	"slices"
+	"time"
 
+	"github.com/headway/headway/internal/monitor/board"
 	"github.com/headway/headway/internal/monitor/report"
 )
 
@@ -13,7 +15,7 @@ type limits map[string]*limit
 
 // limit is kept under the digest of its problem's message.
 type limit struct {
-	// warning is the limit of the subject that tells of it.
+	// warning is the problem of the subject that tells of it.
 	warning string
 	// absent counts the rounds that showed it to be gone.
 	absent int
@@ -85,4 +87,37 @@ func describeLimits(problems []report.Problem) details {
 	d := describeProblems(summary, problems)
 	d.limits = limitKeys(problems)
 	return d
+}
+
+func (t *tracker) readLimits(c *board.Cluster, w *watch, whole subject, r round, calm time.Duration) {
+	var lost []report.Problem
+	lost, w.extras = lostExtras(c.Report, w.extras)
+	if w.sight.blind() {
+		return // Its alert names the limits.
+	}
+	// An outage can hide a limit, or pass for the loss of an optional right.
+	absent := unknown
+	if len(w.sight.outages) == 0 {
+		absent = over
+		w.limits.age()
+	} else {
+		lost = nil
+	}
+	about := func(warning string) subject {
+		s := whole
+		s.problem = warning
+		return s
+	}
+	warnings := w.limits.assign(slices.Concat(w.sight.limits, lost), func(warning string) bool {
+		told := t.incidents[about(warning)].condition(partlyBlindRule)
+		return told != nil && told.open
+	})
+	for warning, problems := range warnings {
+		t.advance(about(warning), partlyBlindRule, holds, r, calm, func() details { return describeLimits(problems) })
+	}
+	for s := range t.incidents {
+		if s.problem != "" && s.Cluster == c.Name && (s != about(s.problem) || warnings[s.problem] == nil) {
+			t.advance(s, partlyBlindRule, absent, r, calm, nil)
+		}
+	}
 }

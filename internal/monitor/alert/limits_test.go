@@ -9,7 +9,7 @@ import (
 	"github.com/headway/headway/internal/monitor/report"
 )
 
-const limitOpens, limitCloses = "+HeadwayMonitorPartlyBlind limit", "-HeadwayMonitorPartlyBlind limit"
+const limitOpens, limitCloses = "+HeadwayMonitorPartlyBlind problem", "-HeadwayMonitorPartlyBlind problem"
 
 func denied(name string) report.Group {
 	g := unreadable(name, report.Denied)

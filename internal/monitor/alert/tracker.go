@@ -164,45 +164,6 @@ func (t *tracker) whyGone(in *incident, s *sight, now time.Time) string {
 	return "The " + in.noun() + " has not been listed for a day: it was deleted, or the monitor may not see it"
 }
 
-func (t *tracker) readSight(c *board.Cluster, w *watch, r round) {
-	whole, calm := clusterSubject(c.Name), (sightRounds-1)*r.interval
-	whole.clusterID = w.id
-	blind, partlyBlind := w.sight.read()
-	t.apply(whole, blindRule, blind, r, calm, w.sight.describe)
-	t.apply(whole, partlyBlindRule, partlyBlind, r, calm, w.sight.describe)
-
-	var lost []report.Problem
-	lost, w.extras = lostExtras(c.Report, w.extras)
-	if w.sight.blind() {
-		return // Its alert names the limits.
-	}
-	// An outage can hide a limit, or pass for the loss of an optional right.
-	absent := unknown
-	if len(w.sight.outages) == 0 {
-		absent = over
-		w.limits.age()
-	} else {
-		lost = nil
-	}
-	about := func(warning string) subject {
-		s := whole
-		s.limit = warning
-		return s
-	}
-	warnings := w.limits.assign(slices.Concat(w.sight.limits, lost), func(warning string) bool {
-		told := t.incidents[about(warning)].condition(partlyBlindRule)
-		return told != nil && told.open
-	})
-	for warning, problems := range warnings {
-		t.advance(about(warning), partlyBlindRule, holds, r, calm, func() details { return describeLimits(problems) })
-	}
-	for s := range t.incidents {
-		if s.limit != "" && s.Cluster == c.Name && (s != about(s.limit) || warnings[s.limit] == nil) {
-			t.advance(s, partlyBlindRule, absent, r, calm, nil)
-		}
-	}
-}
-
 func (t *tracker) readGroups(c *board.Cluster, w *watch, r round) (listed map[report.ID]bool) {
 	listed = make(map[report.ID]bool, len(c.Report.Groups))
 	for i := range c.Report.Groups {

@@ -102,7 +102,7 @@ func TestIgnoranceResolvesNothing(t *testing.T) {
 		"a dark cluster":   {report.Report{Groups: []report.Group{unreadable("a", report.Unreachable)}, Problems: problem(report.Unreachable)}, 200, "Blind"},
 		"a failed listing": {report.Report{Groups: []report.Group{healthy("b")}, Problems: problem(report.Unreachable)}, 200, "PartlyBlind"},
 		"one broker down":  {of(partial), 200, "PartlyBlind"},
-		"a revoked ACL":    {of(unreadable("a", report.Denied), healthy("b")), 200, "PartlyBlind limit"},
+		"a revoked ACL":    {of(unreadable("a", report.Denied), healthy("b")), 200, "PartlyBlind problem"},
 		"an unknown state": {of(found(late("a", 0), report.Unknown)), 200, ""},
 		"a stale report":   {blind: "Blind"},
 	} {
@@ -131,7 +131,7 @@ func TestFirstRoundThatNeverEndsIsBlindness(t *testing.T) {
 		time.Sleep(3 * interval)
 		r.wantAlerts()
 		time.Sleep(3 * interval)
-		r.wantAlerts("+HeadwayMonitorBlind@")
+		r.wantAlerts("+HeadwayMonitorBlind problem@")
 	})
 }
 
@@ -266,10 +266,10 @@ func TestRestartInTheDarkKeepsAlertsPastTheirLease(t *testing.T) {
 		r.restart(lease - 10*time.Minute)
 		r.clusterID = ""
 		r.rounds(120, report.Report{Problems: problem(report.Unreachable)})
-		r.wantAlerts("+HeadwayGroupStalled a", "+HeadwayMonitorBlind@")
+		r.wantAlerts("+HeadwayGroupStalled a", "+HeadwayMonitorBlind problem@")
 		r.clusterID = "one"
 		r.rounds(calmRounds, of(healthy("a")))
-		r.wantAlerts("-HeadwayGroupStalled a", "-HeadwayMonitorBlind@")
+		r.wantAlerts("-HeadwayGroupStalled a", "-HeadwayMonitorBlind problem@")
 	})
 }
 
