@@ -16,12 +16,7 @@ import (
 	"github.com/headway/headway/internal/names"
 )
 
-const (
-	plaintext = "PLAINTEXT"
-	// anyName is nobody's group or topic, so only a grant on all of them covers it.
-	// Brokers filter their lists in silence, and this is how to learn whether they do.
-	anyName = "0.headway-check"
-)
+const plaintext = "PLAINTEXT"
 
 // The monitor's rights.
 var (
@@ -80,7 +75,7 @@ func (k Kafka) Monitor(ctx context.Context) []Result {
 	defer observer.Close()
 	snap := observer.Observe(ctx)
 	groups, topics := k.inUse(snap)
-	access, problem := observer.Access(ctx, append(slices.Clip(groups), anyName), append(slices.Clip(topics), anyName))
+	access, problem := observer.Access(ctx, withSamples(groups, k.Config.GroupScope), withSamples(topics, k.Config.TopicScope))
 	if problem != nil {
 		return []Result{failure(Connection, *problem)}
 	}
@@ -88,7 +83,7 @@ func (k Kafka) Monitor(ctx context.Context) []Result {
 	results := slices.Concat(
 		k.connection(access),
 		k.judge(describeGroup, groups, access.Groups), k.hiddenGroups(snap, access),
-		k.judge(describeTopic, topics, access.Topics), k.hiddenTopics(snap, access),
+		k.judge(describeTopic, topics, access.Topics), k.hiddenTopics(snap, access, observer.CommitsMayBeHidden()),
 		k.judge(seeDisks, []string{cluster}, map[string]kafka.Rights{cluster: access.Cluster}),
 		k.judge(seeRetention, topics, access.Topics),
 	)
@@ -109,6 +104,9 @@ func (k Kafka) inUse(snap *snapshot.Snapshot) (groups, topics []string) {
 		for _, position := range g.Positions {
 			read[position.Topic] = true
 		}
+		for _, name := range g.Subscribed {
+			read[name] = true
+		}
 	}
 	slices.Sort(groups)
 	return slices.Compact(groups), slices.Sorted(maps.Keys(read))
@@ -116,23 +114,51 @@ func (k Kafka) inUse(snap *snapshot.Snapshot) (groups, topics []string) {
 
 func describes(rights kafka.Rights) bool { return rights.Allow(kmsg.ACLOperationDescribe).Or(false) }
 
+func withSamples(inUse []string, scope kafka.Scope) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(inUse, scope.Samples()))))
+}
+
 func (k Kafka) hiddenGroups(snap *snapshot.Snapshot, access *kafka.Access) []Result {
+	denied := k.Config.GroupScope.Denied(access.Groups)
 	switch {
-	case len(k.Config.Groups) > 0 || describes(access.Groups[anyName]):
+	case len(k.Config.Groups) > 0 || denied == nil:
 		return nil
 	case describes(access.Cluster) && len(snap.Groups) > 0:
 		return nil // The list is whole, and each group in it has been judged.
 	case describes(access.Cluster):
-		return []Result{k.mend(describeGroup, nil, Degraded, "No Describe on every group. There is none to watch now, but a new one may be denied.")}
+		return k.mendScope(describeGroup, denied, Degraded, "There is none to watch now, but a new one may be denied.")
 	case len(snap.Groups) == 0:
-		return []Result{k.mend(describeGroup, nil, Failed, "No group is visible, and the brokers hide those that lack Describe.")}
+		return k.mendScope(describeGroup, denied, Failed, "No group is visible, and the brokers hide those that lack Describe.")
 	default:
-		return []Result{k.mend(describeGroup, nil, Degraded, "No Describe on every group. The brokers hide those that lack it, so there may be more.")}
+		return k.mendScope(describeGroup, denied, Failed, "The brokers hide those that lack it, so there may be more. "+
+			"If the principal is limited on purpose, name its groups, as arguments or with --include-group.")
 	}
 }
 
-func (k Kafka) hiddenTopics(snap *snapshot.Snapshot, access *kafka.Access) []Result {
-	if describes(access.Topics[anyName]) {
+// mendScope returns the way to grant a right on a part of the groups or topics.
+func (k Kafka) mendScope(r right, denied *kafka.Scope, status Status, consequence string) (results []Result) {
+	message := func(part kafka.Scope) string {
+		return fmt.Sprintf("No %s on %s. %s", r.name, names.Escape(part.Words(r.resource)), consequence)
+	}
+	if denied.Everything() || len(denied.Prefixes) > mostNamed {
+		return []Result{k.mend(r, nil, status, message(*denied))}
+	}
+	if len(denied.Names) > 0 {
+		results = append(results, k.mend(r, denied.Names, status, message(kafka.Scope{Names: denied.Names})))
+	}
+	if len(denied.Prefixes) > 0 {
+		result := k.mend(r, denied.Prefixes, status, message(kafka.Scope{Prefixes: denied.Prefixes}))
+		if result.Command != nil {
+			result.Command = append(result.Command, "--resource-pattern-type prefixed")
+		}
+		results = append(results, result)
+	}
+	return results
+}
+
+func (k Kafka) hiddenTopics(snap *snapshot.Snapshot, access *kafka.Access, hidingNow bool) []Result {
+	denied := k.Config.TopicScope.Denied(access.Topics)
+	if denied == nil {
 		return nil
 	}
 	var bare []string
@@ -147,10 +173,18 @@ func (k Kafka) hiddenTopics(snap *snapshot.Snapshot, access *kafka.Access) []Res
 			bare = append(bare, g.Name)
 		}
 	}
-	if len(bare) > 0 {
-		return []Result{k.mend(describeTopic, nil, Unknown, fmt.Sprintf("No topic of %s is visible, and the brokers hide those that lack Describe.", some(group, bare)))}
+	const onPurpose = " If the principal is limited on purpose, name its topics with --include-topic."
+	switch {
+	case len(bare) > 0:
+		return k.mendScope(describeTopic, denied, Unknown,
+			fmt.Sprintf("No topic of %s is visible, and the brokers hide those that lack Describe.", some(group, bare)))
+	case hidingNow:
+		return k.mendScope(describeTopic, denied, Failed,
+			"The brokers hide commits on those that lack it, so a group with no members may have more lag than is shown."+onPurpose)
+	default:
+		return k.mendScope(describeTopic, denied, Degraded,
+			"The brokers hide commits on those that lack it, so a group cannot be called healthy while it has no members."+onPurpose)
 	}
-	return []Result{k.mend(describeTopic, nil, Degraded, "No Describe on every topic. The brokers hide commits on those that lack it, so a group may have more lag than is shown.")}
 }
 
 // measurement gives what went wrong in a look, besides that which the other results explain.

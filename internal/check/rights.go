@@ -66,9 +66,11 @@ func (k Kafka) judge(r right, resources []string, rights map[string]kafka.Rights
 	return results
 }
 
+// mostNamed is the most resources that a command lists.
+const mostNamed = 20
+
 // mend returns a result with the way to grant a right. No resources means all.
 func (k Kafka) mend(r right, resources []string, status Status, message string) Result {
-	const mostNamed = 20
 	result := Result{Subject: Permission, Status: status, Needed: r.needed && status != Degraded, Message: message}
 	if k.Mechanism == "AWS_MSK_IAM" { // ACLs do not apply to such a login.
 		result.Fix = fmt.Sprintf("Allow kafka-cluster:%s in the IAM policy.", r.action)

@@ -98,11 +98,19 @@ func TestCheckNamesEachMissingRight(t *testing.T) {
 			[]kfake.ACL{everyTopic}, "billing", exitCouldNotTell, []string{"failed Describe --group billing", noDisks, noTopics},
 		},
 		"none on topics": {
-			[]kfake.ACL{everyGroup, theCluster}, "", exitCouldNotTell, []string{"failed Describe --topic orders", "degraded Describe --topic '*'", noRetention, noRecords},
+			[]kfake.ACL{everyGroup, theCluster}, "", exitCouldNotTell, []string{"failed Describe --topic orders", "failed Describe --topic '*'", noRetention, noRecords},
 		},
 		"some names": {
-			[]kfake.ACL{allow(mayDescribe, onGroup, "billing"), allow(mayDescribe, onTopic, "orders")}, "--describe-only", exitDone,
-			[]string{"degraded Describe --group '*'", "degraded Describe --topic '*'", noDisks, noRetention},
+			[]kfake.ACL{allow(mayDescribe, onGroup, "billing"), allow(mayDescribe, onTopic, "orders")}, "--describe-only", exitCouldNotTell,
+			[]string{"failed Describe --group '*'", "failed Describe --topic '*'", noDisks, noRetention},
+		},
+		"some names, on purpose": {
+			[]kfake.ACL{allow(mayDescribe, onGroup, "billing"), allow(mayDescribe, onTopic, "orders")},
+			"--describe-only --include-group billing --include-topic orders", exitDone, []string{noDisks, noRetention},
+		},
+		"less than a pattern": {
+			[]kfake.ACL{allow(mayDescribe, onGroup, "billing"), everyTopic}, "--describe-only --include-group bill*", exitCouldNotTell,
+			[]string{"failed Describe --group bill --resource-pattern-type prefixed", noDisks, noRetention},
 		},
 		"the least": {[]kfake.ACL{everyGroup, everyTopic}, "", exitDone, []string{noDisks, noRetention, noRecords}},
 		"all": {

@@ -165,7 +165,7 @@ func nothingToWatch(r *report.Report) bool {
 	})
 }
 
-const noGroups = "The cluster has no consumer groups, or none that you may describe."
+const noGroups = "The cluster lists no consumer groups."
 
 // emptiness says that a cluster has nothing to watch.
 func (s *source) emptiness() string {

@@ -94,7 +94,7 @@ groups:
 - {match: bill-*, objective: 1m}
 - {match: shop-*, objective: 1m}`, c.address)
 	out := headway(t, "check", "--config", file).exits(t, exitDone).stdout
-	mentions(t, regexp.MustCompile(`(?s)\(/.*?:\s*`).ReplaceAllString(out, "(F:"),
+	mentions(t, regexp.MustCompile(`(?s)\(/.*?:\s*(\d+)\s*\)`).ReplaceAllString(out, "(F:$1)"),
 		"ok exclude-group (F:2) tmp matches tmp.", "degraded exclude-group (F:2) 'temp-*' matches nothing.",
 		"and more.", "ok match (F:4) 'bill-*' matches bill-", "degraded match (F:5) 'shop-*' matches no group")
 	mentions(t, headway(t, "lag", "--config", file).exits(t, exitDone).stderr, "'shop-*' matches no group")

@@ -53,6 +53,8 @@ func (s *source) observerConfig(recallPast bool) kafka.Config {
 		Groups:        s.named,
 		WantGroup:     s.wantsGroup,
 		WantTopic:     s.topics.predicate(),
+		GroupScope:    s.groups.scope(),
+		TopicScope:    s.topics.scope(),
 		DescribeOnly:  s.describeOnly,
 		RecallPast:    recallPast,
 		ReadCommitted: s.settings.Isolation == assess.ReadCommitted,

@@ -138,10 +138,9 @@ func TestBrokerEachProtocolIsDescribedByItsOwnCall(t *testing.T) {
 	equal(t, "kind", w.until(consumer, settled(3)).Kind, report.Consumer)
 }
 
-func TestBrokerShareGroupLagIsTheBrokers(t *testing.T) {
-	t.Parallel()
-	c := kafkatest.Shared(t)
-	group, topic := c.Name(t, "share"), c.Topic(t, 1, nil)
+// shareAll adds a member to a share group, which accepts the topic's n records.
+func shareAll(t *testing.T, c *kafkatest.Cluster, group, topic string, n int) *kgo.Client {
+	t.Helper()
 	request := kmsg.NewPtrIncrementalAlterConfigsRequest()
 	request.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
 		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group,
@@ -150,17 +149,25 @@ func TestBrokerShareGroupLagIsTheBrokers(t *testing.T) {
 	response, err := request.RequestWith(t.Context(), c.Client(t))
 	must(t, err)
 	must(t, kerr.ErrorForCode(response.Resources[0].ErrorCode))
-	c.ProduceAt(t, topic, 0, every(time.Second, ago(time.Hour), 130)...)
 
 	member := c.Client(t, kgo.ShareGroup(group), kgo.ConsumeTopics(topic), kgo.FetchMaxWait(100*time.Millisecond))
 	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
 	defer cancel()
-	for accepted := 0; accepted < 130; {
+	for accepted := 0; accepted < n; {
 		records := member.PollFetches(ctx).Records()
 		member.MarkAcks(kgo.AckAccept, records...)
 		must(t, errors.Join(ctx.Err(), member.FlushAcks(ctx)))
 		accepted += len(records)
 	}
+	return member
+}
+
+func TestBrokerShareGroupLagIsTheBrokers(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Shared(t)
+	group, topic := c.Name(t, "share"), c.Topic(t, 1, nil)
+	c.ProduceAt(t, topic, 0, every(time.Second, ago(time.Hour), 130)...)
+	member := shareAll(t, c, group, topic, 130)
 	g := watch(t, c, group).until(group, func(g *report.Group) bool { return g.Lag.Or(1) == 0 })
 	equal(t, "kind", g.Kind, report.Share)
 	known(t, "members", g.Members, 1)

@@ -85,7 +85,7 @@ func TestRealLimitedPrincipal(t *testing.T) {
 	c.Commit(t, "hr-sync", secret, offsets{0: 0})
 
 	t.Run("no rights", func(t *testing.T) {
-		wantProblem(t, watch(t, c).round().Problems, report.Denied, "Describe ACL on the cluster")
+		wantProblem(t, watch(t, c).round().Problems, report.Denied, "Describe ACL on every group")
 		r := watch(t, c, "hr-sync").round()
 		wantProblem(t, append(r.Problems, groupIn(t, r, "hr-sync").Problems...), report.Denied, "Describe ACL on group hr-sync")
 	})

@@ -28,8 +28,9 @@ type readers struct {
 func findReaders(ctx context.Context, cluster kafka.Config, topics []string) (readers, error) {
 	observer, err := kafka.New(kafka.Config{
 		Brokers: cluster.Brokers, ClientOptions: cluster.ClientOptions, DescribeOnly: true, MaxProbes: 1,
-		WantGroup: func(group string) bool { return !strings.HasPrefix(group, GroupPrefix) },
-		WantTopic: func(topic string) bool { return slices.Contains(topics, topic) },
+		WantGroup:  func(group string) bool { return !strings.HasPrefix(group, GroupPrefix) },
+		WantTopic:  func(topic string) bool { return slices.Contains(topics, topic) },
+		TopicScope: kafka.Scope{Names: topics},
 	})
 	if err != nil {
 		return readers{}, err
@@ -72,14 +73,12 @@ func (r readers) of(topic string) []string { return slices.Sorted(maps.Keys(r.by
 
 // hiddenFrom says why the brokers may leave groups out in silence, or is empty.
 func hiddenFrom(ctx context.Context, observer *kafka.Observer) string {
-	// This is nobody's group, so only a grant on all of them covers it.
-	const anyGroup = "0.headway-check"
-	access, problem := observer.Access(ctx, []string{anyGroup}, nil)
+	access, problem := observer.Access(ctx, []string{kafka.AnyName}, nil)
 	if problem != nil {
 		return problem.Message
 	}
 	describes := func(r kafka.Rights) bool { return r.Allow(kmsg.ACLOperationDescribe).Or(false) }
-	if !describes(access.Groups[anyGroup]) && !describes(access.Cluster) {
+	if !describes(access.Groups[kafka.AnyName]) && !describes(access.Cluster) {
 		return "Without Describe on every group, the brokers hide them."
 	}
 	return ""

@@ -115,10 +115,11 @@ components:
     Method: {type: string, description: "How the time lag was obtained: none, search, fetch or observed."}
     Report:
       type: object
-      required: [observed_at, groups]
+      required: [observed_at, groups, partial]
       properties:
         observed_at: {$ref: "#/components/schemas/Time"}
         groups: {type: array, items: {$ref: "#/components/schemas/Group"}}
+        partial: {type: boolean, description: There may be groups or queues that are not listed. The problems say why.}
         disks: {type: array, items: {$ref: "#/components/schemas/Disk"}}
         problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
     Group:

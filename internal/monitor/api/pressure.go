@@ -96,6 +96,11 @@ func everyReader(view *board.View, query url.Values, topic string) (readers []*r
 			missing = fmt.Errorf("group %s could not be read, and may be a reader of the topic: name the groups that count, as in &group=billing", g.Name)
 		}
 	}
+	for i := range view.Report.Groups {
+		if g := &view.Report.Groups[i]; len(readers) == 0 && missing == nil && scope.Holds(g) && hidesTopics(g) {
+			missing = fmt.Errorf("the topic may be hidden from the monitor: %s", g.Problems[0].Message)
+		}
+	}
 	if len(readers) == 0 && missing == nil {
 		missing = refusal{http.StatusNotFound, "no watched group reads this topic"}
 	}
@@ -113,7 +118,7 @@ func namedReaders(view *board.View, query url.Values, topic string) (readers []*
 		case slices.Contains(readers, g):
 		case pressure.Reads(g, topic):
 			readers = append(readers, g)
-		case unread(g):
+		case unread(g) || hidesTopics(g):
 			err = fmt.Errorf("group %s is unknown: %s", g.Name, g.Reason)
 		default:
 			err = refusal{http.StatusNotFound, fmt.Sprintf("group %s does not read this topic", g.Name)}
@@ -129,4 +134,9 @@ func namedReaders(view *board.View, query url.Values, topic string) (readers []*
 // unread reports whether it is not even known which topics the group reads.
 func unread(g *report.Group) bool {
 	return g.Kind != report.Queue && len(g.Partitions) == 0 && len(g.Problems) > 0
+}
+
+// hidesTopics reports whether a group may read more topics than it shows.
+func hidesTopics(g *report.Group) bool {
+	return g.Kind != report.Queue && slices.ContainsFunc(g.Problems, func(p report.Problem) bool { return p.Kind == report.Denied })
 }

@@ -94,6 +94,7 @@ func (a *Assessor) Assess(snap *snapshot.Snapshot) *report.Report {
 	a.groups = known
 	out.Groups = append(out.Groups, r.assessQueues()...)
 	slices.SortFunc(out.Groups, report.WorstFirst)
+	out.Partial = out.MayHideGroups()
 	return out
 }
 

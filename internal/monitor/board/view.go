@@ -42,7 +42,7 @@ func newView(clusters []Cluster, ready bool) *View {
 	for i := range clusters {
 		switch c := &clusters[i]; {
 		case c.Rounds == 0:
-			c.Report = &report.Report{Groups: []report.Group{}, Problems: []report.Problem{{
+			c.Report = &report.Report{Groups: []report.Group{}, Partial: true, Problems: []report.Problem{{
 				Kind: report.WarmingUp, Message: "the first round has not ended yet", Fix: "Try again in a few seconds.",
 			}}}
 		case c.Stale:
@@ -60,7 +60,7 @@ func withdrawn(old *report.Report, interval time.Duration) *report.Report {
 		Message: "no round has ended for over " + human.Duration(StaleAfter(interval)),
 		Fix:     "Check the monitor's log, and that it has CPU to run on. A large cluster may need a longer --interval.",
 	}}
-	r := &report.Report{ObservedAt: old.ObservedAt, Groups: make([]report.Group, len(old.Groups)), Problems: problems}
+	r := &report.Report{ObservedAt: old.ObservedAt, Groups: make([]report.Group, len(old.Groups)), Partial: true, Problems: problems}
 	for i := range old.Groups {
 		g := &old.Groups[i]
 		r.Groups[i] = report.Group{

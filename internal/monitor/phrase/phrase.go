@@ -76,13 +76,21 @@ func TimeLag(t report.TimeLag) string {
 	return Figure(t.TimeLagSeconds, human.Seconds)
 }
 
+// LeavesOut reports whether a group's totals may lack some of its partitions.
+func LeavesOut(g *report.Group) bool {
+	return g.UnmeasuredPartitions > 0 || g.Kind != report.Queue && len(g.Problems) > 0
+}
+
 // Total marks a group's figure that leaves partitions out.
 func Total(g *report.Group, figure string) string {
-	if g.UnmeasuredPartitions > 0 && figure != Dash {
+	if LeavesOut(g) && figure != Dash {
 		return AtLeast + figure
 	}
 	return figure
 }
+
+// Partial is what must go with a list that may not be whole.
+func Partial(noun Noun) string { return "There may be " + noun.Many + " that the monitor cannot see." }
 
 // Forecast writes a time that is still to come.
 func Forecast(seconds float64) string { return About + human.Seconds(seconds) }

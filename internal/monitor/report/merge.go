@@ -24,6 +24,7 @@ func Merge(clusters []string, reports []*Report) *Report {
 		}
 	}
 	slices.SortFunc(merged.Groups, WorstFirst)
+	merged.Partial = merged.MayHideGroups()
 	return merged
 }
 

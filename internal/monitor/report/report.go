@@ -17,7 +17,9 @@ type Report struct {
 	ObservedAt time.Time `json:"observed_at"`
 	// Groups are ordered worst first.
 	Groups []Group `json:"groups"`
-	Disks  []Disk  `json:"disks,omitempty"`
+	// Partial is [Report.MayHideGroups], for those who read the JSON.
+	Partial bool   `json:"partial"`
+	Disks   []Disk `json:"disks,omitempty"`
 	// Problems are failures that belong to no group listed here: the cluster,
 	// a broker, or a group that was asked for and does not exist.
 	Problems []Problem `json:"problems,omitempty"`

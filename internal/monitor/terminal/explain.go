@@ -23,6 +23,7 @@ func (p *Page) Explain(r *report.Report, showHealthy bool) {
 			shown = append(shown, g)
 		}
 	}
+	p.headline(r)
 	if len(shown) > 1 {
 		p.summary(shown)
 	}

@@ -24,6 +24,7 @@ func (p *Page) Lag(r *report.Report, allPartitions bool) {
 	if len(groups) == 0 {
 		return
 	}
+	p.headline(r)
 	p.summary(groups)
 
 	partitions, headings := 0, 0

@@ -12,6 +12,14 @@ import (
 
 type groupColumn = column[*report.Group]
 
+// headline warns, above a list, that it may not be whole.
+func (p *Page) headline(r *report.Report) {
+	if r.MayHideGroups() && len(r.Groups) > 0 {
+		p.remark(join(yellow.of("Partial list."), plain.of(" "+phrase.Partial(phrase.NounFor(r.Groups)))))
+		p.Break()
+	}
+}
+
 // summary is one row per group. Queues have a table of their own, and the table
 // with the worst row comes first.
 func (p *Page) summary(groups []*report.Group) {
@@ -91,7 +99,7 @@ func (p *Page) legend(groups []*report.Group) {
 	}
 	explain(about+" estimate", func(g *report.Group) bool { return estimated(g.TimeLag) && !phrase.Floor(g.TimeLag) })
 	explain(atLeast+" at least", func(g *report.Group) bool { return phrase.Floor(g.TimeLag) })
-	explain(atLeast+" leaves partitions out", func(g *report.Group) bool { return g.UnmeasuredPartitions > 0 && g.Lag.Known() })
+	explain(atLeast+" leaves partitions out", func(g *report.Group) bool { return phrase.LeavesOut(g) && g.Lag.Known() })
 	explain(dash+" unknown", func(g *report.Group) bool { return !g.Lag.Known() || !g.TimeLagSeconds.Known() })
 	explain("? suspected", func(g *report.Group) bool { return len(g.Findings) > 0 && g.Findings[0].Certainty != report.Seen })
 	explain("+N more causes", func(g *report.Group) bool { return len(g.Findings) > 1 })
@@ -104,6 +112,7 @@ func (p *Page) legend(groups []*report.Group) {
 func (p *Page) Verdicts(r *report.Report) {
 	groups := pointers(r.Groups)
 	p.Break()
+	p.headline(r)
 	p.summary(groups)
 	p.Break()
 	for _, g := range groups {

@@ -45,6 +45,13 @@ var pages = map[string]func(*terminal.Page){
 		r.Disks = everyState().Disks[:1]
 		p.Explain(r, true)
 	},
+	"partial-list": func(p *terminal.Page) {
+		r := reportOf(healthy("web"))
+		r.Problems = denied().Problems
+		p.Lag(r, false)
+		p.Break()
+		p.Explain(r, false)
+	},
 	"verdicts": func(p *terminal.Page) {
 		p.Age(everyState(), observedAt.Add(3*time.Second), 10*time.Second)
 		p.Verdicts(everyState())

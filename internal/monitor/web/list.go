@@ -127,17 +127,23 @@ func headlineOf(r *report.Report, clusters []board.Cluster) headline {
 	}
 	noun := phrase.NounFor(r.Groups)
 	all := noun.Count(len(r.Groups))
+	var partial, unseen string
+	if r.MayHideGroups() {
+		partial, unseen = ", in a partial list", phrase.Partial(noun)
+	}
 	switch {
 	case troubled > 0:
-		return headline{Tone: worst, Heading: count(troubled) + " of " + all + agree(troubled, " needs", " need") + " attention"}
+		return headline{worst, count(troubled) + " of " + all + agree(troubled, " needs", " need") + " attention" + partial, unseen}
 	case len(clusters) > 0 && !slices.ContainsFunc(clusters, func(c board.Cluster) bool { return !c.Stale }):
 		return headline{Tone: unknown, Heading: "The measurements are stale"}
 	case doubtful > 0:
-		return headline{Tone: unknown, Heading: "No verdict on " + count(doubtful) + " of " + all}
+		return headline{unknown, "No verdict on " + count(doubtful) + " of " + all + partial, unseen}
 	case !slices.ContainsFunc(clusters, func(c board.Cluster) bool { return c.Rounds > 0 }):
 		return headline{unknown, "Taking the first look", "Groups appear here as soon as the first round ends."}
+	case r.MayHideGroups() && len(r.Groups) > 0:
+		return headline{unknown, "The list of " + noun.Many + " may be partial", unseen}
 	case len(r.Problems) > 0:
-		return headline{unknown, "Not everything could be measured", "There may be " + noun.Many + " that the monitor cannot see."}
+		return headline{unknown, "Not everything could be measured", unseen}
 	case len(r.Groups) == 0:
 		return headline{unknown, "No groups or queues", "The cluster answers, and lists nothing to watch. " +
 			"Brokers hide what the monitor may not see: headway check names the permission that is missing."}

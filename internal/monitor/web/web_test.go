@@ -57,13 +57,15 @@ func TestOnlyWhatWasFullyMeasuredIsCalledHealthy(t *testing.T) {
 	healthy, forecast := group("a", report.OK, 1, 1), stuck("a", 1)
 	forecast.Status = report.OK
 	for want, r := range map[string]report.Report{
-		"Every group is keeping up":        {Groups: []report.Group{healthy}},
-		"1 of 1 group needs attention":     {Groups: []report.Group{forecast}},
-		"No verdict on 1 of 2 groups":      {Groups: []report.Group{denied("b"), healthy}},
-		"No verdict on 1 of 1 group":       {Groups: []report.Group{group("a", "a_new_status", 1, 1)}},
-		"Not everything could be measured": {Groups: []report.Group{healthy}, Problems: denied("b").Problems},
-		"The measurements are stale":       {Groups: []report.Group{healthy}, ObservedAt: time.Now().Add(-time.Hour)},
-		"No groups or queues":              {},
+		"Every group is keeping up":                       {Groups: []report.Group{healthy}},
+		"1 of 1 group needs attention":                    {Groups: []report.Group{forecast}},
+		"No verdict on 1 of 2 groups":                     {Groups: []report.Group{denied("b"), healthy}},
+		"No verdict on 1 of 1 group":                      {Groups: []report.Group{group("a", "a_new_status", 1, 1)}},
+		"Not everything could be measured":                {Groups: []report.Group{healthy}, Problems: []report.Problem{{Kind: report.NotFound}}},
+		"The list of groups may be partial":               {Groups: []report.Group{healthy}, Problems: denied("b").Problems},
+		"1 of 1 group needs attention, in a partial list": {Groups: []report.Group{forecast}, Problems: denied("b").Problems},
+		"The measurements are stale":                      {Groups: []report.Group{healthy}, ObservedAt: time.Now().Add(-time.Hour)},
+		"No groups or queues":                             {},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			b := watching("default")

@@ -107,3 +107,36 @@ func (c *Cluster) Grant(t testing.TB, acls *kadm.ACLBuilder) {
 		}
 	}
 }
+
+// Revoke deletes the ACLs that a builder matches, and waits until no node has them.
+func (c *Cluster) Revoke(t testing.TB, acls *kadm.ACLBuilder) {
+	t.Helper()
+	ctx, cancel := patiently()
+	defer cancel()
+	client := c.dial(t)
+	defer client.Close()
+	results, err := kadm.NewClient(client).DeleteACLs(ctx, acls)
+	if err != nil {
+		t.Fatalf("delete ACLs: %v", err)
+	}
+	for _, result := range results {
+		if result.Err != nil || len(result.Deleted) == 0 {
+			t.Fatalf("delete ACLs: %+v", result)
+		}
+		for _, acl := range result.Deleted {
+			req := &kmsg.DescribeACLsRequest{
+				ResourceType: acl.Type, ResourceName: &acl.Name, ResourcePatternType: acl.Pattern,
+				Principal: &acl.Principal, Host: &acl.Host, Operation: acl.Operation, PermissionType: acl.Permission,
+			}
+			for node := range c.addrs {
+				Eventually(t, func() error {
+					resp, err := req.RequestWith(ctx, client.Broker(node))
+					if err == nil && len(resp.Resources) > 0 {
+						return fmt.Errorf("node %d still has ACL %+v", node, acl)
+					}
+					return err
+				})
+			}
+		}
+	}
+}

@@ -72,19 +72,8 @@ func (o *Observer) Access(ctx context.Context, groups, topics []string) (*Access
 	if problem := o.cluster.connect(ctx); problem != nil {
 		return nil, problem
 	}
-	access := &Access{Brokers: len(o.cluster.brokers), Groups: map[string]Rights{}, Topics: map[string]Rights{}}
-	request := o.cluster.topicsRequest(topics)
-	request.IncludeClusterAuthorizedOperations, request.IncludeTopicAuthorizedOperations = true, true
-	if metadata, err := askAny[*kmsg.MetadataResponse](ctx, o.cluster, coreLane, upTo{request, lastMetadataWithClusterRights}); err == nil {
-		if metadata.AuthorizedOperations != math.MinInt32 {
-			access.Cluster.operations = maybe.Of(metadata.AuthorizedOperations)
-		}
-		for _, topic := range metadata.Topics {
-			if topic.Topic != nil {
-				access.Topics[*topic.Topic] = rightsOf(topic.ErrorCode, topic.AuthorizedOperations)
-			}
-		}
-	}
+	access := &Access{Brokers: len(o.cluster.brokers), Groups: map[string]Rights{}}
+	access.Cluster, access.Topics, _ = o.cluster.rights(ctx, topics, true) // After a failure they are unknown.
 	// Every broker is asked, since looking for a coordinator can create the offsets topic.
 	for _, b := range o.cluster.brokers {
 		err := b.core().failure()
@@ -100,10 +89,36 @@ func (o *Observer) Access(ctx context.Context, groups, topics []string) (*Access
 	return access, nil
 }
 
-func (a *Access) readGroups(ctx context.Context, b *broker, groups []string) error {
+// rights asks for the client's rights on some topics and, if need be, on the cluster.
+// An audit log records each that may not be described.
+func (c *cluster) rights(ctx context.Context, topics []string, ofCluster bool) (Rights, map[string]Rights, error) {
+	request := c.layoutRequest(topics)
+	request.IncludeClusterAuthorizedOperations = ofCluster
+	metadata, err := askAny[*kmsg.MetadataResponse](ctx, c, coreLane, upTo{request, lastMetadataWithClusterRights})
+	if err != nil {
+		return Rights{}, nil, err
+	}
+	var onCluster Rights
+	if metadata.AuthorizedOperations != math.MinInt32 {
+		onCluster.operations = maybe.Of(metadata.AuthorizedOperations)
+	}
+	onTopics := map[string]Rights{}
+	for _, topic := range metadata.Topics {
+		if topic.Topic != nil {
+			onTopics[*topic.Topic] = rightsOf(topic.ErrorCode, topic.AuthorizedOperations)
+		}
+	}
+	return onCluster, onTopics, nil
+}
+
+func groupRightsRequest(groups []string) kmsg.Request {
 	request := kmsg.NewPtrDescribeGroupsRequest()
 	request.Groups, request.IncludeAuthorizedOperations = groups, true
-	response, err := ask[*kmsg.DescribeGroupsResponse](ctx, b.core(), upTo{request, lastDescribeOfAnyGroup})
+	return upTo{request, lastDescribeOfAnyGroup}
+}
+
+func (a *Access) readGroups(ctx context.Context, b *broker, groups []string) error {
+	response, err := ask[*kmsg.DescribeGroupsResponse](ctx, b.core(), groupRightsRequest(groups))
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
-// readCommits reads where the described groups stand on every topic.
+// readCommits reads where the described groups stand: on every topic, or else on those that have vanished.
 func readCommits(ctx context.Context, b *broker, groups []*group) {
 	consumers := filter(groups, func(g *group) bool { return g.Problem == nil && g.Kind != report.Share })
 	batchOrEach(consumers, func(groups []*group) bool { return fetchOffsets(ctx, b, groups) })
@@ -35,7 +35,13 @@ func fetchOffsets(ctx context.Context, b *broker, groups []*group) (batched bool
 	for _, g := range groups {
 		entry := kmsg.NewOffsetFetchRequestGroup()
 		entry.Group = g.Name
+		for _, t := range g.vanished {
+			entry.Topics = append(entry.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: t.topic, Partitions: t.partitions})
+		}
 		request.Groups = append(request.Groups, entry)
+	}
+	for _, t := range groups[0].vanished {
+		request.Topics = append(request.Topics, kmsg.OffsetFetchRequestTopic{Topic: t.topic, Partitions: t.partitions})
 	}
 	response, err := ask[*kmsg.OffsetFetchResponse](ctx, b.core(), upTo{request, lastVersionWithNames})
 	if err == nil && response.Version < firstVersionForAllTopics { // Its empty answer would pass for "no commits".
@@ -57,7 +63,7 @@ func fetchOffsets(ctx context.Context, b *broker, groups []*group) (batched bool
 			sortAnswers(t.Partitions)
 			count += len(t.Partitions)
 		}
-		g.Positions = make([]snapshot.Position, 0, count)
+		g.Positions = slices.Grow(g.Positions, count)
 		for _, t := range a.Topics {
 			for _, p := range t.Partitions {
 				position := g.addPosition(t.Topic, p.Partition, p.Offset, p.ErrorCode)
@@ -109,7 +115,11 @@ func fetchShareOffsets(ctx context.Context, b *broker, groups []*group) {
 	type answer = kmsg.DescribeShareGroupOffsetsResponseGroup
 	request := kmsg.NewPtrDescribeShareGroupOffsetsRequest()
 	for _, g := range groups {
-		request.Groups = append(request.Groups, kmsg.DescribeShareGroupOffsetsRequestGroup{GroupID: g.Name})
+		entry := kmsg.DescribeShareGroupOffsetsRequestGroup{GroupID: g.Name}
+		for _, t := range g.vanished {
+			entry.Topics = append(entry.Topics, kmsg.DescribeShareGroupOffsetsRequestGroupTopic{Topic: t.topic, Partitions: t.partitions})
+		}
+		request.Groups = append(request.Groups, entry)
 	}
 	response, err := ask[*kmsg.DescribeShareGroupOffsetsResponse](ctx, b.core(), request)
 	if err != nil {
@@ -133,6 +143,8 @@ func fetchShareOffsets(ctx context.Context, b *broker, groups []*group) {
 func (g *group) addPosition(topic string, partition int32, offset int64, code int16) *snapshot.Position {
 	position := snapshot.Position{Topic: topic, Partition: partition, Epoch: leaderepoch.None}
 	switch {
+	case g.deleted(code):
+		return nil
 	case code == kerr.TopicAuthorizationFailed.Code:
 		position.Unread = true
 		g.Gaps = addProblem(g.Gaps, denied("Describe", "topic", topic))

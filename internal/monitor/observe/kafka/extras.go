@@ -26,9 +26,10 @@ const (
 )
 
 const (
-	noSettings = "Retention and compaction are unknown: "
-	noLogDirs  = "Disk space and log sizes are unknown: "
-	noRead     = "Transaction markers and timestamps out of order cannot be checked: that needs the Read ACL on the topic."
+	noSettings  = "Retention and compaction are unknown: "
+	oldSettings = "Retention and compaction are as last read: to follow them needs the DescribeConfigs ACL on the topic."
+	noLogDirs   = "Disk space and log sizes are unknown: "
+	noRead      = "Transaction markers and timestamps out of order cannot be checked: that needs the Read ACL on the topic."
 )
 
 // settings are a topic's settings, or the reason why they are missing.
@@ -79,10 +80,13 @@ func (o *Observer) readConfigs(ctx context.Context, snap *snapshot.Snapshot) {
 	}
 }
 
-// fail keeps what was known through a passing error, which is soon tried again.
+// fail keeps what was known, so that no forecast ends for want of a right. A passing
+// error is soon tried again.
 func (s *settings) fail(err error) {
 	const soon = 10 * time.Second
 	switch {
+	case errors.Is(err, kerr.TopicAuthorizationFailed) && s.known:
+		s.note, s.expires = oldSettings, time.Now().Add(memoryTime)
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
 		*s = settings{note: noSettings + "they need the DescribeConfigs ACL on the topic.", expires: time.Now().Add(memoryTime)}
 	case unsupported(err):
@@ -126,7 +130,6 @@ func (o *Observer) readLogDirs(ctx context.Context, snap *snapshot.Snapshot) str
 	if o.logDirsRefusal.stands() {
 		return o.logDirsRefusal.note
 	}
-	o.logDirsRefusal = refusal{}
 	brokers := o.cluster.reachable()
 	responses := make([]*kmsg.DescribeLogDirsResponse, len(brokers))
 	errs := make([]error, len(brokers))
@@ -138,26 +141,43 @@ func (o *Observer) readLogDirs(ctx context.Context, snap *snapshot.Snapshot) str
 	}
 	all.Wait()
 
-	note := ""
+	note, refused, blank := "", false, true
 	for i, err := range errs {
 		if err == nil {
 			err = logDirsError(responses[i])
 		}
 		switch {
 		case errors.Is(err, kerr.ClusterAuthorizationFailed):
-			note = noLogDirs + "they need the Describe ACL on the cluster."
-			o.logDirsRefusal = refusal{note: note, denied: true, at: time.Now()}
+			refused = true
 		case unsupported(err):
 			note = noLogDirs + "the broker lacks the DescribeLogDirs API."
 		case err != nil:
 			note = noLogDirs + "a broker failed the DescribeLogDirs request."
 		default:
 			for j := range responses[i].Dirs {
-				addLogDir(snap, brokers[i].id, &responses[i].Dirs[j])
+				dir := &responses[i].Dirs[j]
+				addLogDir(snap, brokers[i].id, dir)
+				blank = blank && len(dir.Topics) == 0 && dir.TotalBytes <= 0
 			}
 		}
 	}
+	// Redpanda refuses with empty folders and no error.
+	if refused || note == "" && blank && len(snap.Topics) > 0 {
+		o.logDirsRefusal.refuse(o.whyNoLogDirs(ctx))
+		return o.logDirsRefusal.note
+	}
+	if note == "" {
+		o.logDirsRefusal = refusal{held: true}
+	}
 	return note
+}
+
+// whyNoLogDirs advises an ACL only if it is missing: Confluent Cloud refuses everyone.
+func (o *Observer) whyNoLogDirs(ctx context.Context) string {
+	if rights, _, _ := o.cluster.rights(ctx, []string{}, true); rights.Allow(kmsg.ACLOperationDescribe).Or(false) {
+		return noLogDirs + "this service does not reveal them."
+	}
+	return noLogDirs + "they need the Describe ACL on the cluster."
 }
 
 func logDirsError(response *kmsg.DescribeLogDirsResponse) error {

@@ -41,6 +41,8 @@ type group struct {
 	subscribed map[string]bool
 	// filtered says that the topic filter took positions away.
 	filtered bool
+	// vanished, when set, are the only commits to ask for.
+	vanished []topicPartitions
 }
 
 type assignment struct {
@@ -66,15 +68,67 @@ func (g *group) foreign() bool {
 type listing struct {
 	groups   map[string]*group
 	problems []report.Problem
+	// failures are the problems by broker.
+	failures map[*broker]*report.Problem
 }
 
-// readGroups fills in the snapshot's groups, with their commits. It reports
-// whether any group of consumers was listed, wanted or not.
-func (o *Observer) readGroups(ctx context.Context, snap *snapshot.Snapshot) (anyListed bool) {
-	listed := o.listGroups(ctx)
-	for _, g := range listed.groups {
-		anyListed = anyListed || !g.foreign()
+// readGroups returns the groups for the snapshot, with their commits, and gives it
+// the problems that belong to none of them.
+func (o *Observer) readGroups(ctx context.Context, snap *snapshot.Snapshot) []*group {
+	listed, groups := o.lookAtGroups(ctx)
+	if o.findBlindSpots(ctx, listed, groups) {
+		listed, groups = o.lookAtGroups(ctx)
 	}
+	if len(o.config.Groups) == 0 { // Otherwise a failed listing hides nothing.
+		if snap.Problems = listed.problems; o.hiddenGroups.problem != nil {
+			snap.Problems = addProblem(snap.Problems, o.hiddenGroups.problem)
+		}
+	}
+
+	// A cluster that never had a group has no coordinators yet.
+	unused := sync.OnceValue(func() bool {
+		return len(listed.groups)+len(listed.problems) == 0 && !coordinatorsAreDown(o.readLayout(ctx, []string{offsetsTopic}))
+	})
+	return filter(groups, func(g *group) bool {
+		_, known := o.groups[g.Name]
+		if known && g.missing() { // A coordinator that cannot list its groups is no witness to a deletion.
+			g.Problem = listed.failures[g.coordinator]
+		}
+		empty := len(g.Positions)+len(g.Subscribed) == 0
+		switch {
+		case g.missing() || !known && errors.Is(g.err, kerr.CoordinatorNotAvailable) && unused():
+			if g.named {
+				snap.Problems = append(snap.Problems, *groupNotFound(g.Name, slices.Collect(maps.Keys(listed.groups))))
+			}
+			return false
+		case !g.named && empty && (g.filtered && !o.mayHideCommits(g) || g.foreign() && (g.Problem == nil || !known)):
+			return false
+		case g.Problem != nil:
+			g.Group = snapshot.Group{Name: g.Name, Kind: g.Kind, Problem: g.Problem}
+		}
+		return true
+	})
+}
+
+func (o *Observer) mayHideCommits(g *group) bool {
+	return o.hiddenTopics.problem != nil && o.topicsUntold(g)
+}
+
+// publishGroups puts the groups into the snapshot, and remembers them.
+func (o *Observer) publishGroups(snap *snapshot.Snapshot, groups []*group) {
+	o.commitsMayBeHidden = false
+	for _, g := range groups {
+		if o.mayHideCommits(g) {
+			g.Gaps, o.commitsMayBeHidden = addProblem(g.Gaps, o.hiddenTopics.problem), true
+		}
+		snap.Groups = append(snap.Groups, g.Group)
+	}
+	o.rememberGroups(groups)
+}
+
+// lookAtGroups lists the groups, and reads those that are watched.
+func (o *Observer) lookAtGroups(ctx context.Context) (listing, []*group) {
+	listed := o.listGroups(ctx)
 	groups := o.watchedGroups(listed)
 	o.inspect(ctx, groups)
 
@@ -91,32 +145,7 @@ func (o *Observer) readGroups(ctx context.Context, snap *snapshot.Snapshot) (any
 		pause(ctx, retryWait)
 		o.inspect(ctx, again)
 	}
-
-	if len(o.config.Groups) == 0 { // Otherwise a failed listing hides nothing.
-		snap.Problems = listed.problems
-	}
-	remembered := make(map[string]report.Kind, len(groups))
-	for _, g := range groups {
-		_, known := o.groups[g.Name]
-		// A cluster that never had a group has no coordinators yet.
-		unused := !known && len(listed.groups)+len(listed.problems) == 0 && errors.Is(g.err, kerr.CoordinatorNotAvailable)
-		empty := len(g.Positions)+len(g.Subscribed) == 0
-		switch {
-		case unused || g.missing():
-			if g.named {
-				snap.Problems = append(snap.Problems, *groupNotFound(g.Name, slices.Collect(maps.Keys(listed.groups))))
-			}
-			continue
-		case !g.named && empty && (g.filtered || g.foreign() && (g.Problem == nil || !known)):
-			continue
-		case g.Problem != nil:
-			g.Group = snapshot.Group{Name: g.Name, Kind: g.Kind, Problem: g.Problem}
-		}
-		remembered[g.Name] = g.Kind
-		snap.Groups = append(snap.Groups, g.Group)
-	}
-	o.groups = remembered
-	return anyListed
+	return listed, groups
 }
 
 // listGroups asks every broker, since each lists only the groups that it coordinates.
@@ -132,16 +161,19 @@ func (o *Observer) listGroups(ctx context.Context) listing {
 	}
 	all.Wait()
 
-	result := listing{groups: map[string]*group{}}
+	result := listing{groups: map[string]*group{}, failures: map[*broker]*report.Problem{}}
+	fail := func(b *broker, problem *report.Problem) {
+		result.problems, result.failures[b] = addProblem(result.problems, problem), problem
+	}
 	for i, b := range brokers {
 		if errs[i] != nil {
-			result.problems = addProblem(result.problems, requestProblem(b, "the list of groups", errs[i]))
+			fail(b, requestProblem(b, "the list of groups", errs[i]))
 			continue
 		}
 		if err := kerr.ErrorForCode(responses[i].ErrorCode); errors.Is(err, kerr.ClusterAuthorizationFailed) {
-			result.problems = addProblem(result.problems, noGroupVisible())
+			result.problems = addProblem(result.problems, listingDenied())
 		} else if err != nil {
-			result.problems = addProblem(result.problems, failed("the list of groups", err))
+			fail(b, failed("the list of groups", err))
 		}
 		for _, listed := range responses[i].Groups {
 			kind := cmp.Or(report.Kind(strings.ToLower(listed.GroupType)), report.Classic)
@@ -169,7 +201,7 @@ func (o *Observer) watchedGroups(listed listing) []*group {
 		}
 		g := listed.groups[name]
 		if g == nil {
-			g = &group{Group: snapshot.Group{Name: name, Kind: cmp.Or(o.groups[name], report.Classic)}}
+			g = &group{Group: snapshot.Group{Name: name, Kind: cmp.Or(o.groups[name].kind, report.Classic)}}
 		}
 		g.named = named
 		groups = append(groups, g)
@@ -190,6 +222,7 @@ func (o *Observer) inspect(ctx context.Context, groups []*group) {
 		for batch := range slices.Chunk(groups, groupsPerRequest) {
 			describe(ctx, b, batch)
 			readCommits(ctx, b, batch)
+			o.readVanished(ctx, b, batch)
 		}
 		for _, g := range groups {
 			g.settlePositions(o.config.WantTopic)

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
@@ -19,6 +21,8 @@ type topicMemory struct {
 	// datings are shared by the groups that stand at their offsets.
 	datings map[datingKey]*dating
 
+	// rights are the operations that we were last allowed, as the broker encodes them.
+	rights      int32
 	settings    settings
 	readRefusal refusal
 	recall      *recall
@@ -44,16 +48,36 @@ type logMemory struct {
 
 // refusal is a broker's "no", remembered so that it is not asked for each round.
 type refusal struct {
-	note   string
-	denied bool // By an ACL, as against a missing API.
-	at     time.Time
+	note string
+	// held says that the right was held before.
+	held         bool
+	since, until time.Time
 }
 
-func (r refusal) stands() bool { return time.Since(r.at) < memoryTime }
+func (r *refusal) stands() bool { return time.Now().Before(r.until) }
+
+// refuse records the denial of an optional right. One that we never held is somebody's
+// choice. One that was taken away may be a slip, and soon be given back.
+func (r *refusal) refuse(note string) {
+	if r.note = note; r.held {
+		r.renew(memoryTime)
+	} else {
+		r.until = time.Now().Add(memoryTime)
+	}
+}
+
+// renew lets a refusal stand for a tenth of the time that it has lasted, up to longest.
+func (r *refusal) renew(longest time.Duration) {
+	now := time.Now()
+	if r.since.IsZero() {
+		r.since = now
+	}
+	r.until = now.Add(min(now.Sub(r.since)/10, longest))
+}
 
 // remember ties the memory to this round's topics. It forgets all about a
 // topic that was recreated, because its offsets now name other records.
-func (o *Observer) remember(snap *snapshot.Snapshot) {
+func (o *Observer) remember(snap *snapshot.Snapshot, rights map[string]int32) {
 	for name, topic := range snap.Topics {
 		memory := o.topics[name]
 		if memory == nil || memory.outdatedBy(topic) {
@@ -64,6 +88,9 @@ func (o *Observer) remember(snap *snapshot.Snapshot) {
 			memory.topic = topic
 		}
 		memory.seen = snap.At
+		if now, told := rights[name]; told && now != memory.rights {
+			memory.changeRights(now, !o.config.DescribeOnly)
+		}
 		if missing := len(topic.Logs) - len(memory.logs); missing > 0 {
 			memory.logs = append(memory.logs, make([]logMemory, missing)...)
 		}
@@ -78,6 +105,15 @@ func (o *Observer) remember(snap *snapshot.Snapshot) {
 			delete(o.topics, name)
 		}
 	}
+}
+
+// changeRights forgets what was allowed or refused, so that a change shows in the round that meets it.
+func (m *topicMemory) changeRights(now int32, wantsRead bool) {
+	m.readRefusal, m.settings.expires = refusal{}, time.Time{}
+	if lost := m.rights &^ now; wantsRead && now >= 0 && lost&(1<<kmsg.ACLOperationRead) != 0 {
+		m.readRefusal.refuse(noRead)
+	}
+	m.rights = now
 }
 
 // outdatedBy reports whether topic is a new one under the same name. Without

@@ -31,6 +31,9 @@ type Config struct {
 	Groups []string
 	// WantGroup and WantTopic filter by raw name. Nil means all.
 	WantGroup, WantTopic func(raw string) bool
+	// GroupScope and TopicScope bound what the filters can want. Unless the principal
+	// may describe all of that, the snapshot says that something may be hidden.
+	GroupScope, TopicScope Scope
 	// DescribeOnly forbids fetching records.
 	DescribeOnly bool
 	// ReadCommitted says that the consumers skip aborted records, so those are not dated.
@@ -50,15 +53,18 @@ type Observer struct {
 	config  Config
 	cluster *cluster
 
-	// groups are those of the last snapshot. They are asked for by name before
-	// they are taken for deleted.
-	groups map[string]report.Kind
+	// groups are those of the last snapshot. They and their commits are asked for
+	// by name before they are taken for deleted.
+	groups map[string]groupMemory
 	topics map[string]*topicMemory
 	round  int
 	probes int
-	// offsetsTopicDenied keeps a denial out of the broker's audit log after the first.
-	offsetsTopicDenied bool
-	logDirsRefusal     refusal
+
+	hiddenGroups, hiddenTopics          blindSpot
+	listsEveryGroup, commitsMayBeHidden bool
+	// exceptions are the topics that an ACL denies to somebody, as last read.
+	exceptions                                       *Scope
+	aclsRefusal, offsetsTopicRefusal, logDirsRefusal refusal
 }
 
 // New returns an Observer. It connects in the first round.
@@ -94,13 +100,14 @@ func (o *Observer) Observe(ctx context.Context) *snapshot.Snapshot {
 		snap.At = time.Now()
 		snap.Problems = []report.Problem{*problem}
 		for _, name := range slices.Sorted(maps.Keys(o.groups)) {
-			snap.Groups = append(snap.Groups, snapshot.Group{Name: name, Kind: o.groups[name], Problem: problem})
+			snap.Groups = append(snap.Groups, snapshot.Group{Name: name, Kind: o.groups[name].kind, Problem: problem})
 		}
 		return snap
 	}
 
-	anyListed := o.readGroups(ctx, snap)
-	o.readTopics(ctx, snap)
+	groups := o.readGroups(ctx, snap)
+	o.readTopics(ctx, snap, groups)
+	o.publishGroups(snap, groups)
 	o.verifyNotes(ctx, snap)
 	addUnassigned(snap)
 	o.readInventory(ctx, snap)
@@ -112,10 +119,5 @@ func (o *Observer) Observe(ctx context.Context) *snapshot.Snapshot {
 	o.probe(ctx, snap)
 	o.markUnreadable(snap)
 	o.noteLimits(snap, logDirsNote)
-
-	if !anyListed && len(snap.Groups)+len(snap.Problems) == 0 && len(o.config.Groups) == 0 && o.logDirsRefusal.denied {
-		// Without Describe on the cluster a listing is filtered in silence.
-		snap.Problems = append(snap.Problems, *noGroupVisible())
-	}
 	return snap
 }

@@ -84,7 +84,7 @@ func (o *Observer) probe(ctx context.Context, snap *snapshot.Snapshot) {
 	for _, p := range order {
 		o.probes += p.sent
 		for topic := range p.deniedTopics {
-			o.topics[topic].readRefusal = refusal{note: noRead, denied: true, at: time.Now()}
+			o.topics[topic].readRefusal.refuse(noRead)
 		}
 	}
 	o.eachWait(snap, func(w wait) {

@@ -133,9 +133,24 @@ func noLeader(topic string) *report.Problem {
 		"topic %s has partitions with no leader", topic)
 }
 
-func noGroupVisible() *report.Problem {
-	return newProblem(report.Denied, "Grant this principal the Describe ACL on the cluster, and on the groups and their topics.",
-		"no group is visible, and without Describe on the cluster the broker hides those that we may not describe")
+func listingDenied() *report.Problem {
+	return newProblem(report.Denied, "Grant this principal the Describe ACL on the cluster, or name the groups to watch.",
+		"not authorised to list the groups")
+}
+
+func groupsMayBeHidden(denied Scope) *report.Problem {
+	groups := denied.Words("group")
+	return newProblem(report.Denied,
+		"Grant this principal the Describe ACL on "+groups+". If it is limited on purpose, name its groups, as arguments or with --include-group.",
+		"the list of groups may be partial: not authorised to describe %s, and the brokers leave such groups out in silence", groups)
+}
+
+func topicsMayBeHidden(denied Scope) *report.Problem {
+	topics := denied.Words("topic")
+	return newProblem(report.Denied,
+		"Grant this principal the Describe ACL on "+topics+". If it is limited on purpose, name its topics with --include-topic.",
+		"a group with no settled members may have more lag than is shown: not authorised to describe %s, "+
+			"and the brokers leave out commits there in silence", topics)
 }
 
 func groupNotFound(name string, existing []string) *report.Problem {

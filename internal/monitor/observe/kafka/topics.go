@@ -25,6 +25,8 @@ const (
 type layout struct {
 	topics map[string]*snapshot.Topic
 	hidden map[string]*report.Problem
+	// rights are the operations that we may do on each topic, as the broker encodes them.
+	rights map[string]int32
 }
 
 // logRef is a log that is being read.
@@ -35,17 +37,17 @@ type logRef struct {
 
 // readTopics reads the logs that the groups stand on. It runs after the commits
 // were read, so that a consumer which keeps up never seems to be past the end.
-func (o *Observer) readTopics(ctx context.Context, snap *snapshot.Snapshot) {
+func (o *Observer) readTopics(ctx context.Context, snap *snapshot.Snapshot, groups []*group) {
 	wanted := map[string]bool{}
-	for i := range snap.Groups {
-		for topic := range byTopic(snap.Groups[i].Positions) {
+	for _, g := range groups {
+		for topic := range byTopic(g.Positions) {
 			wanted[topic] = true
 		}
-		for _, topic := range snap.Groups[i].Subscribed {
+		for _, topic := range g.Subscribed {
 			wanted[topic] = true
 		}
 	}
-	checkCoordinators := len(o.config.Groups) == 0 && !o.offsetsTopicDenied
+	checkCoordinators := len(o.config.Groups) == 0 && !o.offsetsTopicRefusal.stands()
 	names := slices.Sorted(maps.Keys(wanted))
 	if checkCoordinators && !wanted[offsetsTopic] {
 		names = append(names, offsetsTopic)
@@ -57,12 +59,12 @@ func (o *Observer) readTopics(ctx context.Context, snap *snapshot.Snapshot) {
 	maps.DeleteFunc(found.topics, func(name string, _ *snapshot.Topic) bool { return !wanted[name] })
 
 	snap.At = o.readOffsets(ctx, logsOf(found.topics))
-	o.readAgain(ctx, found, doubtfulLogs(snap.Groups, found))
+	o.readAgain(ctx, found, doubtfulLogs(groups, found))
 	snap.Topics = found.topics
-	for i := range snap.Groups {
-		found.place(&snap.Groups[i])
+	for _, g := range groups {
+		found.place(&g.Group)
 	}
-	o.remember(snap)
+	o.remember(snap, found.rights)
 }
 
 // metadataRequest never creates a topic. Nil names mean all topics.
@@ -87,30 +89,42 @@ func (c *cluster) topicsRequest(names []string) *kmsg.MetadataRequest {
 	return metadataRequest(names)
 }
 
+// layoutRequest also asks for our rights on the topics, which no audit log records.
+func (c *cluster) layoutRequest(names []string) *kmsg.MetadataRequest {
+	request := c.topicsRequest(names)
+	request.IncludeTopicAuthorizedOperations = true
+	return request
+}
+
 func (o *Observer) readLayout(ctx context.Context, names []string) layout {
-	found := layout{topics: map[string]*snapshot.Topic{}, hidden: map[string]*report.Problem{}}
-	if len(names) == 0 {
-		return found
+	found := layout{topics: map[string]*snapshot.Topic{}, hidden: map[string]*report.Problem{}, rights: map[string]int32{}}
+	if len(names) > 0 {
+		response, err := askAny[*kmsg.MetadataResponse](ctx, o.cluster, coreLane, o.cluster.layoutRequest(names))
+		found.add(names, response, err)
+		o.askAboutAbsent(ctx, found, names)
 	}
-	response, err := askAny[*kmsg.MetadataResponse](ctx, o.cluster, coreLane, o.cluster.topicsRequest(names))
+	return found
+}
+
+// add takes in the outcome of a request for some topics.
+func (l layout) add(names []string, response *kmsg.MetadataResponse, err error) {
 	if err != nil {
 		problem := failed("the topics' leaders", err)
 		for _, name := range names {
-			found.hidden[name] = problem
+			l.hidden[name] = problem
 		}
-		return found
+		return
 	}
 	for i := range response.Topics {
 		t := &response.Topics[i]
 		switch err := kerr.ErrorForCode(t.ErrorCode); {
 		case t.Topic == nil || errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.InvalidTopicException):
 		case err != nil:
-			found.hidden[*t.Topic] = topicProblem(*t.Topic, err)
+			l.hidden[*t.Topic] = topicProblem(*t.Topic, err)
 		default:
-			found.topics[*t.Topic] = newTopic(t)
+			l.topics[*t.Topic], l.rights[*t.Topic] = newTopic(t), t.AuthorizedOperations
 		}
 	}
-	return found
 }
 
 func newTopic(t *kmsg.MetadataResponseTopic) *snapshot.Topic {
@@ -139,14 +153,20 @@ func newTopic(t *kmsg.MetadataResponseTopic) *snapshot.Topic {
 // is out of the cluster is not asked, and nobody has taken over its groups.
 func (o *Observer) checkCoordinators(found layout, snap *snapshot.Snapshot) {
 	if problem := found.hidden[offsetsTopic]; problem != nil && problem.Kind == report.Denied {
-		o.offsetsTopicDenied = true
+		o.offsetsTopicRefusal.refuse("")
+	} else if problem == nil {
+		o.offsetsTopicRefusal = refusal{held: true}
 	}
-	topic := found.topics[offsetsTopic]
-	if topic != nil && slices.ContainsFunc(topic.Logs, func(log snapshot.Log) bool { return log.Problem != nil }) {
+	if coordinatorsAreDown(found) {
 		problem := noLeader(offsetsTopic)
 		problem.Message += ", so the groups stored there are not listed"
 		snap.Problems = append(snap.Problems, *problem)
 	}
+}
+
+func coordinatorsAreDown(found layout) bool {
+	topic := found.topics[offsetsTopic]
+	return topic != nil && slices.ContainsFunc(topic.Logs, func(log snapshot.Log) bool { return log.Problem != nil })
 }
 
 // logsOf returns the logs that have no problem.
@@ -238,7 +258,7 @@ func appendLookups(lookups []lookup, logs []logRef, at int64) []lookup {
 // doubtfulLogs returns the logs to read a second time: those whose leader
 // answered with an error, and those whose end is behind a commit, as it can be
 // just after a change of leader. The value says whether to wait first.
-func doubtfulLogs(groups []snapshot.Group, found layout) map[partitionID]bool {
+func doubtfulLogs(groups []*group, found layout) map[partitionID]bool {
 	doubtful := map[partitionID]bool{}
 	for i := range groups {
 		for name, positions := range byTopic(groups[i].Positions) {

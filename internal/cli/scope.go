@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"regexp"
+	"regexp/syntax"
+
+	"github.com/headway/headway/internal/monitor/observe/kafka"
+)
+
+// mostStems bounds how far one pattern is spelt out.
+const mostStems = 64
+
+// plainName is a pattern that is meant as one name, as orders.v1 and $Default are.
+var plainName = regexp.MustCompile(`^\$?[\w.-]+$`)
+
+// A stem is a whole name, or how some names begin.
+type stem struct {
+	text  string
+	whole bool
+}
+
+// scope bounds the names that the filter can want, so that the observer can ask
+// whether the principal may describe them all.
+func (f *filter) scope() (scope kafka.Scope) {
+	for _, p := range f.include {
+		stems := []stem{{p.literal, true}}
+		if !plainName.MatchString(p.typed) {
+			parsed, _ := syntax.Parse(p.expression.String(), syntax.Perl) // It has been compiled.
+			stems = stemsOf(parsed)
+		}
+		for _, s := range stems {
+			if !s.whole {
+				scope.Prefixes = append(scope.Prefixes, s.text)
+			} else if s.text != "" {
+				scope.Names = append(scope.Names, s.text)
+			}
+		}
+	}
+	return scope
+}
+
+// stemsOf returns stems that cover all that an expression matches.
+func stemsOf(e *syntax.Regexp) (stems []stem) {
+	anything := []stem{{}}
+	switch e.Op {
+	case syntax.OpBeginText, syntax.OpEndText, syntax.OpEmptyMatch:
+		return []stem{{whole: true}}
+	case syntax.OpLiteral:
+		if e.Flags&syntax.FoldCase != 0 {
+			return anything
+		}
+		return []stem{{string(e.Rune), true}}
+	case syntax.OpCharClass:
+		for i := 0; i < len(e.Rune); i += 2 {
+			for r := e.Rune[i]; r <= e.Rune[i+1] && len(stems) <= mostStems; r++ {
+				stems = append(stems, stem{string(r), true})
+			}
+		}
+	case syntax.OpCapture, syntax.OpAlternate:
+		for _, sub := range e.Sub {
+			stems = append(stems, stemsOf(sub)...)
+		}
+	case syntax.OpConcat:
+		stems = []stem{{whole: true}}
+		for _, sub := range e.Sub {
+			stems = extend(stems, stemsOf(sub))
+		}
+	default:
+		return anything
+	}
+	if len(stems) > mostStems {
+		return anything
+	}
+	return stems
+}
+
+// extend follows each whole stem with each of the endings.
+func extend(stems, endings []stem) (longer []stem) {
+	if len(stems)*len(endings) > mostStems {
+		endings = []stem{{}}
+	}
+	for _, s := range stems {
+		if !s.whole {
+			longer = append(longer, s)
+			continue
+		}
+		for _, ending := range endings {
+			longer = append(longer, stem{s.text + ending.text, ending.whole})
+		}
+	}
+	return longer
+}
