@@ -102,7 +102,8 @@ func (c *checkCommand) tryMonitor(ctx context.Context, args []string) ([]check.R
 		})
 	}
 	all.Wait()
-	return slices.Concat(results, s.checkedPatterns(), slices.Concat(byCluster...)), nil
+	ofClusters := slices.Concat(byCluster...)
+	return slices.Concat(results, s.checkedPatterns(ofClusters), ofClusters), nil
 }
 
 func (s *source) toCheck() check.Kafka {

@@ -130,7 +130,8 @@ func (m mix) honest() bool {
 		}
 		candidates := slices.Concat(places[i+1:], places[:i])
 		first := slices.IndexFunc(candidates, func(other offer) bool { return other.address })
-		if several := m.listed && len(m.file) > 1; first < 0 || (candidates[first].broker != o.broker && !(several && (i == 1 || m.named == nil))) {
+		couldBeForEither := m.listed && len(m.file) > 1 && (i == 1 || m.named == nil)
+		if first < 0 || (candidates[first].broker != o.broker && !couldBeForEither) {
 			return false
 		}
 	}
@@ -197,6 +198,31 @@ func (m mix) spell(t *testing.T, saved map[string]string) (args []string, env ma
 	return args, env, yaml
 }
 
+// try runs lag, and returns how many brokers got their own login.
+func (m mix) try(t *testing.T, saved map[string]string, eu, us *recorder) (loggedIn int) {
+	args, env, yaml := m.spell(t, saved)
+	given := fmt.Sprintf("%q with %v and\n%s\n", args, env, yaml)
+	if s, err := resolved(strings.Join(args, " "), env); err == nil && !overlap(s.each()[0].addresses(), []string{eu.address, us.address}) {
+		t.Fatalf("%sleads to %s", given, s.each()[0].addresses())
+	}
+	out := invocation{env: env}.run(t, append([]string{"lag"}, args...)...).keepsTheSecret(t)
+	for _, broker := range []*recorder{eu, us} {
+		for _, login := range broker.take() {
+			own := login == broker.user()+":"+broker.password()
+			if own {
+				loggedIn++
+			}
+			if (!own && login != "guest:guest" && login != "reached") || (m.named != nil && m.named != broker) {
+				t.Errorf("%s got %q from %s", broker.name, login, given)
+			}
+		}
+	}
+	if m.ordinary() && out.code == exitUsage {
+		t.Errorf("an ordinary deployment is refused: %s%s", given, out.stderr)
+	}
+	return loggedIn
+}
+
 func TestInEveryMixABrokerGetsOnlyItsOwnLoginAndName(t *testing.T) {
 	for kind, c := range map[string]struct {
 		start  func(*testing.T, string) *recorder
@@ -207,25 +233,7 @@ func TestInEveryMixABrokerGetsOnlyItsOwnLoginAndName(t *testing.T) {
 			eu, us := c.start(t, "eu"), c.start(t, "us")
 			all, saved, loggedIn := mixes(c.offers(t, eu), c.offers(t, us)), map[string]string{}, 0
 			for _, m := range all {
-				args, env, yaml := m.spell(t, saved)
-				if s, err := resolved(strings.Join(args, " "), env); err == nil && !overlap(s.each()[0].addresses(), []string{eu.address, us.address}) {
-					t.Fatalf("%q with %v and\n%s\nleads to %s", args, env, yaml, s.each()[0].addresses())
-				}
-				out := invocation{env: env}.run(t, append([]string{"lag"}, args...)...).keepsTheSecret(t)
-				for _, broker := range []*recorder{eu, us} {
-					for _, login := range broker.take() {
-						own := login == broker.user()+":"+broker.password()
-						if own {
-							loggedIn++
-						}
-						if (!own && login != "guest:guest" && login != "reached") || (m.named != nil && m.named != broker) {
-							t.Errorf("%s got %q from %q with %v and\n%s\n%s", broker.name, login, args, env, yaml, out.stderr)
-						}
-					}
-				}
-				if m.ordinary() && out.code == exitUsage {
-					t.Errorf("an ordinary deployment is refused: %v and\n%s\n%s", env, yaml, out.stderr)
-				}
+				loggedIn += m.try(t, saved, eu, us)
 			}
 			t.Logf("%d mixes, %d logins", len(all), loggedIn)
 			if loggedIn < len(all)/10 {

@@ -80,7 +80,7 @@ const (
 
 func readToken(previous, token string) reading {
 	switch afterClass := strings.HasPrefix(previous, "["); {
-	case len(token) > 1 && strings.Contains(".)+}", token[:1]):
+	case len(token) > 1 && strings.ContainsAny(token[:1], ".)+}"):
 		return onlyExpression
 	case token == "*" && !afterClass, strings.HasPrefix(token, "??"), token == "?" && slices.Contains([]string{"", "|", "(", "^"}, previous):
 		return onlyGlob
@@ -132,7 +132,7 @@ var globSigns = strings.NewReplacer(".", `\.`, "*", ".*", "?", ".")
 func globAsExpression(tokens []string) string {
 	var source strings.Builder
 	for _, token := range tokens {
-		if strings.Contains(".*?", token[:1]) {
+		if strings.ContainsAny(token[:1], ".*?") {
 			token = globSigns.Replace(token)
 		}
 		source.WriteString(token)

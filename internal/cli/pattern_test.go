@@ -100,4 +100,5 @@ groups:
 	mentions(t, headway(t, "lag", "--config", file).exits(t, exitDone).stderr, "'shop-*' matches no group")
 	mentions(t, headway(t, "check", "--config", file, "--include-group", "sh*", "--include-group", "bil").exits(t, exitCouldNotTell).stdout,
 		"failed --include-group bil matches nothing")
+	mentions(t, headway(t, "check", "--config", file, "shop").exits(t, exitDone).stdout, "'temp-*' matches nothing so far")
 }

@@ -78,16 +78,19 @@ func (s *source) idleRules() (idle []string) {
 }
 
 // checkedPatterns says what each pattern matches. One that includes nothing fails, as it does in lag.
-func (s *source) checkedPatterns() (results []check.Result) {
+func (s *source) checkedPatterns(ofClusters []check.Result) (results []check.Result) {
+	seen := check.NewReport(ofClusters).Passed
 	for _, use := range s.patternUses() {
 		result := check.Result{Subject: check.Configuration, Status: check.OK, Message: use.String(), Needed: strings.HasPrefix(use.key, "include")}
-		if len(use.examples) == 0 {
-			result.Status, result.Fix = check.Degraded, "A pattern must match a whole name, as 'shop-*' or 'shop-.*' does."
-			if result.Needed {
-				result.Status = check.Failed
-			} else if !s.sawEveryGroup() {
-				result.Status, result.Fix = check.Unknown, "It may be for a group or a cluster that was left out: check them all."
-			}
+		const wholeName = "A pattern must match a whole name, as 'shop-*' or 'shop-.*' does."
+		switch {
+		case len(use.examples) > 0:
+		case !seen || (!result.Needed && !s.sawEveryGroup()):
+			result.Status, result.Message = check.Unknown, use.label+" matches nothing so far, but not every group was seen."
+		case result.Needed:
+			result.Status, result.Fix = check.Failed, wholeName
+		default:
+			result.Status, result.Fix = check.Degraded, wholeName
 		}
 		results = append(results, result)
 	}
