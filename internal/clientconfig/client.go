@@ -180,8 +180,6 @@ func noteUnused(s *setting.Set, protocol, mechanism string) {
 			reason = "no effect, because security.protocol is " + protocol + ", which has no " + part
 		case part == "SASL":
 			reason = "not used by Headway with sasl.mechanism " + mechanism
-		case v.Key == "ssl.crl.location":
-			reason = "Headway does not check whether certificates are revoked"
 		}
 		if byReason[reason] == nil {
 			reasons = append(reasons, reason)

@@ -96,7 +96,6 @@ func TestNoKeyIsPassedOverInSilence(t *testing.T) {
 		login + "sasl.mechanisms=SCRAM-SHA-256":                "f:5: sasl.mechanisms: this replaces the value at",
 		login + "sasl.password='hunter2'":                      "quotes and # are part of a value",
 		login + "sasl.password=${env:HOME}":                    "without config.providers=env",
-		"security.protocol=SSL\nssl.crl.location=x":            "revoked",
 		"security.protocol=SSL\nssl.truststore.password=x":     "ssl.truststore.password: not used",
 		"security.protocol=SSL\nssl.cipher.suites=HIGH:!MD5":   "OpenSSL's names",
 		plainJAAS + "username=a password=b tokenAuth=true;":    "JAAS option 3 (the nearest name is tokenauth): not used",

@@ -14,10 +14,11 @@ import (
 
 // Config is safe for concurrent use.
 type Config struct {
-	base       *tls.Config // Versions and cipher suites.
-	roots      *x509.CertPool
-	trustKey   string // The setting to name when a certificate is not trusted.
-	identities []tls.Certificate
+	base        *tls.Config // Versions and cipher suites.
+	roots       *x509.CertPool
+	trustKey    string // The setting to name when a certificate is not trusted.
+	identities  []tls.Certificate
+	revocations []*x509.RevocationList
 	// onlyAccepted holds back a certificate whose issuer the server does not ask for.
 	onlyAccepted          bool
 	checkChain, checkName bool
@@ -31,6 +32,9 @@ func ForBrokers(s *setting.Set, withSASL bool) (*Config, error) {
 		return nil, err
 	}
 	c.onlyAccepted = withSASL
+	if c.revocations, err = readRevocations(s.Get("ssl.crl.location")); err != nil {
+		return nil, err
+	}
 	verify := s.Get("enable.ssl.certificate.verification")
 	if c.checkChain, err = verify.Bool(true); !c.checkChain && err == nil {
 		verify.Note("the brokers' certificates are not checked, so anyone on the way can pose as a broker")
@@ -101,7 +105,11 @@ func (c *Config) verify(chain []*x509.Certificate, host string) error {
 	for _, certificate := range chain[1:] {
 		options.Intermediates.AddCert(certificate)
 	}
-	if _, err := chain[0].Verify(options); err != nil {
+	verified, err := chain[0].Verify(options)
+	if err == nil && c.revocations != nil {
+		err = checkRevocation(c.revocations, verified[0])
+	}
+	if err != nil {
 		if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 			return fmt.Errorf("%w: its CA must be in %s", err, c.trustKey)
 		}
