@@ -127,6 +127,7 @@ func (s *server) reload(ctx context.Context, first *serveSettings, reread func()
 		return
 	}
 	if next.listen != first.listen || next.webConfig != first.webConfig {
+		s.reloaded.Set(0) // Passwords that were just added, say, are not in force.
 		s.log.Warn("listen and web-config change only on a restart")
 	}
 	s.log.Info("reloaded the configuration")
