@@ -31,8 +31,12 @@ func wantDenied(t *testing.T, g *report.Group, text string) {
 
 func wantWhole(t *testing.T, r *report.Report, groups int) {
 	t.Helper()
-	if r.Partial || len(r.Problems) > 0 || count(r.Groups, func(g report.Group) bool { return len(g.Problems) == 0 }) != groups {
-		t.Errorf("want %d groups and no problem, got %s", groups, dump(r))
+	problems := slices.Clone(r.Problems)
+	for _, g := range r.Groups {
+		problems = append(problems, g.Problems...)
+	}
+	if r.Partial || len(problems) > 0 || len(r.Groups) != groups {
+		t.Errorf("want %d groups and no problem, got %d and %s", groups, len(r.Groups), dump(problems))
 	}
 }
 
@@ -81,7 +85,9 @@ func TestRealWhatIsHiddenIsNeverHealthy(t *testing.T) {
 	groups, topics := may(kadm.OpDescribe).Groups("*"), may(kadm.OpDescribe).Topics("*")
 	c.Grant(t, groups)
 	c.Grant(t, topics)
-	w := watchListed(t, c, readers...)
+	// At this level, a backlog that stands before a member needs no Read to be believed.
+	w := watchWith(t, kafka.Config{Brokers: c.Addrs(), WantGroup: func(name string) bool { return slices.Contains(readers, name) }},
+		assess.Settings{Isolation: assess.ReadUncommitted})
 	w.until("modern", settled(1))
 	w.until("classic", settled(1))
 	w.until("share", func(g *report.Group) bool { return g.Lag.Known() && g.Members.Or(1) == 0 })
@@ -120,15 +126,18 @@ func TestRealWhatIsHiddenIsNeverHealthy(t *testing.T) {
 		c.Grant(t, deny)
 		c.Grant(t, may(kadm.OpDescribe).Clusters())
 		wantProblem(t, watch(t, c).group("shop-mixed").Problems, report.Denied, "topic "+secret, "--exclude-topic")
-		config := kafka.Config{Brokers: c.Addrs(), Groups: []string{"shop-mixed"}, WantTopic: func(name string) bool { return name != secret }}
+		others := func(name string) bool { return name != secret }
+		config := kafka.Config{Brokers: c.Addrs(), Groups: []string{"shop-mixed"}, WantTopic: others}
 		wantWhole(t, watchWith(t, config, assess.Settings{}).round(), 1)
 		c.Revoke(t, deny)
 	})
 
 	t.Run("optional rights", func(t *testing.T) {
-		notes := func() string { return dump(w.group("hr-sync").Notes) }
+		c.Grant(t, may(kadm.OpDescribe).Clusters()) // One that was never held is not tried for minutes.
+		w := watch(t, c, "hr-sync")
 		for text, acls := range map[string]*kadm.ACLBuilder{
 			"DescribeConfigs ACL": may(kadm.OpDescribeConfigs).Topics(secret), "Read ACL": may(kadm.OpRead).Topics(secret),
+			"ACL on the cluster": may(kadm.OpDescribe).Clusters(),
 		} {
 			for _, held := range []bool{true, false, true} {
 				if held {
@@ -136,7 +145,10 @@ func TestRealWhatIsHiddenIsNeverHealthy(t *testing.T) {
 				} else {
 					c.Revoke(t, acls)
 				}
-				equal(t, "a note on the "+text, strings.Contains(notes(), text), !held)
+				notes := w.group("hr-sync").Notes
+				revoked := func(n report.Note) bool { return n.Revoked && strings.Contains(n.Message, text) }
+				equal(t, "a note on the "+text, strings.Contains(dump(notes), text), !held)
+				equal(t, "the "+text+" is said to be revoked", slices.ContainsFunc(notes, revoked), !held)
 			}
 		}
 		c.Revoke(t, may(kadm.OpDescribeConfigs).Topics(secret))

@@ -52,7 +52,7 @@ func (e extras) next(g *report.Group, disks, seen bool) extras {
 			next.missing = map[string]bool{}
 		}
 		was, known := e.missing[note.Message]
-		next.missing[note.Message] = was || (taken && !known)
+		next.missing[note.Message] = was || note.Revoked || (taken && !known)
 	}
 	return next
 }

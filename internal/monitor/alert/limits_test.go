@@ -89,6 +89,16 @@ func TestAGroupThatANewPrincipalNeverSawIsHeldForADay(t *testing.T) {
 	}
 }
 
+func TestARevokedRightWarnsThoughNoFigureIsLost(t *testing.T) {
+	withRig(t, func(_ *testing.T, r *rig) {
+		g := healthy("a")
+		r.rounds(10, of(g))
+		g.Notes = []report.Note{{Code: report.Limited, Message: "It needs a right.", Revoked: true}}
+		r.rounds(30, of(g))
+		r.wantWarning("It needs a right")
+	})
+}
+
 func TestAnOptionalRightWarnsOnlyWhenItIsLost(t *testing.T) {
 	without := func(g report.Group) report.Group {
 		g.DataLossInSeconds, g.Findings = maybe.Value[float64]{}, nil

@@ -91,3 +91,12 @@ func TestUnknownPressureIsNeverZero(t *testing.T) {
 		wantUnknown("", "&group=billing")
 	})
 }
+
+func TestATopicThatMayBeHiddenIsNotSaidToHaveNoReader(t *testing.T) {
+	c := watch(t, "default")
+	g := reader("billing", "users", 0)
+	g.Problems = []report.Problem{{Kind: report.Denied, Message: "not authorised"}}
+	c.publishGroups("default", g)
+	c.get("/api/v1/pressure?topic=orders", http.StatusServiceUnavailable)
+	c.get("/api/v1/pressure?topic=orders&group=billing", http.StatusServiceUnavailable)
+}

@@ -32,6 +32,8 @@ const (
 type Note struct {
 	Code    NoteCode `json:"code"`
 	Message string   `json:"message"`
+	// Revoked says that a [Limited] note is about a right that the monitor held before.
+	Revoked bool `json:"-"`
 }
 
 // NoteCode classifies a Note. The set is open.

@@ -238,20 +238,25 @@ func (o *Observer) readLocalStarts(ctx context.Context, snap *snapshot.Snapshot)
 func (o *Observer) noteLimits(snap *snapshot.Snapshot, logDirsNote string) {
 	for i := range snap.Groups {
 		g := &snap.Groups[i]
-		add := func(message string) {
-			if note := (report.Note{Code: report.Limited, Message: message}); message != "" && !slices.Contains(g.Notes, note) {
-				g.Notes = append(g.Notes, note)
+		add := func(message string, revoked bool) {
+			if message == "" {
+				return
 			}
+			at := slices.IndexFunc(g.Notes, func(n report.Note) bool { return n.Message == message })
+			if at < 0 {
+				at, g.Notes = len(g.Notes), append(g.Notes, report.Note{Code: report.Limited, Message: message})
+			}
+			g.Notes[at].Revoked = g.Notes[at].Revoked || revoked
 		}
 		for name := range byTopic(g.Positions) {
 			memory := o.topics[name]
-			if memory.readRefusal.stands() {
-				add(memory.readRefusal.note)
+			if memory.unreadable() {
+				add(noRead, memory.readRevoked)
 			}
-			add(memory.settings.note)
+			add(memory.settings.note, memory.settings.note == oldSettings)
 		}
 		if len(g.Positions) > 0 {
-			add(logDirsNote)
+			add(logDirsNote, o.logDirsRefusal.held && o.logDirsRefusal.note != "")
 		}
 	}
 }

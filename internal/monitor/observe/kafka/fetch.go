@@ -157,7 +157,7 @@ func (o *Observer) markUnreadable(snap *snapshot.Snapshot) {
 		case o.config.DescribeOnly:
 			topic.ReadProblem = newProblem(report.Denied, "Grant this principal the Read ACL on topic "+name+", and drop --describe-only.",
 				"--describe-only forbids reading it")
-		case o.topics[name].readRefusal.stands():
+		case o.topics[name].unreadable():
 			topic.ReadProblem = denied("Read", "topic", name)
 		}
 	}

@@ -63,7 +63,8 @@ func (o *Observer) findBlindSpots(ctx context.Context, listed listing, groups []
 	if len(o.config.Groups) == 0 {
 		regained = o.hiddenGroups.update(len(listed.groups)+readable, func() (*report.Problem, error) { return o.tryGroups(ctx) })
 	}
-	if slices.ContainsFunc(groups, o.topicsUntold) && o.hiddenTopics.update(commits, func() (*report.Problem, error) { return o.tryTopics(ctx) }) {
+	tryTopics := func() (*report.Problem, error) { return o.tryTopics(ctx) }
+	if slices.ContainsFunc(groups, o.topicsUntold) && o.hiddenTopics.update(commits, tryTopics) {
 		regained, o.offsetsTopicRefusal = true, refusal{}
 	}
 	return regained
@@ -115,19 +116,22 @@ func (o *Observer) tryCluster(ctx context.Context) error {
 }
 
 func (o *Observer) tryTopics(ctx context.Context) (*report.Problem, error) {
-	_, rights, err := o.cluster.rights(ctx, o.config.TopicScope.Samples(), false)
+	aclsDue := !o.aclsRefusal.stands()
+	cluster, rights, err := o.cluster.rights(ctx, o.config.TopicScope.Samples(), aclsDue)
 	if err != nil {
 		return nil, err
 	}
 	if denied := o.config.TopicScope.Denied(rights); denied != nil {
 		return topicsMayBeHidden(*denied), nil
 	}
-	exceptions := o.readExceptions(ctx)
-	if exceptions == nil {
+	if aclsDue {
+		o.readExceptions(ctx, cluster)
+	}
+	if o.exceptions == nil {
 		return nil, nil
 	}
-	_, rights, err = o.cluster.rights(ctx, exceptions.Samples(), false)
-	if denied := exceptions.Denied(rights); denied != nil {
+	_, rights, err = o.cluster.rights(ctx, o.exceptions.Samples(), false)
+	if denied := o.exceptions.Denied(rights); denied != nil {
 		problem := topicsMayBeHidden(*denied)
 		problem.Fix = "Remove the ACL that denies it. If that is on purpose, leave those topics out with --exclude-topic."
 		return problem, nil
@@ -135,11 +139,12 @@ func (o *Observer) tryTopics(ctx context.Context) (*report.Problem, error) {
 	return nil, err
 }
 
-// readExceptions returns the watched topics that an ACL denies to somebody, or nil.
+// readExceptions finds the watched topics that an ACL denies to somebody.
 // Such an ACL outranks a wider grant, and shows only with Describe on the cluster.
-func (o *Observer) readExceptions(ctx context.Context) *Scope {
-	if o.aclsRefusal.stands() {
-		return o.exceptions
+func (o *Observer) readExceptions(ctx context.Context, cluster Rights) {
+	if !cluster.Allow(kmsg.ACLOperationDescribe).Or(false) { // Asked even so, a broker would log a stack trace.
+		o.aclsRefusal.refuse("")
+		return
 	}
 	request := kmsg.NewPtrDescribeACLsRequest()
 	request.ResourceType, request.ResourcePatternType = kmsg.ACLResourceTypeTopic, kmsg.ACLResourcePatternTypeAny
@@ -147,7 +152,7 @@ func (o *Observer) readExceptions(ctx context.Context) *Scope {
 	response, err := askAny[*kmsg.DescribeACLsResponse](ctx, o.cluster, extrasLane, request)
 	if err != nil || response.ErrorCode != 0 {
 		o.aclsRefusal.refuse("")
-		return o.exceptions
+		return
 	}
 	o.aclsRefusal, o.exceptions = refusal{held: true}, nil
 	hides := func(acl kmsg.DescribeACLsResponseResourceACL) bool {
@@ -165,7 +170,6 @@ func (o *Observer) readExceptions(ctx context.Context) *Scope {
 	}
 	slices.Sort(found.Names) // The problem's words must not change from round to round.
 	slices.Sort(found.Prefixes)
-	return o.exceptions
 }
 
 // CommitsMayBeHidden reports whether the last round found a group that may have

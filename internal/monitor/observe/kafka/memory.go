@@ -25,6 +25,7 @@ type topicMemory struct {
 	rights      int32
 	settings    settings
 	readRefusal refusal
+	readRevoked bool
 	recall      *recall
 	recalled    bool
 }
@@ -110,11 +111,12 @@ func (o *Observer) remember(snap *snapshot.Snapshot, rights map[string]int32) {
 // changeRights forgets what was allowed or refused, so that a change shows in the round that meets it.
 func (m *topicMemory) changeRights(now int32, wantsRead bool) {
 	m.readRefusal, m.settings.expires = refusal{}, time.Time{}
-	if lost := m.rights &^ now; wantsRead && now >= 0 && lost&(1<<kmsg.ACLOperationRead) != 0 {
-		m.readRefusal.refuse(noRead)
-	}
+	const read = 1 << kmsg.ACLOperationRead
+	m.readRevoked = wantsRead && now >= 0 && now&read == 0 && (m.readRevoked || m.rights&read != 0)
 	m.rights = now
 }
+
+func (m *topicMemory) unreadable() bool { return m.readRevoked || m.readRefusal.stands() }
 
 // outdatedBy reports whether topic is a new one under the same name. Without
 // IDs, the sign of that is an offset that has gone back.

@@ -141,7 +141,8 @@ func listingDenied() *report.Problem {
 func groupsMayBeHidden(denied Scope) *report.Problem {
 	groups := denied.Words("group")
 	return newProblem(report.Denied,
-		"Grant this principal the Describe ACL on "+groups+". If it is limited on purpose, name its groups, as arguments or with --include-group.",
+		"Grant this principal the Describe ACL on "+groups+". "+
+			"If it is limited on purpose, name its groups, as arguments or with --include-group.",
 		"the list of groups may be partial: not authorised to describe %s, and the brokers leave such groups out in silence", groups)
 }
 
