@@ -139,7 +139,7 @@ func (o *Observer) readPages(ctx context.Context) listing {
 			l.vhosts[item.Vhost] = true
 			if _, again := l.found[id]; again {
 				l.shifted = true
-			} else if !holdsNoWork(item.Name) && item.Type != passThrough {
+			} else if !holdsNoWork(item.Name) && item.Type != mqttQoS0 {
 				l.found[id], l.queues = item.Type, append(l.queues, item.queue())
 			}
 		}

@@ -15,8 +15,8 @@ import (
 const columns = "vhost,name,type,state,consumers,messages_ready,messages_unacknowledged,message_bytes_ready," +
 	"head_message_timestamp,arguments,effective_policy_definition,message_stats"
 
-// passThrough is the type of an MQTT subscriber's queue at QoS 0, which stores nothing.
-const passThrough = "rabbit_mqtt_qos0_queue"
+// mqttQoS0 is the type of an MQTT subscriber's queue at QoS 0, which stores nothing.
+const mqttQoS0 = "rabbit_mqtt_qos0_queue"
 
 // listed is a queue as the API gives it. What has no value may be absent, null,
 // an empty string or an empty list, so those fields take any type.
