@@ -83,7 +83,8 @@ func QueueConsumer(ctx context.Context, url, queue string, start func(context.Co
 	}
 	if err != nil {
 		return append(results, failure(Configuration, report.Problem{
-			Message: names.Escape(fmt.Sprintf("cannot find queue %s: %v", queue, err)), Fix: "Correct the name, or declare the queue: Headway does not.",
+			Message: names.Escape(fmt.Sprintf("cannot find queue %s: %v", queue, err)),
+			Fix:     "Correct the name, or declare the queue: Headway does not.",
 		}))
 	}
 	if err := start(ctx); err != nil {

@@ -69,11 +69,14 @@ func TestLoopbackAnswersOnlyToItsOwnNames(t *testing.T) {
 	for _, host := range []string{"localhost:1", "LOCALHOST.", "lag.localhost", "127.0.0.2:80", "[::1]:9480", "ops.example.com:443"} {
 		wantStatus(t, url, host, http.StatusNoContent)
 	}
-	for _, host := range []string{"other.example", "localhost.example", "127.0.0.1.example:9480", "a.ops.example.com", "notlocalhost", "192.0.2.1"} {
+	for _, host := range []string{
+		"other.example", "localhost.example", "127.0.0.1.example:9480", "a.ops.example.com", "notlocalhost", "192.0.2.1",
+	} {
 		wantStatus(t, url, host, http.StatusForbidden)
 	}
 	wantStatus(t, "http://"+listening(t, serve.Access{}), "other.example", http.StatusForbidden)
-	wantStatus(t, "http://"+listening(t, serve.Access{WebConfig: saveWebConfig(t, "basic_auth_users: {}")}), "other.example", http.StatusForbidden)
+	noUsers := serve.Access{WebConfig: saveWebConfig(t, "basic_auth_users: {}")}
+	wantStatus(t, "http://"+listening(t, noUsers), "other.example", http.StatusForbidden)
 	wantStatus(t, "http://ops:pw@"+listening(t, serve.Access{WebConfig: saveWebConfig(t, usersFile)}), "other.example", http.StatusNoContent)
 }
 
@@ -122,7 +125,8 @@ func TestClientCertificatesOutlastAHalfWrittenFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	half := fmt.Sprintf("tls_server_config:\n  min_version: TLS13\n  cert: %q\n  key: %q\n",
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
 	whole := half + "  client_auth_type: RequireAnyClientCert\n"
 	path := saveWebConfig(t, whole)
 	url := "https://" + listening(t, serve.Access{WebConfig: path})

@@ -132,7 +132,8 @@ func TestQueueAgeLiesBetweenItsBounds(t *testing.T) {
 	var g report.Group
 	for range 120 {
 		g = r.flow(1, 100, 50)
-		if age, least := float64(r.Ready)/100, g.TimeLagAtLeastSeconds.Or(-1); least > age || least < 0.75*age-20 || g.TimeLagAtMostSeconds.Or(0) < age {
+		age, least := float64(r.Ready)/100, g.TimeLagAtLeastSeconds.Or(-1)
+		if least > age || least < 0.75*age-20 || g.TimeLagAtMostSeconds.Or(0) < age {
 			t.Fatalf("the age is %v, but: %+v", age, g.TimeLag)
 		}
 	}

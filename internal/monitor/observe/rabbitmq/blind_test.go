@@ -51,7 +51,9 @@ func TestAQueueLeavesOnlyOnProofOfDeletion(t *testing.T) {
 	look := watch(t, api)
 	wantStatuses(t, look(), 2, 0, 0)
 	api.change(func() { api.queues = api.queues[:1] })
-	for _, a := range []answer{{http.StatusUnauthorized, ""}, {http.StatusBadGateway, ""}, {http.StatusNotFound, "no route"}, {http.StatusOK, `[{"name":"jobs"}]`}} {
+	for _, a := range []answer{
+		{http.StatusUnauthorized, ""}, {http.StatusBadGateway, ""}, {http.StatusNotFound, "no route"}, {http.StatusOK, `[{"name":"jobs"}]`},
+	} {
 		api.answer("queues/other", a.status, a.body)
 		wantStatuses(t, look(), 1, 1, 0)
 	}
@@ -85,7 +87,9 @@ func TestAnAlarmThatCannotBeSeenIsNotOver(t *testing.T) {
 	}
 	api.answer("nodes", http.StatusOK, `[{"name":"a","running":true,"mem_alarm":true,"disk_free_alarm":false},{"name":"b","running":false}]`)
 	want(true)
-	for _, a := range []answer{{http.StatusUnauthorized, ""}, {http.StatusInternalServerError, ""}, {http.StatusOK, `[{"name":"a","running":true}]`}} {
+	for _, a := range []answer{
+		{http.StatusUnauthorized, ""}, {http.StatusInternalServerError, ""}, {http.StatusOK, `[{"name":"a","running":true}]`},
+	} {
 		api.answer("nodes", a.status, a.body)
 		want(true)
 	}
