@@ -58,7 +58,7 @@ func TestNoPageCanControlTheRelay(t *testing.T) {
 			t.Errorf("a GET of %s gave %d", route, status)
 		}
 	}
-	r.wantControl("resume", "", http.StatusOK, "", "Host", "billing.shop.svc:9481", "Sec-Fetch-Mode", "cors") // As Node's fetch sends.
+	r.wantControl("resume", "", http.StatusOK, "", "Host", "localhost:9481", "Sec-Fetch-Mode", "cors") // As Node's fetch sends.
 }
 
 func TestControlNeedsThePasswordOfTheWebConfig(t *testing.T) {

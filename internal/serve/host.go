@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-const unknownHost = "With no password, this server answers only to local names such as localhost. " +
+const unknownHost = "With no password, this server answers only to local names such as localhost, so that no web page can read it. " +
 	"Use one, add passwords with --web-config, or give serve this name in --external-url."
 
 // OnLoopback reports whether only this machine can reach a listener.
