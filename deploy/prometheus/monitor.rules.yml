@@ -71,7 +71,7 @@ groups:
             * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
           )
 
-      # Groups whose retention or alarms may be hidden for want of an optional right.
+      # Groups whose retention may be hidden for want of an optional right.
       - record: group:headway_limited:present
         expr: group by (cluster, cluster_id, vhost, group) (headway_group_limited * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info)
 
@@ -234,7 +234,7 @@ groups:
           group by (cluster, cluster_id) (group:headway_finding:info{cause="publishers_blocked"})
           or group by (cluster, cluster_id) (ALERTS{alertname="HeadwayPublishersBlocked", alertstate="firing"})
           unless on (cluster, cluster_id) (
-            group:headway_in_sight:present unless group:headway_limited:present
+            group:headway_in_sight:present
             unless on (cluster, cluster_id) headway_cluster_problem{kind=~"unreachable|no_leader|stale|warming_up|failed"} * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
             or cluster:headway_retired:present
           )

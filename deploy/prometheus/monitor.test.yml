@@ -301,7 +301,7 @@ tests:
         eval_time: 9m
         exp_samples: []
 
-  - name: losing an optional right is no recovery
+  - name: losing sight of retention, disks or alarms is no recovery
     interval: 1m
     input_series:
       - {series: 'headway_cluster_blind{cluster="eu"}', values: 0x12}
@@ -311,9 +311,10 @@ tests:
       - {series: 'headway_group_limited{cluster="eu", group="billing"}', values: _x5 1x4 stale}
       - {series: 'headway_disk_size_bytes{cluster="eu"}', values: 9x4 stale _x4 9x2}
       - {series: 'headway_cluster_blind{cluster="mq"}', values: 0x12}
+      - {series: 'headway_group_backlog{cluster="mq", vhost="/", group="jobs"}', values: 0x12}
       - {series: 'headway_group_status{cluster="mq", vhost="/", group="jobs", status="ok"}', values: 1x12}
       - {series: 'headway_group_finding{cluster="mq", vhost="/", group="jobs", cause="publishers_blocked"}', values: 1x4 stale}
-      - {series: 'headway_group_limited{cluster="mq", vhost="/", group="jobs"}', values: _x5 1x4 stale}
+      - {series: 'headway_cluster_problem{cluster="mq", kind="failed"}', values: _x5 1x4 stale}
     promql_expr_test:
       - expr: group by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 9m
@@ -321,6 +322,7 @@ tests:
           - {labels: '{alertname="HeadwayGroupRetentionRisk"}', value: 1}
           - {labels: '{alertname="HeadwayGroupAtRisk"}', value: 1}
           - {labels: '{alertname="HeadwayPublishersBlocked"}', value: 1}
+          - {labels: '{alertname="HeadwayMonitorPartlyBlind"}', value: 1}
       - expr: group by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 10m
         exp_samples: []

@@ -2,6 +2,7 @@ package alert
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/monitor/board"
@@ -55,9 +56,23 @@ func survey(r *report.Report) sight {
 			s.impaired++
 		}
 		add(g.Problems)
+		add(lostRights(g))
 	}
 	add(r.Problems)
 	return s
+}
+
+// lostRights are the optional ones that were taken away. To go without from the start is a choice.
+func lostRights(g *report.Group) (lost []report.Problem) {
+	for _, note := range g.Notes {
+		if note.Revoked {
+			lost = append(lost, report.Problem{
+				Kind: report.Denied, Message: strings.TrimSuffix(note.Message, "."),
+				Fix: "Give the right back. If it was taken on purpose, restart the monitor.",
+			})
+		}
+	}
+	return lost
 }
 
 func (s *sight) blind() bool { return s.measured == 0 && len(s.outages)+len(s.limits) > 0 }

@@ -90,25 +90,20 @@ func describeLimits(problems []report.Problem) details {
 }
 
 func (t *tracker) readLimits(c *board.Cluster, w *watch, whole subject, r round, calm time.Duration) {
-	var lost []report.Problem
-	lost, w.extras = lostExtras(c.Report, w.extras)
 	if w.sight.blind() {
 		return // Its alert names the limits.
 	}
-	// An outage can hide a limit, or pass for the loss of an optional right.
-	absent := unknown
+	absent := unknown // An outage can hide a limit.
 	if len(w.sight.outages) == 0 {
 		absent = over
 		w.limits.age()
-	} else {
-		lost = nil
 	}
 	about := func(warning string) subject {
 		s := whole
 		s.problem = warning
 		return s
 	}
-	warnings := w.limits.assign(slices.Concat(w.sight.limits, lost), func(warning string) bool {
+	warnings := w.limits.assign(w.sight.limits, func(warning string) bool {
 		told := t.incidents[about(warning)].condition(partlyBlindRule)
 		return told != nil && told.open
 	})

@@ -100,25 +100,21 @@ func TestARevokedRightWarnsThoughNoFigureIsLost(t *testing.T) {
 }
 
 func TestAnOptionalRightWarnsOnlyWhenItIsLost(t *testing.T) {
-	without := func(g report.Group) report.Group {
+	without := func(g report.Group, lost bool) report.Group {
 		g.DataLossInSeconds, g.Findings = maybe.Value[float64]{}, nil
-		g.Notes = []report.Note{{Code: report.Limited, Message: "It needs a right."}}
+		g.Notes = []report.Note{{Code: report.Limited, Message: "It needs a right.", Revoked: lost}}
 		return g
 	}
-	for alert, g := range map[string]report.Group{
-		"+HeadwayGroupRetentionRisk a": found(late("a", 9), report.FallingBehind, report.RetentionRisk),
-		"+HeadwayPublishersBlocked a":  asQueue(found(healthy("a"), report.OK, report.PublishersBlocked)),
-	} {
-		withRig(t, func(_ *testing.T, r *rig) {
-			r.rounds(10, of(without(g)))
-			r.wantAlerts()
-			r.rounds(10, of(g))
-			r.wantAlerts(alert)
-			r.wantMessages("opened 1")
-			r.rounds(30, of(without(g)))
-			r.wantWarning("It needs a right")
-			r.rounds(10, of(g))
-			r.wantAlerts(limitCloses)
-		})
-	}
+	g := found(late("a", 9), report.FallingBehind, report.RetentionRisk)
+	withRig(t, func(_ *testing.T, r *rig) {
+		r.rounds(10, of(without(g, false)))
+		r.wantAlerts()
+		r.rounds(10, of(g))
+		r.wantAlerts("+HeadwayGroupRetentionRisk a")
+		r.wantMessages("opened 1")
+		r.rounds(30, of(without(g, true)))
+		r.wantWarning("It needs a right")
+		r.rounds(10, of(g))
+		r.wantAlerts(limitCloses)
+	})
 }

@@ -52,7 +52,10 @@ func TestBlockedPublishersAlertThoughTheQueueIsEmpty(t *testing.T) {
 	withRig(t, func(_ *testing.T, r *rig) {
 		r.rounds(3, of(asQueue(found(healthy("jobs"), report.OK, report.PublishersBlocked))))
 		r.wantAlerts("+HeadwayPublishersBlocked jobs")
+		alarmsUnread := report.Report{Groups: []report.Group{asQueue(healthy("jobs"))}, Problems: problem(report.Failed)}
+		r.rounds(calmRounds, alarmsUnread)
+		r.wantAlerts("+HeadwayMonitorPartlyBlind")
 		r.rounds(calmRounds, of(asQueue(healthy("jobs"))))
-		r.wantAlerts("-HeadwayPublishersBlocked jobs")
+		r.wantAlerts("-HeadwayPublishersBlocked jobs", "-HeadwayMonitorPartlyBlind")
 	})
 }

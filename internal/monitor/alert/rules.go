@@ -46,7 +46,7 @@ var (
 		{"HeadwayGroupStalled", critical, readStalled, describeStalled},
 		{"HeadwayGroupRetentionRisk", critical, readRetentionRisk, describeFinding(report.RetentionRisk)},
 		{"HeadwayGroupOverObjective", critical, readTimeLag(1), describeTimeLag},
-		{"HeadwayPublishersBlocked", critical, readBlocked, describeFinding(report.PublishersBlocked)},
+		{"HeadwayPublishersBlocked", critical, readFinding(report.PublishersBlocked), describeFinding(report.PublishersBlocked)},
 		{"HeadwayDiskRisk", warning, readFinding(report.DiskRisk), describeFinding(report.DiskRisk)},
 		{"HeadwayGroupNearObjective", warning, readTimeLag(nearShare), describeTimeLag},
 		{"HeadwayGroupObjectiveRisk", warning, readObjectiveRisk, describeFinding(report.ObjectiveRisk)},
@@ -68,14 +68,6 @@ func readFinding(cause report.Cause) func(*report.Group) reading {
 }
 
 func readStalled(g *report.Group) reading { return decide(g, g.Status == report.Stalled, false) }
-
-// A queue is limited when the broker's alarms are not seen.
-func readBlocked(g *report.Group) reading {
-	if slices.ContainsFunc(g.Notes, func(n report.Note) bool { return n.Code == report.Limited }) && finding(g, report.PublishersBlocked) == nil {
-		return unknown
-	}
-	return readFinding(report.PublishersBlocked)(g)
-}
 
 // A forecast that has come true is not good news, so it lingers.
 func readRetentionRisk(g *report.Group) reading {

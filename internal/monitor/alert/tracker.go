@@ -30,7 +30,6 @@ type watch struct {
 	id         string
 	identified bool
 	limits     limits
-	extras     map[report.ID]extras
 
 	rounds uint64
 	// readAt is when a round, or the lack of one, was last counted.
@@ -120,7 +119,7 @@ func (w *watch) next(c *board.Cluster, now time.Time) (r round, due bool) {
 func (t *tracker) count(c *board.Cluster, w *watch, r round, n *news) {
 	if former := w.id; former != "" && c.ID != "" && former != c.ID { // The name now leads to another cluster.
 		t.forget(func(s subject) bool { return s.Cluster == c.Name && s.clusterID == former }, r.now, n)
-		w.limits, w.extras = limits{}, nil
+		w.limits = limits{}
 	}
 	w.sight = survey(c.Report)
 	w.id = cmp.Or(c.ID, w.id)
@@ -177,7 +176,9 @@ func (t *tracker) readGroups(c *board.Cluster, w *watch, r round) (listed map[re
 		window := time.Duration(g.WindowSeconds * float64(time.Second))
 		for _, rule := range groupRules {
 			read := rule.read(g)
-			if rule == diskRule && read == over && (len(c.Report.Disks) == 0 || w.sight.listFailed) {
+			// Disks and alarms are the brokers', so a group can be measured in full without them.
+			ofBrokers := rule == diskRule || rule == blockedRule
+			if read == over && ((ofBrokers && w.sight.listFailed) || (rule == diskRule && len(c.Report.Disks) == 0)) {
 				read = unknown
 			}
 			t.apply(subject{ID: g.ID(), clusterID: w.id}, rule, read, r, window, func() details { return rule.describe(g) })
