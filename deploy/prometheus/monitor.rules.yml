@@ -265,7 +265,10 @@ groups:
       # There is one for each kind of problem, so that a standing limit hides no outage.
       - alert: HeadwayMonitorPartlyBlind
         expr: |
-          group by (cluster, cluster_id, kind) (headway_cluster_problem * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info)
+          group by (cluster, cluster_id, kind) (
+            (headway_cluster_problem or label_replace(headway_group_limited{revoked="true"}, "kind", "denied", "", ""))
+            * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+          )
           unless on (cluster, cluster_id) cluster:headway_dark:present
         for: 2m
         labels:

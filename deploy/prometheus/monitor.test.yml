@@ -308,7 +308,7 @@ tests:
       - {series: 'headway_group_status{cluster="eu", group="billing", status="behind"}', values: 1x12}
       - {series: 'headway_group_finding{cluster="eu", group="billing", cause="retention_risk"}', values: 1x4 stale}
       - {series: 'headway_group_finding{cluster="eu", group="billing", cause="disk_risk"}', values: 1x4 stale}
-      - {series: 'headway_group_limited{cluster="eu", group="billing"}', values: _x5 1x4 stale}
+      - {series: 'headway_group_limited{cluster="eu", group="billing", revoked="true"}', values: _x5 1x4 stale}
       - {series: 'headway_disk_size_bytes{cluster="eu"}', values: 9x4 stale _x4 9x2}
       - {series: 'headway_cluster_blind{cluster="mq"}', values: 0x12}
       - {series: 'headway_group_backlog{cluster="mq", vhost="/", group="jobs"}', values: 0x12}
@@ -323,6 +323,11 @@ tests:
           - {labels: '{alertname="HeadwayGroupAtRisk"}', value: 1}
           - {labels: '{alertname="HeadwayPublishersBlocked"}', value: 1}
           - {labels: '{alertname="HeadwayMonitorPartlyBlind"}', value: 1}
+      - expr: group by (cluster, kind) (ALERTS{alertname="HeadwayMonitorPartlyBlind", alertstate="firing"})
+        eval_time: 9m
+        exp_samples:
+          - {labels: '{cluster="eu", kind="denied"}', value: 1}
+          - {labels: '{cluster="mq", kind="failed"}', value: 1}
       - expr: group by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 10m
         exp_samples: []

@@ -196,7 +196,9 @@ func (w *watchedIncident) toldOnceAndOpen() error {
 // outlast waits for more rounds than would close the incident, and checks that they have not.
 func (w *watchedIncident) outlast(when string) {
 	w.t.Helper()
-	rounds := func() model.SampleValue { return w.query(`max(last_over_time(headway_cluster_rounds_total[1h]))`)[0].Value }
+	rounds := func() model.SampleValue {
+		return w.query(`max(last_over_time(headway_cluster_rounds_total[1h]))`)[0].Value
+	}
 	until := rounds() + outlastCalm
 	kafkatest.Eventually(w.t, func() error {
 		if rounds() < until {
@@ -264,7 +266,7 @@ func (w *watchedIncident) awaitRecovery() {
 		fired, resolved, firing := w.notified("firing"), w.notified("resolved"), w.query(`ALERTS{group="GROUP"}`)
 		once := slices.Equal(fired, lateAlerts) && slices.Equal(resolved, lateAlerts)
 		if !slices.Equal(states, []string{"opened", "closed"}) || !once || len(firing) > 0 {
-			return fmt.Errorf("the webhook has %q, Alertmanager fired %q and resolved %q, Prometheus has %s", states, fired, resolved, firing)
+			return fmt.Errorf("the webhook has %q; %q fired and %q resolved; Prometheus has %s", states, fired, resolved, firing)
 		}
 		return nil
 	})

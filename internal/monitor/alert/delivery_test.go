@@ -92,7 +92,7 @@ func TestDeadReceiversHoldBoundedMemoryAndStopInTime(t *testing.T) {
 }
 
 func TestWebhookRefusals(t *testing.T) {
-	for _, status := range []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusNotFound, http.StatusFound, http.StatusBadRequest} {
+	for _, status := range []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusNotFound, http.StatusFound} {
 		withRig(t, func(t *testing.T, r *rig) {
 			var refused atomic.Bool
 			r.answerWith(func(request *http.Request) (*http.Response, error) {

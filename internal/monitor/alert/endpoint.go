@@ -84,7 +84,8 @@ func final(err error) bool {
 // aboutContent reports whether a smaller request might be accepted.
 func aboutContent(err error) bool {
 	r, refused := errors.AsType[*refusalError](err)
-	return refused && slices.Contains([]int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}, r.status)
+	statuses := []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}
+	return refused && slices.Contains(statuses, r.status)
 }
 
 // exchange sends a body, if any, and decodes the answer, if one is wanted. Any

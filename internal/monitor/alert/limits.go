@@ -77,12 +77,14 @@ func limitKeys(problems []report.Problem) []string {
 }
 
 func describeLimits(problems []report.Problem) details {
-	summary := "The monitor cannot measure something"
+	var summary string
 	switch problems[0].Kind {
 	case report.Denied:
 		summary = "The monitor lacks a permission"
 	case report.NotFound:
 		summary = "Something that the monitor should watch does not exist"
+	default:
+		summary = "The monitor cannot measure something"
 	}
 	d := describeProblems(summary, problems)
 	d.limits = limitKeys(problems)

@@ -50,9 +50,10 @@ func billing() report.Group {
 		Cluster: "eu", Name: "billing", Kind: report.Classic, Members: maybe.Of(3), Status: report.Stalled,
 		Counts: report.Counts{Lag: offsets(15), Backlog: offsets(13), Expired: offsets(2), Uncommitted: offsets(60)},
 		TimeLag: report.TimeLag{
-			TimeLagSeconds: figure(412.5), TimeLagErrorSeconds: figure(0.25), TimeLagAtLeastSeconds: figure(412.25), TimeLagAtMostSeconds: figure(413),
+			TimeLagSeconds: figure(412.5), TimeLagErrorSeconds: figure(0.25),
+			TimeLagAtLeastSeconds: figure(412.25), TimeLagAtMostSeconds: figure(413),
 		},
-		Notes:                []report.Note{{Code: report.Limited}},
+		Notes:                []report.Note{{Code: report.Limited}, {Code: report.Limited, Revoked: true}},
 		Rates:                report.Rates{InPerSecond: figure(50.1), OutPerSecond: figure(33.4)},
 		UnmeasuredPartitions: 1, GrowthPerSecond: figure(-4), CatchUpSeconds: figure(70), DataLossInSeconds: figure(85987),
 		ObjectiveSeconds: 300, ReactionTimeSeconds: 1800, CommitIntervalSeconds: figure(5), WarmingUp: true,

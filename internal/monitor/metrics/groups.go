@@ -24,12 +24,7 @@ var groupFamilies = []family[*report.Group]{
 				s.count(1)
 			}
 		}},
-	{"headway_group_limited", "1 while an optional fact about the group is missing, as for want of a right.",
-		func(s series, g *report.Group) {
-			if slices.ContainsFunc(g.Notes, func(n report.Note) bool { return n.Code == report.Limited }) {
-				s.count(1)
-			}
-		}},
+	{"headway_group_limited", "1 while an optional fact about the group is missing, and whether a right to one was revoked.", writeLimited},
 	{"headway_group_members", "The group's members.", writeMembers},
 
 	{"headway_group_lag", "End offsets minus committed offsets.",
@@ -116,6 +111,12 @@ func writeCause(s series, g *report.Group) {
 	root := &g.Findings[0]
 	s.with("cause", string(root.Cause)).with("certainty", string(root.Certainty)).
 		with("scaling_helps", strconv.FormatBool(root.ScalingHelps)).count(1)
+}
+
+func writeLimited(s series, g *report.Group) {
+	if slices.ContainsFunc(g.Notes, func(n report.Note) bool { return n.Code == report.Limited }) {
+		s.with("revoked", strconv.FormatBool(slices.ContainsFunc(g.Notes, func(n report.Note) bool { return n.Revoked }))).count(1)
+	}
 }
 
 func writeMembers(s series, g *report.Group) {
