@@ -213,7 +213,7 @@ components:
         limit: {type: string, description: "Which it is: objective or retention. The set is open."}
         out_per_second: {type: number, description: The group's output on this topic.}
         stuck_partitions: {type: integer, description: "Left out of the wait. It is 0 when most are stuck, for then they count."}
-        unmeasured_partitions: {type: integer, description: Left out of the wait. Always fewer than half.}
+        unmeasured_partitions: {type: integer, description: Those that were behind count as last seen. Always fewer than half.}
     Finding:
       type: object
       required: [cause, certainty, summary, evidence, advice, scaling_helps, runbook_url, partitions]

@@ -127,11 +127,11 @@ func (r *round) learnTopics() {
 		}
 		history.learn(topic, r.now, r.seconds)
 	}
-	// A topic may be missing only because the group that reads it is.
+	// A topic that is missing is not forgotten while some group remembers reading it.
 	unread := map[string]bool{}
-	for i := range r.snapshot.Groups {
-		if g := &r.snapshot.Groups[i]; (g.Problem != nil || len(g.Gaps) > 0) && r.groups[g.Name] != nil {
-			for name := range r.groups[g.Name].tracks {
+	for _, history := range r.groups {
+		for name := range history.tracks {
+			if r.snapshot.Topics[name] == nil {
 				unread[name] = true
 			}
 		}
@@ -150,7 +150,7 @@ func (r *round) assessGroup(seen *snapshot.Group, history *groupHistory) report.
 	if seen.Problem != nil {
 		out.Status, out.Reason = report.Unknown, problemReason(seen.Problem.Kind)
 		out.Problems, out.Scale.Reason = []report.Problem{*seen.Problem}, out.Reason
-		history.disturbedAt = r.now
+		history.disturbedAt, out.Hidden = r.now, history.hiddenBacklogs(r.now)
 		for _, tracks := range history.tracks {
 			out.UnmeasuredPartitions += len(tracks)
 		}
@@ -169,6 +169,10 @@ func (r *round) assessGroup(seen *snapshot.Group, history *groupHistory) report.
 		g.describeWorkload()
 	}
 	g.annotate()
+	g.rememberBacklogs()
+	if out.UnmeasuredPartitions > 0 {
+		out.Hidden = history.hiddenBacklogs(r.now)
+	}
 	for i := range g.views {
 		p := &g.views[i]
 		if len(p.troughs) > 0 && p.troughs.last().at == r.now {

@@ -1,6 +1,7 @@
 package assess
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -38,12 +39,14 @@ func (g *group) measure() {
 		t := g.trackOf(&topic, position)
 		*p = partition{track: t, position: position, config: topic.config, out: &g.out.Partitions[i], troughs: t.packed.unpack(p.troughs[:0])}
 		p.out.Topic, p.out.Partition, p.out.Committed = topic.escaped, position.Partition, position.Committed
-		p.out.Owner, p.out.TimeLagMethod = members[position.Owner], report.NoMethod
+		p.out.Owner, p.out.LastOwner, p.out.TimeLagMethod = members[position.Owner], t.lastOwnerID, report.NoMethod
 		if g.measurePartition(p) {
 			g.partitions = append(g.partitions, p)
 		}
 	}
-	if !g.seen.Rebalancing && len(g.seen.Gaps) == 0 {
+	if len(g.seen.Gaps) > 0 {
+		g.out.UnmeasuredPartitions += g.history.unnamedTracks()
+	} else if !g.seen.Rebalancing {
 		g.history.forgetUnnamedTracks()
 	}
 	for i := range g.views {
@@ -103,6 +106,7 @@ func (g *group) trackOf(topic *topicInRound, position *snapshot.Position) *track
 	if !g.seen.Rebalancing || position.Owner != "" {
 		t.ownerID = position.Owner
 	}
+	t.lastOwnerID = cmp.Or(position.Owner, t.lastOwnerID)
 	return t
 }
 

@@ -13,6 +13,10 @@ type track struct {
 	// ownerID and unsubscribed outlast the times when the group does not show them.
 	ownerID      string
 	unsubscribed bool
+	// lastOwnerID also outlasts the group's members.
+	lastOwnerID string
+	// lastSeen is nil unless the partition was behind at the last look that measured it.
+	lastSeen *sighting
 	// named is set from when a snapshot names the partition until the group has been measured.
 	named bool
 	// measured says that some look has measured the partition.

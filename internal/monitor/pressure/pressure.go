@@ -24,8 +24,8 @@ type Group struct {
 	Limit        Limit   `json:"limit"`
 	// OutPerSecond is the group's output on the topic.
 	OutPerSecond float64 `json:"out_per_second"`
-	// StuckPartitions and UnmeasuredPartitions are left out of the wait. The
-	// first includes those of a lone member that is past helping.
+	// StuckPartitions are left out of the wait, and include those of a lone member that
+	// is past helping. UnmeasuredPartitions count as last seen, if they were behind then.
 	StuckPartitions      int `json:"stuck_partitions"`
 	UnmeasuredPartitions int `json:"unmeasured_partitions"`
 }
@@ -53,7 +53,8 @@ func Reads(g *report.Group, topic string) bool {
 	if g.Kind == report.Queue {
 		return g.Name == topic
 	}
-	return slices.ContainsFunc(partitionsOf(g, topic), subscribed)
+	return slices.ContainsFunc(partitionsOf(g, topic), subscribed) ||
+		slices.ContainsFunc(g.Hidden, func(p report.LastSeen) bool { return p.Topic == topic })
 }
 
 // Of returns the pressure of a group on a topic that it [Reads], or why it is unknown.
@@ -80,6 +81,16 @@ func Of(g *report.Group, topic string) (Group, error) {
 	if measured := len(moving) + len(stuck); out.UnmeasuredPartitions >= measured {
 		return Group{}, fmt.Errorf("the backlog or output of group %s is not known on %d of %d partitions",
 			g.Name, out.UnmeasuredPartitions, out.UnmeasuredPartitions+measured)
+	}
+	// Losing sight of a backlog must not open the gates.
+	for _, p := range g.Hidden {
+		switch s, measured := shareOf(p.Partition); {
+		case p.Topic != topic || !measured:
+		case p.Stuck:
+			stuck = append(stuck, s)
+		default:
+			moving = append(moving, s)
+		}
 	}
 	// Slowing everyone mends no stuck partition, but when most are stuck so are most new records.
 	if len(stuck) > len(moving) {

@@ -9,7 +9,7 @@ import (
 
 func held(owner string, backlog int64, out, age float64, notes ...report.NoteCode) report.Partition {
 	return report.Partition{
-		Owner: &report.Member{ID: owner}, Counts: report.Counts{Backlog: maybe.Of(backlog)}, Notes: notes,
+		LastOwner: owner, Counts: report.Counts{Backlog: maybe.Of(backlog)}, Notes: notes,
 		Rates: report.Rates{OutPerSecond: maybe.Of(out)}, TimeLag: report.TimeLag{TimeLagSeconds: maybe.Of(age)},
 	}
 }

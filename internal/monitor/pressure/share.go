@@ -25,9 +25,7 @@ type share struct {
 }
 
 func shareOf(p report.Partition) (s share, measured bool) {
-	if p.Owner != nil {
-		s.owner = p.Owner.ID
-	}
+	s.owner = p.LastOwner
 	backlog, counted := p.Backlog.Get()
 	if !counted {
 		// Records with no commit have a time lag only once they count as waiting.

@@ -102,6 +102,14 @@ type Group struct {
 	Problems []Problem `json:"problems,omitempty"`
 	// Partitions are ordered by topic and number.
 	Partitions []Partition `json:"partitions,omitzero"`
+	// Hidden are the partitions that were behind, and could not be measured in this round.
+	Hidden []LastSeen `json:"-"`
+}
+
+// LastSeen is a partition as of the last round that measured it.
+type LastSeen struct {
+	Partition
+	Stuck bool
 }
 
 // QueueState splits a queue's backlog.
@@ -177,8 +185,10 @@ type Partition struct {
 
 	// Owner is nil when nobody holds the partition, and for share groups, whose
 	// members hold partitions jointly.
-	Owner *Member    `json:"owner"`
-	Notes []NoteCode `json:"notes,omitempty"`
+	Owner *Member `json:"owner"`
+	// LastOwner is the ID of the latest owner, and outlasts a rebalance.
+	LastOwner string     `json:"-"`
+	Notes     []NoteCode `json:"notes,omitempty"`
 }
 
 // Member is one consumer of a group.

@@ -108,7 +108,7 @@ func (a *Advisor) decide(l *Look, p Policy) string {
 		a.target = 0
 		return "nothing arrives and nothing waits"
 	case l.Obstacle != "":
-		a.hold()
+		a.hold(l)
 		return "holding, because " + l.Obstacle
 	case l.Rebalancing:
 		// To hold the size of the moment would undo the step that caused the rebalance.
@@ -122,7 +122,7 @@ func (a *Advisor) decide(l *Look, p Policy) string {
 		a.short, a.tight, a.spare = spell{}, spell{}, spell{}
 		return "holding, because no replica has joined the group, and more would not either"
 	case a.capacity == 0:
-		a.hold()
+		a.hold(l)
 		return "holding the current size: capacity is learned only while the group is behind"
 	}
 	// The backlog goes on growing until new replicas are at work.
@@ -133,9 +133,9 @@ func (a *Advisor) decide(l *Look, p Policy) string {
 	return a.justify(demand, p, n.chosen)
 }
 
-// hold keeps the present size, or a larger one that is on its way.
-func (a *Advisor) hold() {
-	if !a.awaited.on {
+// hold keeps the present size, or a larger one that is on its way or was advised for a backlog that is still there.
+func (a *Advisor) hold(l *Look) {
+	if !a.awaited.on && (!l.Behind || a.target < a.size) {
 		a.target = a.size
 	}
 	a.target = max(a.target, 1)

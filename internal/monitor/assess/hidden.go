@@ -1,0 +1,55 @@
+package assess
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/headway/headway/internal/monitor/report"
+)
+
+// rememberBacklogs keeps the figures of the partitions that are behind, in case they go out of sight.
+func (g *group) rememberBacklogs() {
+	for _, p := range g.partitions {
+		if p.waiting == 0 || !(p.frozen || p.owner.busy()) {
+			p.lastSeen = nil
+			continue
+		}
+		if p.lastSeen == nil {
+			p.lastSeen = new(sighting)
+		}
+		*p.lastSeen = sighting{g.now, report.LastSeen{Partition: *p.out, Stuck: p.stuck()}}
+	}
+}
+
+// sighting is a partition that was behind, and when we last saw it.
+type sighting struct {
+	at float64
+	report.LastSeen
+}
+
+// hiddenBacklogs returns the partitions that were behind when last seen, before now.
+func (h *groupHistory) hiddenBacklogs(now float64) (hidden []report.LastSeen) {
+	for _, tracks := range h.tracks {
+		for _, t := range tracks {
+			if t.lastSeen != nil && t.lastSeen.at < now && !t.unsubscribed {
+				hidden = append(hidden, t.lastSeen.LastSeen)
+			}
+		}
+	}
+	slices.SortFunc(hidden, func(a, b report.LastSeen) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition.Partition, b.Partition.Partition))
+	})
+	return hidden
+}
+
+// unnamedTracks counts the partitions that the group had, and that this look leaves out.
+func (h *groupHistory) unnamedTracks() (n int) {
+	for _, tracks := range h.tracks {
+		for _, t := range tracks {
+			if !t.named && !t.unsubscribed {
+				n++
+			}
+		}
+	}
+	return n
+}
