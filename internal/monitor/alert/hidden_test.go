@@ -93,7 +93,7 @@ func (s *shop) look() *snapshot.Snapshot {
 	}
 	return &snapshot.Snapshot{
 		Cluster: "default", At: time.Now(), Groups: []snapshot.Group{group},
-		Topics: map[string]*snapshot.Topic{"orders": &topic}, Disks: []snapshot.Disk{s.disk},
+		Topics: map[string]*snapshot.Topic{"orders": &topic}, Disks: []snapshot.Disk{s.disk, {Broker: 1, TotalBytes: 1e12}},
 	}
 }
 
@@ -170,6 +170,7 @@ var veils = map[string]veil{
 	"records":    eachTopic(func(t *snapshot.Topic) { t.ReadProblem = &problem(report.Denied)[0] }),
 	"retention":  eachTopic(func(t *snapshot.Topic) { t.RetentionTime = maybe.Value[time.Duration]{} }),
 	"disks":      func(snap *snapshot.Snapshot, _ []int) { snap.Disks = nil },
+	"one disk":   func(snap *snapshot.Snapshot, _ []int) { snap.Disks = snap.Disks[min(1, len(snap.Disks)):] },
 	"owners": func(snap *snapshot.Snapshot, _ []int) {
 		g := &snap.Groups[0]
 		g.Rebalancing, g.Subscribed = len(g.Members) > 0, nil
@@ -200,14 +201,14 @@ func TestWhatIsHiddenInAnIncidentIsNeverGoodNews(t *testing.T) {
 				}
 				t.Run(fmt.Sprintf("%s/%s/seed %d", incident, strings.Join(hidden, "+"), seed), func(t *testing.T) {
 					t.Parallel()
-					withRig(t, func(_ *testing.T, r *rig) { hideIncident(r, rng, begin, hidden) })
+					withRig(t, func(_ *testing.T, r *rig) { hideIncident(r, rng, begin, hidden, 2-seed%3) })
 				})
 			}
 		}
 	}
 }
 
-func hideIncident(r *rig, rng *rand.Rand, begin func(*shop), hidden []string) {
+func hideIncident(r *rig, rng *rand.Rand, begin func(*shop), hidden []string, length uint64) {
 	s, seeing, veiled := newShop(), assess.New(assess.Settings{}), assess.New(assess.Settings{})
 	partitions := append([]int{0}, rng.Perm(len(s.logs))[:rng.IntN(len(s.logs)+1)]...)
 	round := func(hidden ...string) (truth, seen *report.Group) {
@@ -232,7 +233,8 @@ func hideIncident(r *rig, rng *rand.Rand, begin func(*shop), hidden []string) {
 		r.t.Fatal("the incident opened no alert")
 	}
 
-	spell := 1 + rng.IntN(40)
+	// Long enough for an alert to close, or for one round only, or between the two.
+	spell := []int{1, 1 + rng.IntN(calmRounds), calmRounds + rng.IntN(20)}[length]
 	for i := range spell + 2*calmRounds {
 		if i == spell {
 			hidden = nil

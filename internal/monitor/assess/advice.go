@@ -56,6 +56,9 @@ func (g *group) whyNoAdvice() string {
 		return "the group is rebalancing, so its size is not known"
 	case m.size == 0 && !g.movedByHand():
 		return "the group commits without members, so its size is not known"
+	case m.populatedAt == never && g.seen.Joined && g.scalingPolicy().MinReplicas > 0:
+		// To advise the minimum would scale in a group whose replicas are all failing.
+		return "no member has been seen, so the group's size is not known"
 	default:
 		return ""
 	}
@@ -84,7 +87,7 @@ func (g *group) scalingLook() scale.Look {
 	look := scale.Look{
 		Now: g.now, Window: g.window,
 		Consumers: len(g.seen.Members), Working: g.workingMembers(), Rebalancing: g.seen.Rebalancing,
-		Output: g.out.OutPerSecond.Or(0), Idle: true,
+		Output: g.out.OutPerSecond.Or(0), Idle: true, Unwatchable: len(g.positions) < len(g.seen.Positions),
 	}
 	if g.seen.Kind != report.Share {
 		look.MostConsumers = len(g.partitions)

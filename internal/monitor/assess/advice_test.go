@@ -238,7 +238,7 @@ func TestAdviceGoesToZeroAndBack(t *testing.T) {
 func TestAdviceWakesAGroupThatHasNoCommits(t *testing.T) {
 	s := newScenario(t, scaling(assess.Scaling{ToZero: true}), 0, 100, 0)
 	s.edit = func(snap *snapshot.Snapshot) { snap.Groups[0].Positions[0].Committed = maybe.Value[int64]{} }
-	s.advises(1, "could not wake")(s.watch(60))
+	s.advises(1, "might skip its records")(s.watch(60))
 	s.logs[0].arrived = 5
 	s.advises(1, "will skip them")(s.watch(10))
 }

@@ -32,6 +32,7 @@ type Assessor struct {
 	groups   map[string]*groupHistory
 	queues   map[queueID]*queueHistory
 	disks    map[diskID]series[diskUse]
+	filling  []fillingDisk
 	// views is room that each group takes over from the one before.
 	views []partition
 }
@@ -55,7 +56,6 @@ type round struct {
 	now      float64
 	// The settings, in seconds.
 	baseWindow, objective, reactionTime float64
-	filling                             []fillingDisk
 	// ownScaling is that of the group in hand.
 	ownScaling Scaling
 }
@@ -127,11 +127,16 @@ func (r *round) learnTopics() {
 		}
 		history.learn(topic, r.now, r.seconds)
 	}
-	// A topic that is missing is not forgotten while some group remembers reading it.
+	// A topic may be missing only because it could not be read, or the group that reads it.
 	unread := map[string]bool{}
-	for _, history := range r.groups {
-		for name := range history.tracks {
-			if r.snapshot.Topics[name] == nil {
+	for i := range r.snapshot.Groups {
+		g := &r.snapshot.Groups[i]
+		if r.groups[g.Name] == nil {
+			continue
+		}
+		for name := range r.groups[g.Name].tracks {
+			if r.snapshot.Topics[name] == nil && (g.Problem != nil || len(g.Gaps) > 0 ||
+				slices.ContainsFunc(g.Positions, func(p snapshot.Position) bool { return p.Topic == name })) {
 				unread[name] = true
 			}
 		}

@@ -48,3 +48,16 @@ func TestAHealthyGroupHasAnUpperBoundHoweverItIsDated(t *testing.T) {
 		})
 	}
 }
+
+func TestOldRecordsWithNoCommitAreNotTakenForNone(t *testing.T) {
+	s := newScenario(t, defaults, 1, 100, 10, 0.01)
+	s.edit = func(snap *snapshot.Snapshot) {
+		p := &snap.Groups[0].Positions[1]
+		p.Committed, p.Pending = maybe.Value[int64]{}, maybe.Value[int64]{}
+		p.Oldest = snapshot.Stamp{At: simTime(-3500), Method: report.Search, Error: maybe.Of(time.Duration(0))}
+	}
+	g := s.watch(10)
+	s.want(g, report.Unknown)
+	near(t, "at least", g.TimeLagAtLeastSeconds, 0, 0)
+	near(t, "at most", g.TimeLagAtMostSeconds, 3510, 0)
+}

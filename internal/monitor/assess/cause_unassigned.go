@@ -33,6 +33,11 @@ func (g *group) choosePositions() []snapshot.Position {
 	return chosen
 }
 
+// emptied reports whether the group had members, which have all left.
+func (g *group) emptied() bool {
+	return g.history.membership.deserted() || (g.seen.Joined && len(g.seen.Members) == 0)
+}
+
 func isUnassigned(p snapshot.Position) bool { return p.Unassigned }
 
 func (g *group) chooseOnTopic(chosen, positions []snapshot.Position) []snapshot.Position {
@@ -41,7 +46,7 @@ func (g *group) chooseOnTopic(chosen, positions []snapshot.Position) []snapshot.
 	// Partitions are added at the end, so a group that has missed some has all the earlier ones.
 	onlyLast := first > 0 && !slices.ContainsFunc(positions[first:], func(p snapshot.Position) bool { return !p.Unassigned })
 	sawAdded := onlyLast && g.topics[name] != nil && first >= g.topics[name].firstPartitions
-	meantForAll := slices.Contains(g.seen.Subscribed, name) ||
+	meantForAll := g.emptied() || slices.Contains(g.seen.Subscribed, name) ||
 		slices.ContainsFunc(positions, func(p snapshot.Position) bool { return p.Owner != "" })
 	for _, p := range positions {
 		if !p.Unassigned || meantForAll || sawAdded || g.history.tracks[name][p.Partition] != nil {
@@ -75,6 +80,7 @@ func (g *group) retainedOn(p *snapshot.Position) int64 {
 func (g *group) followAssignment(p *partition) {
 	m := &g.history.membership
 	switch {
+	case p.position.Unread:
 	case !p.position.Unassigned:
 		if p.passedOver {
 			p.passedOver, p.waitingSince = false, g.now // Its new owner is given time to commit.
@@ -82,7 +88,7 @@ func (g *group) followAssignment(p *partition) {
 	case m.rebalancing || len(m.after(g.now-lasting*g.baseWindow)) > 0:
 	default:
 		// What lost its owner when all the members left has another cause.
-		p.passedOver = p.passedOver || !m.deserted()
+		p.passedOver = p.passedOver || !g.emptied()
 	}
 }
 

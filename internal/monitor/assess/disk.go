@@ -8,6 +8,7 @@ import (
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/monitor/snapshot"
 	"github.com/headway/headway/internal/names"
 )
 
@@ -34,6 +35,10 @@ type fillingDisk struct {
 
 func (r *round) assessDisks() []report.Disk {
 	var disks []report.Disk
+	// A forecast stands while its broker says nothing of its disks.
+	r.filling = slices.DeleteFunc(r.filling, func(disk fillingDisk) bool {
+		return slices.ContainsFunc(r.snapshot.Disks, func(seen snapshot.Disk) bool { return seen.Broker == disk.Broker })
+	})
 	for _, seen := range r.snapshot.Disks {
 		id := diskID{seen.Broker, seen.Dir}
 		history := r.disks[id]

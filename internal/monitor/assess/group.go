@@ -80,7 +80,8 @@ func (g *group) judge() {
 			p.output = flow{span: g.watched()}
 		}
 		if p.notYetWaiting() {
-			p.out.TimeLag, p.age = report.TimeLag{TimeLagMethod: report.NoMethod}, 0
+			// Its records may never be read, or they may have waited all along.
+			p.out.TimeLag, p.age = report.TimeLag{TimeLagMethod: report.NoMethod, TimeLagAtMostSeconds: p.out.TimeLagAtMostSeconds}, 0
 		}
 	}
 	g.total()

@@ -35,7 +35,7 @@ type groupHistory struct {
 func newGroupHistory() *groupHistory {
 	return &groupHistory{
 		tracks: map[string]map[int32]*track{}, since: never, disturbedAt: never,
-		membership: membership{settledAt: never, populatedAt: never},
+		membership: membership{settledAt: never, populatedAt: never, leftAt: never, joinedAt: never},
 	}
 }
 
@@ -75,6 +75,8 @@ type membership struct {
 	rebalancing bool
 	// The last looks that found the group not rebalancing, and not empty.
 	settledAt, populatedAt float64
+	// The last looks that found members gone, and new ones.
+	leftAt, joinedAt float64
 	// The looks so far, and those of them that found a rebalance under way.
 	looks, unsettledLooks int
 	// rebalances hold the size of the group before each.
@@ -96,6 +98,11 @@ func (m *membership) learn(g *snapshot.Group, now float64) bool {
 	began := m.looks > 0 && ((changed && !ending) || (g.Rebalancing && !m.rebalancing))
 	if began {
 		m.rebalances = appendLatest(m.rebalances, point[int]{now, m.size}, keptRebalances)
+	}
+	if len(g.Members) < m.size {
+		m.leftAt = now
+	} else if roster != m.roster && m.looks > 0 {
+		m.joinedAt = now
 	}
 	m.roster, m.size, m.epoch, m.rebalancing = roster, len(g.Members), g.Epoch, g.Rebalancing
 	m.looks++
@@ -121,3 +128,9 @@ func (m *membership) after(at float64) []point[int] {
 
 // deserted reports whether the members were seen and have all left.
 func (m *membership) deserted() bool { return m.size == 0 && m.populatedAt != never }
+
+// lostMembers reports whether members have left since a time, with no deploy under way that replaced them.
+func (m *membership) lostMembers(since float64) bool {
+	const longestRollout = 10 * 60
+	return m.leftAt >= since && m.leftAt-m.joinedAt > longestRollout
+}

@@ -113,7 +113,13 @@ func (g *group) trackOf(topic *topicInRound, position *snapshot.Position) *track
 // followSubscription keeps a topic that the group has left out of the totals,
 // even while there are no settled members to ask.
 func (g *group) followSubscription(p *partition) {
+	if p.position.Owner != "" {
+		p.abandoned = false
+	}
+	lostOwner := !p.unsubscribed && p.lastOwnerID != "" && g.history.membership.lostMembers(g.now-g.history.window)
 	switch {
+	case p.position.Unsubscribed && (p.abandoned || lostOwner):
+		p.abandoned = true // Two services share the group's ID, and one has died.
 	case p.position.Unsubscribed && !p.unsubscribed && g.now-p.movedAt <= 2*g.history.window:
 		g.event(report.TopicDropped, fmt.Sprintf(
 			"No member subscribes to %s, which was being read until now: if another service shares this group ID, it may have died",

@@ -49,7 +49,7 @@ func (g *group) doubt() string {
 		return "one look shows no trend"
 	case g.any(g.paused):
 		return "commits have paused"
-	case g.any(g.unproven):
+	case g.any(g.unproven) || g.any(g.mayBeLateUncommitted):
 		return "no commit seen yet"
 	case g.any(g.undecided):
 		return "too few commits seen"
@@ -62,6 +62,12 @@ func (g *group) doubt() string {
 	default:
 		return ""
 	}
+}
+
+// mayBeLateUncommitted reports whether records with no commit are over the objective, should the group come to read them.
+func (g *group) mayBeLateUncommitted(p *partition) bool {
+	most, bounded := p.out.TimeLagAtMostSeconds.Get()
+	return p.notYetWaiting() && (!bounded || most > g.objective)
 }
 
 // undated reports whether a real backlog could be of any age, for all we know.

@@ -143,9 +143,6 @@ func (g *group) worstTimeLag() report.TimeLag {
 func (g *group) timeLagBounds() (least, most maybe.Value[float64]) {
 	bounded := g.out.UnmeasuredPartitions == 0 && len(g.seen.Gaps) == 0
 	for _, p := range g.partitions {
-		if p.notYetWaiting() {
-			continue
-		}
 		if low, known := p.out.TimeLagAtLeastSeconds.Get(); known {
 			least = maybe.Of(max(low, least.Or(0)))
 		}

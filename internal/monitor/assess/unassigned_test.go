@@ -94,3 +94,42 @@ func TestAGroupThatAssignsItsOwnPartitions(t *testing.T) {
 		}
 	})
 }
+
+func TestAPartitionThatADeadGroupNeverCommittedStillWaits(t *testing.T) {
+	s := newScenario(t, defaults, 0, 0, 0, 0)
+	s.logs[0].rate = 1
+	s.leaveOut(0)
+	s.runUntil(400)
+	snap := s.look(true)
+	s.edit(snap)
+	snap.Groups[0].Joined = true
+	g := &s.assessor.Assess(snap).Groups[0]
+	if s.want(g, report.Stalled, report.NoConsumers); g.Scale.Replicas.Known() {
+		t.Errorf("advice of %v for a group of unknown size", g.Scale.Replicas)
+	}
+}
+
+func TestATopicWhoseSubscribersDiedStaysInTheTotals(t *testing.T) {
+	for name, deployed := range map[string]bool{"died": false, "replaced by a deploy": true} {
+		t.Run(name, func(t *testing.T) {
+			s := newScenario(t, patient, 2, 100, 10, 10)
+			s.watch(60)
+			if deployed {
+				s.restart(s.members[0], 0)
+			}
+			s.watch(60)
+			s.resize(1, 100)
+			s.logs[1].blocked = true
+			s.edit = func(snap *snapshot.Snapshot) {
+				p := &snap.Groups[0].Positions[1]
+				p.Owner, p.Unsubscribed = "", true
+			}
+			if g := s.watch(600); deployed {
+				s.want(g, report.OK)
+			} else {
+				s.want(g, report.Stalled, report.StuckPartition)
+				says(t, g.Findings[0], "have left")
+			}
+		})
+	}
+}

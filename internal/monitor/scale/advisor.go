@@ -103,7 +103,7 @@ func (a *Advisor) decide(l *Look, p Policy) string {
 	switch {
 	case dormant && p.MinReplicas == 0 && l.Unwatchable:
 		a.target = 1
-		return "idle, but one replica stays: a partition has no commit, so its records could not wake the group"
+		return "idle, but one replica stays: a partition has no commit, so a consumer that starts later might skip its records"
 	case dormant && p.MinReplicas == 0:
 		a.target = 0
 		return "nothing arrives and nothing waits"

@@ -43,6 +43,8 @@ type Group struct {
 	// Rebalancing says that assignments are being handed out right now. A classic
 	// group then shows members without their partitions.
 	Rebalancing bool
+	// Joined says that consumers have joined it, now or in the past, and do not only store offsets under its name.
+	Joined bool
 	// Epoch rises with each rebalance, where the protocol reveals it.
 	Epoch   maybe.Value[int32]
 	Members []Member

@@ -165,6 +165,7 @@ func (g *group) settlePositions(wantTopic func(string) bool) {
 	if g.Problem != nil {
 		return
 	}
+	g.Joined = g.Kind != report.Classic || g.protocol == consumerProtocol
 	slices.SortFunc(g.Positions, comparePositions)
 	committed := maps.Collect(byTopic(g.Positions))
 	var uncommitted []snapshot.Position
