@@ -65,6 +65,7 @@ wins over what is measured.`,
 	flags.Var(count(&l.CallsPerReplica), "max-concurrency", "most calls in a replica")
 	p.source.addConnectionFlags(flags)
 	p.source.addVerdictFlags(flags)
+	p.source.addTopicFlags(flags)
 	_ = flags.MarkHidden("reaction-time")
 	return command
 }

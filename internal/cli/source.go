@@ -95,9 +95,13 @@ func (s *source) addFlags(flags *pflag.FlagSet) {
 		"consumers' `level`: read_committed or\nread_uncommitted")
 	flags.Var(&s.groups.include, "include-group", "only these groups: a whole-name regular\nexpression or glob; repeatable")
 	flags.Var(&s.groups.exclude, "exclude-group", "leave these groups out")
+	s.addTopicFlags(flags)
+	addScalingFlags(flags, &s.settings.Scaling)
+}
+
+func (s *source) addTopicFlags(flags *pflag.FlagSet) {
 	flags.Var(&s.topics.include, "include-topic", "only these topics")
 	flags.Var(&s.topics.exclude, "exclude-topic", "leave these topics out")
-	addScalingFlags(flags, &s.settings.Scaling)
 }
 
 // resolve checks the flags and reads the group arguments.

@@ -85,7 +85,9 @@ func (s *securedStage) testSkipAndPlan(t *testing.T) {
 	s.awaitCommit(t, b, 5)
 
 	s.Grant(t, kadm.NewACLs().Allow(l.principal).Topics(b.topic).Operations(kadm.OpDescribeConfigs))
-	plan := s.headway(t, append(l.flags(t, "plan", b.group, "--rate", "100/s", "--handler-time", "10ms"), briefly...)...)
+	args := append(l.flags(t, "plan", b.group, "--rate", "100/s", "--handler-time", "10ms"), briefly...)
+	s.headway(t, args...).wantCode(t, exitCannotTell) // The stopped group may read topics that are hidden.
+	plan := s.headway(t, append(args, "--include-topic", b.topic)...)
 	plan.wantCode(t, exitDone)
 	if !regexp.MustCompile(`Retention +7d +the topics`).MatchString(plan.stdout) {
 		t.Error("the plan does not have the topic's retention")

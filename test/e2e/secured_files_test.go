@@ -39,7 +39,7 @@ func (s *securedStage) testJavaFiles(t *testing.T) {
 			flags := l.flags(t)
 
 			theirs := s.tools.Run(t, kafkatest.ConsumerGroupCommand, append(flags, "--describe", "--group", b.group)...)
-			ours := s.headway(t, append([]string{"lag", "--json", b.group}, flags...)...)
+			ours := s.headway(t, append([]string{"lag", "--json", b.group, "--include-topic", b.topic}, flags...)...)
 			ours.wantCode(t, exitDone)
 			wantLag(t, ours.group(t, b.group), "6")
 			wantSameRows(t, "--json", rowsOf(ours.group(t, b.group)), parseTable(t, theirs))
@@ -75,7 +75,7 @@ func (s *securedStage) testKcatFiles(t *testing.T) {
 			if want := b.topic + " [0] offset 10"; !strings.Contains(theirs, want) {
 				t.Errorf("kcat says %q, want %q", theirs, want)
 			}
-			ours := s.headway(t, "lag", "--json", "-F", file, b.group)
+			ours := s.headway(t, "lag", "--json", "-F", file, b.group, "--include-topic", b.topic)
 			ours.wantCode(t, exitDone)
 			wantLag(t, ours.group(t, b.group), "6")
 		})
@@ -101,7 +101,7 @@ func (s *securedStage) testYAML(t *testing.T) {
 	user, b := s.User(t), s.backlog(t)
 	s.allow(t, user.Principal(), kadm.OpDescribe, b)
 	config, _ := s.scramYAML(t, user)
-	r := s.headway(t, "lag", "--json", "--config", config, b.group)
+	r := s.headway(t, "lag", "--json", "--config", config, b.group, "--include-topic", b.topic)
 	r.wantCode(t, exitDone)
 	wantLag(t, r.group(t, b.group), "6")
 }

@@ -92,7 +92,7 @@ func (s *securedStage) testExpiringLogins(t *testing.T) {
 		s.allow(t, l.principal, kadm.OpDescribe, b)
 		config = append(config, fmt.Sprintf("- {name: %s, command-config: %q}", name, l.file(t)))
 	}
-	m := s.serve(t, "--config", saved(t, "headway.yaml", config...), b.group)
+	m := s.serve(t, "--config", saved(t, "headway.yaml", config...), b.group, "--include-topic", b.topic)
 
 	seesBoth := func(r report.Report, lag int) bool { return len(r.Groups) == 2 && hasLag(r, lag) }
 	m.await("the first lag", func(r report.Report) bool { return seesBoth(r, 6) })
@@ -118,7 +118,7 @@ func (s *securedStage) testRotatedPassword(t *testing.T) {
 	user, b := s.User(t), s.backlog(t)
 	s.allow(t, user.Principal(), kadm.OpDescribe, b)
 	config, passwordFile := s.scramYAML(t, user)
-	m := s.serve(t, "--config", config, b.group)
+	m := s.serve(t, "--config", config, b.group, "--include-topic", b.topic)
 	m.await("the first lag", func(r report.Report) bool { return hasLag(r, 6) })
 
 	// The file changes only once the old password has stopped working, so that no old session can pass for the new.
