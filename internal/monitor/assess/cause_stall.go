@@ -181,7 +181,8 @@ func (g *group) stuckPartitions(stuck []*partition, certainty report.Certainty, 
 		advice = "Check whether the consumer fails on its first record there. If it starts at the latest offset, " +
 			"it skips these records, and this clears with its first commit."
 	case worst.abandoned:
-		advice = "The members that subscribed to this topic have left. Start them again or, if they are retired, delete the group's offsets on it."
+		advice = "The members that subscribed to this topic have left. " +
+			"Start them again or, if they are retired, delete the group's offsets on it."
 	case worst.owner.member == nil && len(g.seen.Members) > 0 && g.seen.Kind != report.Share:
 		advice = "No member holds this partition. Check that the members know of it and subscribe to its topic."
 	}

@@ -101,7 +101,8 @@ func (g *group) unassigned() {
 		return
 	}
 	evidence := describe(waiting, func(p *partition) string {
-		return fmt.Sprintf("%s has no owner and no commit; waiting: %s, the oldest for %s", p, human.Plural(p.waiting, "record"), human.Seconds(p.age))
+		return fmt.Sprintf("%s has no owner and no commit; waiting: %s, the oldest for %s",
+			p, human.Plural(p.waiting, "record"), human.Seconds(p.age))
 	})
 	for _, p := range waiting {
 		p.explained = true

@@ -28,8 +28,13 @@ func (g *group) mayBeAborted(p *partition) bool {
 		return false
 	}
 	ended := p.log.Stable == p.log.End && p.waiting <= largestTransaction
-	atWork := p.vitals != nil || (p.measured && p.cursor != p.committed) || p.movedAt > p.laggingSince && p.laggingSince != never
+	atWork := p.vitals != nil || (p.measured && p.cursor != p.committed) || p.committedTwiceSinceQuiet()
 	return ended && !atWork && !p.topic.stillGrowing(p.position.Partition) && !g.outlastsTransaction(p)
+}
+
+// committedTwiceSinceQuiet reports whether the consumer has been working off what the log now holds.
+func (p *partition) committedTwiceSinceQuiet() bool {
+	return p.cadence.gaps.count > 0 && p.movedAt-p.cadence.gaps.latest() >= p.topic.firstWith(p.position.Partition, p.log.End-1)
 }
 
 // outlastsTransaction reports whether the backlog took longer to arrive than a transaction lasts.

@@ -124,3 +124,16 @@ func TestAHealthyGroupThatStopsBeforeMarkersAsksForNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestABurstThatIsBeingWorkedOffIsNotTakenForAborted(t *testing.T) {
+	s := newScenario(t, patient, 1, 50, 0)
+	s.commitEvery, s.edit = 30, describeOnly
+	s.watch(60)
+	s.burst(0, 50_000)
+	s.watch(180)
+	s.watch(300, func(g *report.Group) {
+		if s.want(g, report.CatchingUp); len(g.Problems) > 0 {
+			t.Fatalf("at %.0f s: %v", s.now, g.Problems)
+		}
+	})
+}

@@ -10,7 +10,7 @@ import (
 // rememberBacklogs keeps the figures of the partitions that are behind, in case they go out of sight.
 func (g *group) rememberBacklogs() {
 	for _, p := range g.partitions {
-		if p.waiting == 0 || !(p.frozen || p.owner.busy()) {
+		if p.waiting == 0 || (!p.frozen && !p.owner.busy()) {
 			p.lastSeen = nil
 			continue
 		}
