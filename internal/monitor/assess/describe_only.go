@@ -23,13 +23,17 @@ func (g *group) mayBeAborted(p *partition) bool {
 	if p.config.ReadProblem == nil || g.settings.Isolation == ReadUncommitted || g.seen.Kind == report.Share {
 		return false
 	}
-	// Without a consumer or a sign of transactions, a backlog is what it seems.
-	if len(g.seen.Members) == 0 && g.settings.Isolation != ReadCommitted && !p.topic.transactional {
+	if g.takenAsItSeems(p) {
 		return false
 	}
 	ended := p.log.Stable == p.log.End && p.waiting <= largestTransaction
 	atWork := p.vitals != nil || (p.measured && p.cursor != p.committed) || p.committedTwiceSinceQuiet()
 	return ended && !atWork && !p.topic.stillGrowing(p.position.Partition) && !g.outlastsTransaction(p)
+}
+
+// takenAsItSeems reports whether an unread backlog has no consumer, and no sign of transactions, to cast doubt on it.
+func (g *group) takenAsItSeems(p *partition) bool {
+	return p.config.ReadProblem != nil && len(g.seen.Members) == 0 && g.settings.Isolation != ReadCommitted && !p.topic.transactional
 }
 
 // committedTwiceSinceQuiet reports whether the consumer has been working off what the log now holds.

@@ -137,3 +137,13 @@ func TestABurstThatIsBeingWorkedOffIsNotTakenForAborted(t *testing.T) {
 		}
 	})
 }
+
+func TestAConsumerThatReturnsCastsDoubtOnABacklogThatWasNeverRead(t *testing.T) {
+	s := newScenario(t, defaults, 0, 0, 0)
+	s.edit = describeOnly
+	s.burst(0, 200)
+	s.runUntil(3600)
+	s.want(s.watch(60), report.Stalled, report.NoConsumers)
+	s.resize(1, 0)
+	s.want(s.watch(10), report.Unknown)
+}

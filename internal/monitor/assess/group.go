@@ -73,7 +73,7 @@ func (g *group) judge() {
 		}
 		from := max(g.now-g.window, g.history.since)
 		p.input, p.output = p.topic.inflow(p.position.Partition, from), p.outflow(from)
-		if p.frozen && p.log.Stable == p.log.End {
+		if p.frozen && p.log.Stable == p.log.End && !g.takenAsItSeems(p) {
 			p.stalledHead = true
 		}
 		if (p.stuck() && p.workedAt <= from) || p.position.Unassigned {
