@@ -16,11 +16,11 @@ func describeOnly(snap *snapshot.Snapshot) {
 	}
 }
 
-// burst writes records in one second, after which the log is quiet.
-func (s *scenario) burst(partition int, records float64) {
-	s.logs[partition].rate = records
+// burst writes records to the first log in one second, after which the log is quiet.
+func (s *scenario) burst(records float64) {
+	s.logs[0].rate = records
 	s.runUntil(s.now + 1)
-	s.logs[partition].rate = 0
+	s.logs[0].rate = 0
 }
 
 func TestWhatOnlyReadingCouldTellIsUnknownAndAsksForTheRight(t *testing.T) {
@@ -39,7 +39,7 @@ func TestWhatOnlyReadingCouldTellIsUnknownAndAsksForTheRight(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScenario(t, assess.Settings{Isolation: c.isolation}, c.members, 0, 0)
 			s.edit = describeOnly
-			s.burst(0, c.records)
+			s.burst(c.records)
 			s.runUntil(73 * 60)
 			check := func(g *report.Group) {
 				s.want(g, report.Unknown)
@@ -59,7 +59,7 @@ func TestAnAbortSeenWhileWatchingPagesNobody(t *testing.T) {
 	s.edit = describeOnly
 	s.watch(60)
 	s.logs[0].blocked = true
-	s.burst(0, 200)
+	s.burst(200)
 	g := s.watch(900, func(g *report.Group) {
 		if g.InTrouble() || g.TimeLagAtLeastSeconds.Or(0) > 15 {
 			t.Fatalf("at %.0f s: %s, at least %v", s.now, g.Status, g.TimeLagAtLeastSeconds)
@@ -91,7 +91,7 @@ func TestDescribeAloneStillProvesAStall(t *testing.T) {
 	t.Run("of a dead group", func(t *testing.T) {
 		s := newScenario(t, defaults, 0, 0, 0)
 		s.edit = describeOnly
-		s.burst(0, 500)
+		s.burst(500)
 		s.runUntil(3600)
 		s.want(s.glance(), report.Stalled, report.NoConsumers)
 	})
@@ -129,7 +129,7 @@ func TestABurstThatIsBeingWorkedOffIsNotTakenForAborted(t *testing.T) {
 	s := newScenario(t, patient, 1, 50, 0)
 	s.commitEvery, s.edit = 30, describeOnly
 	s.watch(60)
-	s.burst(0, 50_000)
+	s.burst(50_000)
 	s.watch(180)
 	s.watch(300, func(g *report.Group) {
 		if s.want(g, report.CatchingUp); len(g.Problems) > 0 {
@@ -141,7 +141,7 @@ func TestABurstThatIsBeingWorkedOffIsNotTakenForAborted(t *testing.T) {
 func TestAConsumerThatReturnsCastsDoubtOnABacklogThatWasNeverRead(t *testing.T) {
 	s := newScenario(t, defaults, 0, 0, 0)
 	s.edit = describeOnly
-	s.burst(0, 200)
+	s.burst(200)
 	s.runUntil(3600)
 	s.want(s.watch(60), report.Stalled, report.NoConsumers)
 	s.resize(1, 0)
