@@ -98,6 +98,8 @@ var (
 	lastSeparator = regexp.MustCompile(`[-_]\?($|\|)`)
 	// dottedGlob is a glob over names with dots in them, such as *.dlq.*, in which .* is a dot and a star.
 	dottedGlob = regexp.MustCompile(`^[\w*?-]+(\.[\w*?-]+){2,}$`)
+	// starredChoice is a choice of names with a star after it, as in (shop|bill)*, which in a glob are prefixes.
+	starredChoice = regexp.MustCompile(`^(\([\w.|-]+\))\*$`)
 	// plainDot is a dot that only a name's own would explain.
 	plainDot = regexp.MustCompile(`\.\w`)
 )
@@ -106,6 +108,9 @@ var (
 func asExpression(typed string) (string, error) {
 	if strings.TrimSpace(typed) == "" {
 		return "", errors.New("the pattern is empty")
+	}
+	if choice := starredChoice.FindStringSubmatch(typed); choice != nil {
+		return "", fmt.Errorf("its * is ambiguous: write %s.* for names that begin so, or %[1]s+ for a repetition", choice[1])
 	}
 	tokens, found, previous := patternToken.FindAllString(typed, -1), map[reading]bool{}, ""
 	for _, token := range tokens {

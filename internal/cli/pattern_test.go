@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -18,6 +19,7 @@ func TestAPatternThatReadsTwoWaysIsRefusedWithBothSpellings(t *testing.T) {
 		"worker?":        "write worker. for any one character, or worke(r)? for",
 		"app-?|bill-.*":  "write app-.|bill-.* for any one character",
 		"app-[!0-9]*":    "write [^",
+		"(shop|bill)*":   "write (shop|bill).* for names that begin so, or (shop|bill)+ for",
 	} {
 		if _, err := parsePattern(typed); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v, want %q", typed, err, want)
@@ -101,4 +103,26 @@ groups:
 	mentions(t, headway(t, "check", "--config", file, "--include-group", "sh*", "--include-group", "bil").exits(t, exitCouldNotTell).stdout,
 		"failed --include-group bil matches nothing")
 	mentions(t, headway(t, "check", "--config", file, "shop").exits(t, exitDone).stdout, "'temp-*' matches nothing so far")
+}
+
+func TestServeWarnsOnceOfAMatchThatMatchesInNoCluster(t *testing.T) {
+	t.Parallel()
+	eu, us := newCluster(t), newCluster(t)
+	eu.commit(t, "billing", "orders", 40)
+	us.commit(t, "shop", "orders", 40)
+	const yaml = `interval: 100ms
+clusters: [{name: eu, bootstrap-server: '%s'}, {name: us, bootstrap-server: '%s'}]
+groups: [{match: bill*, objective: 1m}, {match: shop, objective: 1m}, {match: %s, objective: 1m}]`
+	file := save(t, "headway.yaml", yaml, eu.address, us.address, "first")
+	r := leaveRunning(t, "serve", "--config", file)
+	r.await("the warning", func() bool { return strings.Contains(r.log(), "first matches no group") })
+
+	save(t, file, yaml, eu.address, us.address, "second")
+	r.hangups <- syscall.SIGHUP
+	r.await("the warning after a reload", func() bool { return strings.Contains(r.log(), "second matches no group") })
+	us.commit(t, "shop", "orders", 95)
+	r.awaitBody("/metrics", `headway_group_backlog{cluster="us",group="shop"} 5`)
+	if got := strings.Count(r.log(), "matches no group"); got != 2 {
+		t.Errorf("%d warnings, want 2:\n%s", got, r.log())
+	}
 }

@@ -2,10 +2,13 @@ package cli
 
 import (
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/headway/headway/internal/check"
+	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/names"
 )
 
@@ -75,6 +78,28 @@ func (s *source) idleRules() (idle []string) {
 		}
 	}
 	return idle
+}
+
+// idleRuleLog warns of idle rules once for each reading of the file, when every cluster has shown its groups.
+type idleRuleLog struct {
+	source *source
+	log    *slog.Logger
+
+	mu   sync.Mutex // Each cluster has its own rounds.
+	seen map[string]bool
+}
+
+func (l *idleRuleLog) afterRound(cluster string, r *report.Report) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.seen[cluster] || (len(r.Groups) == 0 && len(r.Problems) > 0) {
+		return
+	}
+	if l.seen[cluster] = true; len(l.seen) == len(l.source.each()) {
+		for _, idle := range l.source.idleRules() {
+			l.log.Warn(idle)
+		}
+	}
 }
 
 // checkedPatterns says what each pattern matches. One that includes nothing fails, as it does in lag.

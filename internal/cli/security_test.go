@@ -227,7 +227,7 @@ func TestAReloadReconnectsOnlyWhenTheLoginChanges(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return settings.clusters()[0].Identity
+		return settings.clusters(nil)[0].Identity
 	}
 	if first := identity("old"); first != identity("old") || first == identity("new") {
 		t.Error("the identity does not follow the password")

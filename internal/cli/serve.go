@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/headway/headway/internal/monitor/alert"
 	"github.com/headway/headway/internal/monitor/assess"
 	"github.com/headway/headway/internal/monitor/metrics"
+	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/serve"
 )
 
@@ -138,7 +140,8 @@ func (s *serveSettings) readExternalURL() error {
 	return nil
 }
 
-func (s *serveSettings) clusters() (clusters []serve.Cluster) {
+func (s *serveSettings) clusters(log *slog.Logger) (clusters []serve.Cluster) {
+	idle := &idleRuleLog{source: &s.source, log: log, seen: map[string]bool{}}
 	for _, c := range s.source.each() {
 		config := c.observerConfig(true)
 		config.Inventory = s.compat == compatKafkaExporter
@@ -147,7 +150,8 @@ func (s *serveSettings) clusters() (clusters []serve.Cluster) {
 			Identity: fmt.Sprintf("%q %v", [][]string{
 				c.brokers, c.named, c.groups.include.each(), c.groups.exclude.each(), c.topics.include.each(), c.topics.exclude.each(),
 			}, []any{config.DescribeOnly, config.ReadCommitted, config.MaxProbes, config.Inventory, c.rabbit.identity(), c.security.Identity}),
-			Open: func() (serve.Observer, error) { return c.observe(config) },
+			Open:       func() (serve.Observer, error) { return c.observe(config) },
+			AfterRound: func(r *report.Report) { idle.afterRound(c.name(), r) },
 		})
 	}
 	return clusters

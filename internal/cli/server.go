@@ -86,7 +86,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // apply takes settings that have been checked, so that only opening a cluster can fail.
 func (s *server) apply(ctx context.Context, settings *serveSettings) error {
-	if err := s.rounds.Apply(ctx, settings.clusters()); err != nil {
+	if err := s.rounds.Apply(ctx, settings.clusters(s.log)); err != nil {
 		return err
 	}
 	settings.alerts.ExternalURL = cmp.Or(settings.externalURL, s.address)

@@ -31,6 +31,8 @@ type Cluster struct {
 	// connections and all that has been learned.
 	Identity string
 	Open     func() (Observer, error)
+	// AfterRound, if set, is given each report that was made with these Settings.
+	AfterRound func(*report.Report)
 }
 
 // Rounds watches clusters, each at its own pace. Its methods must not be called concurrently.
@@ -134,6 +136,9 @@ func (w *watcher) run(ctx context.Context) {
 		}
 		w.board.Publish(c.Name, r, time.Since(began))
 		w.logProblems(r)
+		if c.AfterRound != nil {
+			c.AfterRound(r)
+		}
 		w.rest(ctx, began)
 	}
 }
