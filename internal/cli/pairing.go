@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -142,6 +141,29 @@ func howToDrop(at level, where string) string {
 	return "drop " + where
 }
 
+// checkLoginVariable keeps a secret that the client's settings left to a variable, as to a JAAS file in KAFKA_OPTS,
+// from a cluster that it may not have been set for.
+func (s *source) checkLoginVariable() error {
+	variable := s.security.LoginVariable
+	if variable == "" {
+		return nil
+	}
+	advice := "put this cluster's own in sasl.jaas.config, in " + s.security.origin
+	if kafkas := slices.DeleteFunc(slices.Clone(s.listed), (*source).namesRabbit); len(kafkas) > 1 {
+		return fmt.Errorf("cluster %s would log in with the secret from %s, which is for one cluster, but %s has several: %s",
+			s.name(), variable, s.configFile, advice)
+	}
+	own, _ := parseBrokers(strings.Join(s.variablesAlone().bootstrap, ","))
+	if len(own) == 0 && s.securityLevel() == commandLine {
+		own, _ = s.addressesInFile() // What is replaced need not load.
+	}
+	if len(own) == 0 || overlap(own, s.brokers) {
+		return nil
+	}
+	_, where := s.addressSetting()
+	return fmt.Errorf("the secret from %s is for %s, but %s names %s, which may be another cluster: %s", variable, own[0], where, s.brokers[0], advice)
+}
+
 // loginFromOutside names the flag or variable whose login goes to an address that the file chose, if there is one.
 func (s *source) loginFromOutside() string {
 	switch at, _ := s.addressSetting(); {
@@ -150,6 +172,8 @@ func (s *source) loginFromOutside() string {
 		return s.rabbit.password.origin
 	case s.security.secured() && s.securityLevel() >= environment:
 		return s.security.origin
+	default:
+		return s.security.LoginVariable
 	}
 	return ""
 }
@@ -160,7 +184,8 @@ func (s *source) checkLoginsStay(first *source) error {
 	for _, cluster := range s.each() {
 		login := cluster.loginFromOutside()
 		hadIt := func(earlier *source) bool {
-			return cmp.Or(earlier.rabbit.password.origin, earlier.security.origin) == login && overlap(earlier.addresses(), cluster.addresses())
+			logins := []string{earlier.rabbit.password.origin, earlier.security.origin, earlier.security.LoginVariable}
+			return slices.Contains(logins, login) && overlap(earlier.addresses(), cluster.addresses())
 		}
 		if login != "" && !slices.ContainsFunc(first.each(), hadIt) {
 			return fmt.Errorf("%s was not given for %s: restart to use it there, or give cluster %s a login of its own in the file",

@@ -369,3 +369,51 @@ func TestARelaysCredentialStaysWithItsService(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretThatSettingsLeaveToAVariableIsForOneCluster(t *testing.T) {
+	t.Setenv("KAFKA_OPTS", "-Djava.security.auth.login.config="+save(t, "jaas.conf",
+		`KafkaClient { org.apache.kafka.common.security.plain.PlainLoginModule required username="ann" password="hunter2"; };`))
+	t.Setenv("OAUTH_CLIENT_ID", "ann")
+	t.Setenv("OAUTH_CLIENT_SECRET", "hunter2")
+	t.Setenv("OAUTH_TOKEN_ENDPOINT_URI", "https://localhost/token")
+	const (
+		plain = "client: {security.protocol: SASL_PLAINTEXT, sasl.mechanism: PLAIN"
+		bare  = plain + "}"
+		own   = plain + ", sasl.username: bob, sasl.password: own}"
+		oauth = "client: {security.protocol: SASL_PLAINTEXT, sasl.mechanism: OAUTHBEARER, " +
+			"sasl.login.callback.handler.class: io.strimzi.kafka.oauth.client.JaasClientOauthLoginCallbackHandler}"
+	)
+	typed := "--command-config " + save(t, "client.properties", "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN")
+	two := func(prod, other string) string {
+		return fmt.Sprintf("clusters: [{name: p, bootstrap-server: prod, %s}, {name: o, bootstrap-server: other, %s}]", prod, other)
+	}
+	for _, c := range []struct{ yaml, args, brokers, want string }{
+		{args: "-b prod " + typed, want: "ann@prod"},
+		{args: "-b prod " + typed, brokers: "prod", want: "ann@prod"},
+		{args: "-b other " + typed, brokers: "prod", want: "the secret from KAFKA_OPTS is for prod"},
+		{yaml: "bootstrap-server: prod", args: "-b other " + typed, want: "the secret from KAFKA_OPTS is for prod"},
+		{yaml: "bootstrap-server: prod\n" + bare, want: "ann@prod"},
+		{yaml: "clusters: [{name: p, bootstrap-server: prod, " + bare + "}, {name: r, rabbitmq: r}]", args: "--cluster p", want: "ann@prod"},
+		{yaml: two(own, "client: {}"), want: "bob@prod ANONYMOUS@other"},
+		{yaml: two(bare, bare), want: "cluster p would log in with the secret from KAFKA_OPTS"},
+		{yaml: two(own, bare), args: "--cluster o", want: "cluster o would log in with the secret from KAFKA_OPTS"},
+		{yaml: two(own, bare), args: "--cluster p", want: "bob@prod"},
+		{yaml: two(own, oauth), want: "cluster o would log in with the secret from OAUTH_CLIENT_SECRET"},
+	} {
+		if c.yaml != "" {
+			c.args += " --config " + save(t, "headway.yaml", "%s", c.yaml)
+		}
+		if got := pairings(c.args, map[string]string{"HEADWAY_BOOTSTRAP_SERVER": c.brokers}); !strings.HasPrefix(got, c.want) {
+			t.Errorf("%s\n%s\n got: %s\nwant: %s", c.args, c.yaml, got, c.want)
+		}
+	}
+
+	first, firstErr := resolved("--config "+save(t, "headway.yaml", "bootstrap-server: prod\n%s", bare), nil)
+	moved, movedErr := resolved("--config "+save(t, "headway.yaml", "bootstrap-server: other\n%s", bare), nil)
+	if err := cmp.Or(firstErr, movedErr, first.checkLoginsStay(first)); err != nil {
+		t.Fatal(err)
+	}
+	if moved.checkLoginsStay(first) == nil {
+		t.Error("a reload took the JAAS file's password to other brokers")
+	}
+}

@@ -116,7 +116,7 @@ func (s *source) resolve(args []string) error {
 		if s.clusters != nil && !cluster.namesBroker() {
 			return fmt.Errorf("cluster %s has no bootstrap-server, and %s has no bootstrap.servers", cluster.cluster, cluster.security.origin)
 		}
-		if err := cluster.checkName(); err != nil {
+		if err := cmp.Or(cluster.checkName(), cluster.checkLoginVariable()); err != nil {
 			return err
 		}
 	}

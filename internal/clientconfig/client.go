@@ -33,6 +33,8 @@ type Client struct {
 	Mechanism string    // Empty without SASL.
 	Principal string    // Such as User:alice, under the broker's default rules. Empty if unknown.
 	Identity  string    // Within one process, it is the same when the settings are.
+	// LoginVariable is KAFKA_OPTS or one of Strimzi's variables, if the settings have no secret and that supplied it.
+	LoginVariable string
 }
 
 // Harmless is whether a note only lists keys that have nothing to do with security.
@@ -146,7 +148,7 @@ func (p *profile) fill(s *setting.Set) (err error) {
 		if p.login, err = login.New(s); err != nil {
 			return err
 		}
-		p.Mechanism, p.Principal = p.login.Mechanism.Name(), principal(p.login.User)
+		p.Mechanism, p.Principal, p.LoginVariable = p.login.Mechanism.Name(), principal(p.login.User), p.login.Variable
 	}
 	return nil
 }

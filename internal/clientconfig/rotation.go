@@ -43,6 +43,9 @@ func (r *rotation) current() (p *profile, explain func(error) error) {
 		if r.stale == nil && movedAway(r.brokers, p.Brokers) {
 			r.stale = errors.New("they are for other bootstrap.servers, which need a new client")
 		}
+		if r.stale == nil && p.LoginVariable != "" && r.last.LoginVariable == "" {
+			r.stale = fmt.Errorf("they have lost their secret, and the one from %s may be another cluster's", p.LoginVariable)
+		}
 		if r.stale == nil {
 			r.last = p
 		}

@@ -60,7 +60,7 @@ func (s *settings) kerberos() (Login, error) {
 	if !useKeytab || useCache && errors.Is(err, os.ErrNotExist) {
 		user, err = m.useCache(s.cacheFile(realms), principal, realms)
 	}
-	return Login{m, user}, err
+	return Login{Mechanism: m, User: user}, err
 }
 
 func (s *settings) keytabFile(realms *krb5Conf) *setting.Value {

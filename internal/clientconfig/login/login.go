@@ -2,6 +2,7 @@
 package login
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -18,6 +19,8 @@ import (
 type Login struct {
 	Mechanism sasl.Mechanism
 	User      string // What the broker will call us, if that is known.
+	// Variable names the environment variable that the secret was found through, if the settings themselves name none.
+	Variable string
 }
 
 // settings are all that a login is made from.
@@ -26,7 +29,12 @@ type settings struct {
 	mechanism *setting.Value
 	module    string       // The login module's class without its package, or empty.
 	options   *setting.Set // The login module's options.
+	// variables gives, for each option that came from outside the settings, the variable that led to it.
+	variables map[string]string
 }
+
+// secretOptions are those whose secret, or a token for it, is sent to the broker. A Kerberos ticket is of no use to another.
+var secretOptions = []string{"password", "clientSecret", "oauth.client.secret", "oauth.access.token", "oauth.access.token.location"}
 
 // modules gives the login module that goes with each mechanism.
 var modules = map[string]string{ //nolint:gosec // Names of classes.
@@ -36,7 +44,7 @@ var modules = map[string]string{ //nolint:gosec // Names of classes.
 
 // New reads the settings. It does no network I/O.
 func New(set *setting.Set) (login Login, err error) {
-	s := &settings{Set: set, mechanism: set.Get("sasl.mechanism")}
+	s := &settings{Set: set, mechanism: set.Get("sasl.mechanism"), variables: map[string]string{}}
 	name, err := s.mechanism.Choice("GSSAPI", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM")
 	if err != nil {
 		return Login{}, err
@@ -62,6 +70,11 @@ func New(set *setting.Set) (login Login, err error) {
 		return Login{}, fmt.Errorf("%w (not used: %s)", err, unused[0].Key)
 	}
 	setting.NoteAll(unused, "not used by Headway with sasl.mechanism "+name)
+	for _, option := range secretOptions {
+		if s.options.Used(option) {
+			login.Variable = cmp.Or(login.Variable, s.variables[option])
+		}
+	}
 	return login, err
 }
 
@@ -83,6 +96,9 @@ func (s *settings) readModule(mechanism string) (err error) {
 			return err
 		}
 		source.Place = source.Path()
+		for _, option := range module.Options {
+			s.variables[option.Name] = setting.JavaOptions
+		}
 	}
 	s.module, s.options = setting.LastName(module.Class), source.Options(module.Options)
 	return nil
@@ -139,7 +155,7 @@ func (s *settings) password(mechanism string) (Login, error) {
 			`or username="..." and password="..." in sasl.jaas.config`, mechanism)
 	}
 	if mechanism == "PLAIN" {
-		return Login{plain.Auth{User: user, Pass: password}.AsMechanism(), user}, nil
+		return Login{Mechanism: plain.Auth{User: user, Pass: password}.AsMechanism(), User: user}, nil
 	}
 	isToken, err := s.options.Get("tokenauth").Bool(false)
 	auth := scram.Auth{User: user, Pass: password, IsToken: isToken}
@@ -147,7 +163,7 @@ func (s *settings) password(mechanism string) (Login, error) {
 		user = "" // The principal is the token's owner.
 	}
 	if mechanism == "SCRAM-SHA-256" {
-		return Login{auth.AsSha256Mechanism(), user}, err
+		return Login{Mechanism: auth.AsSha256Mechanism(), User: user}, err
 	}
-	return Login{auth.AsSha512Mechanism(), user}, err
+	return Login{Mechanism: auth.AsSha512Mechanism(), User: user}, err
 }

@@ -22,7 +22,7 @@ func (s *settings) completeStrimzi() error {
 		return nil
 	}
 	for _, option := range strimziOptions {
-		outside := s.outsideOption(option)
+		outside, variable := s.outsideOption(option)
 		if outside.Text == "" {
 			continue
 		}
@@ -33,6 +33,7 @@ func (s *settings) completeStrimzi() error {
 		switch own.Text {
 		case "":
 			s.options.Adopt(option, outside)
+			s.variables[option] = variable
 		case outside.Text:
 		default:
 			return own.Errorf("it differs from %s in %s: give the token server and its credentials in one place", outside.Key, outside.Place)
@@ -41,9 +42,10 @@ func (s *settings) completeStrimzi() error {
 	return nil
 }
 
-func (s *settings) outsideOption(option string) *setting.Value {
+func (s *settings) outsideOption(option string) (_ *setting.Value, variable string) {
 	if property := s.SystemProperty(option); property.Text != "" {
-		return property
+		return property, setting.JavaOptions
 	}
-	return s.Variable(strings.ToUpper(strings.ReplaceAll(option, ".", "_")))
+	variable = strings.ToUpper(strings.ReplaceAll(option, ".", "_"))
+	return s.Variable(variable), variable
 }

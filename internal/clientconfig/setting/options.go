@@ -39,12 +39,15 @@ func (s *Set) Adopt(key string, v *Value) {
 	s.values[key] = &Value{Key: key, Text: v.Text, Place: v.Key + " in " + v.Place, set: s, order: len(s.values)}
 }
 
-// SystemProperty returns what -Dname=value in KAFKA_OPTS, which Kafka's tools pass to Java, sets.
+// JavaOptions is the variable that Kafka's tools pass to Java.
+const JavaOptions = "KAFKA_OPTS"
+
+// SystemProperty returns what -Dname=value in JavaOptions sets.
 func (s *Set) SystemProperty(name string) *Value {
 	v := &Value{Key: "-D" + name, set: s}
-	for word := range strings.FieldsSeq(s.inputs.Env("KAFKA_OPTS")) {
+	for word := range strings.FieldsSeq(s.inputs.Env(JavaOptions)) {
 		if text, ok := strings.CutPrefix(strings.Trim(word, `"'`), v.Key+"="); ok {
-			v.Text, v.Place = strings.Trim(text, `"'`), "KAFKA_OPTS"
+			v.Text, v.Place = strings.Trim(text, `"'`), JavaOptions
 		}
 	}
 	return v

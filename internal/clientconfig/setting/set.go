@@ -134,6 +134,9 @@ var runOnSecret = regexp.MustCompile(`(ssl|sasl)\.[a-z.]*(password|secret|jaas\.
 // Has is whether a key has a value. It does not count as a use.
 func (s *Set) Has(key string) bool { return s.values[key] != nil && s.values[key].Text != "" }
 
+// Used is whether a key has a value that was asked for.
+func (s *Set) Used(key string) bool { return s.Has(key) && s.values[key].used }
+
 // First returns the first of some settings that has a value, or else the first.
 func (s *Set) First(keys ...string) *Value {
 	return s.Get(keys[max(0, slices.IndexFunc(keys, s.Has))])
