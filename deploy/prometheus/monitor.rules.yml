@@ -43,6 +43,10 @@ groups:
       - record: group:headway_cause:info
         expr: group by (cluster, cluster_id, vhost, group, cause) (headway_group_cause * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info)
 
+      # Groups that are unknown only for a last offset, which may be a transaction marker.
+      - record: group:headway_caught_up:present
+        expr: group by (cluster, cluster_id, vhost, group) (headway_group_caught_up * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info)
+
       # The share of its objective that a group has surely used, and the most that it may have.
       - record: group:headway_objective_used:ratio
         expr: |
@@ -53,7 +57,8 @@ groups:
 
       - record: group:headway_objective_used_at_most:ratio
         expr: |
-          max by (cluster, cluster_id, vhost, group) (
+          0 * group:headway_caught_up:present
+          or max by (cluster, cluster_id, vhost, group) (
             headway_group_time_lag_at_most_seconds / headway_group_objective_seconds
             * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
           )
@@ -61,7 +66,8 @@ groups:
       # Groups that are measured in full, and for long enough that trouble would show.
       - record: group:headway_in_sight:present
         expr: |
-          group by (cluster, cluster_id, vhost, group) (
+          group:headway_caught_up:present
+          or group by (cluster, cluster_id, vhost, group) (
             (
               headway_group_status{status!="unknown"}
               unless on (job, instance, cluster, vhost, group) (
@@ -174,7 +180,7 @@ groups:
             unless on (cluster, cluster_id, vhost, group) group:headway_finding:info{cause="data_expired"}
             unless (
               group:headway_limited:present
-              unless on (cluster, cluster_id, vhost, group) group:headway_status:info{status="ok"}
+              unless on (cluster, cluster_id, vhost, group) (group:headway_status:info{status="ok"} or group:headway_caught_up:present)
               unless on (cluster, cluster_id, vhost, group) headway_group_data_loss_in_seconds * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
             )
             or group:headway_gone:present

@@ -352,3 +352,26 @@ tests:
         eval_time: 6m
         exp_samples:
           - {labels: '{alertname="HeadwayGroupStalled", group="denied"}', value: 1}
+
+  - name: a group that has caught up and rests before a marker has recovered
+    interval: 1m
+    input_series:
+      - {series: 'headway_cluster_blind{cluster="eu"}', values: 0x8}
+      - {series: 'headway_group_info{cluster="eu", group="billing"}', values: 1x8}
+      - {series: 'headway_group_backlog{cluster="eu", group="billing"}', values: 9x4 1x3}
+      - {series: 'headway_group_limited{cluster="eu", group="billing", revoked="false"}', values: 1x8}
+      - {series: 'headway_group_objective_seconds{cluster="eu", group="billing"}', values: 300x8}
+      - {series: 'headway_group_time_lag_at_least_seconds{cluster="eu", group="billing"}', values: 400x4 0x3}
+      - {series: 'headway_group_time_lag_at_most_seconds{cluster="eu", group="billing"}', values: 400x8}
+      - {series: 'headway_group_finding{cluster="eu", group="billing", cause="retention_risk"}', values: 1x4 stale}
+      - {series: 'headway_group_status{cluster="eu", group="billing", status="stalled"}', values: 1x4 stale}
+      - {series: 'headway_group_status{cluster="eu", group="billing", status="unknown"}', values: _x5 1x3}
+      - {series: 'headway_group_caught_up{cluster="eu", group="billing"}', values: _x7 1 1}
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{}', value: 4}
+      - expr: count(ALERTS{alertstate="firing"})
+        eval_time: 7m
+        exp_samples: []

@@ -71,7 +71,7 @@ func readStalled(g *report.Group) reading { return decide(g, g.Status == report.
 
 // A forecast that has come true is not good news, so it lingers.
 func readRetentionRisk(g *report.Group) reading {
-	if g.Status != report.OK && !g.DataLossInSeconds.Known() && finding(g, report.RetentionRisk) == nil && !emptied(g) {
+	if g.Status != report.OK && !g.CaughtUp() && !g.DataLossInSeconds.Known() && finding(g, report.RetentionRisk) == nil && !emptied(g) {
 		return unknown // The topic's settings were not read.
 	}
 	return decide(g, finding(g, report.RetentionRisk) != nil, finding(g, report.DataExpired) != nil)
@@ -79,13 +79,16 @@ func readRetentionRisk(g *report.Group) reading {
 
 // A stall has its own alert, and that it will pass the objective goes without saying.
 func readObjectiveRisk(g *report.Group) reading {
-	stalled := g.Status == report.Stalled
-	return decide(g, !stalled && finding(g, report.ObjectiveRisk) != nil, stalled || g.TimeLagSeconds.Or(0) >= g.ObjectiveSeconds)
+	stalled, late := g.Status == report.Stalled, g.TimeLagSeconds.Or(0) >= g.ObjectiveSeconds && !g.CaughtUp()
+	return decide(g, !stalled && finding(g, report.ObjectiveRisk) != nil, stalled || late)
 }
 
 // readTimeLag takes the wait that is proved for trouble, and the longest that is possible for recovery.
 func readTimeLag(share float64) func(*report.Group) reading {
 	return func(g *report.Group) reading {
+		if g.CaughtUp() {
+			return over // The longest wait is that of a marker.
+		}
 		threshold := share * g.ObjectiveSeconds
 		least, proved := g.TimeLagAtLeastSeconds.Get()
 		holding := proved && least >= threshold
@@ -104,6 +107,8 @@ func decide(g *report.Group, holding, lingering bool) reading {
 		return holds
 	case lingering:
 		return lingers
+	case g.CaughtUp():
+		return over
 	case !measuredInFull(g), g.WarmingUp && g.Status != report.OK && !emptied(g), g.Status == report.Unknown && !emptied(g):
 		return unknown
 	default:

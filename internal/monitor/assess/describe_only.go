@@ -56,6 +56,7 @@ func (g *group) askForRead() {
 	})
 	for _, p := range undecided {
 		problem := *p.config.ReadProblem
+		problem.Doubt = true
 		problem.Message = fmt.Sprintf("cannot tell whether the lag on topic %s holds records to process: %s", p.out.Topic, problem.Message)
 		if !slices.Contains(g.out.Problems, problem) {
 			g.out.Problems = append(g.out.Problems, problem)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/assess"
+	"github.com/headway/headway/internal/monitor/phrase"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
@@ -46,6 +47,9 @@ func TestWhatOnlyReadingCouldTellIsUnknownAndAsksForTheRight(t *testing.T) {
 				near(t, "at least", g.TimeLagAtLeastSeconds, 0, 0)
 				if g.TimeLagErrorSeconds != g.TimeLagSeconds || len(g.Problems) != 1 || g.Problems[0].Kind != report.Denied {
 					t.Fatalf("error %v, problems %v", g.TimeLagErrorSeconds, g.Problems)
+				}
+				if phrase.LeavesOut(g) {
+					t.Fatal("a lag that may be none is shown as a lower bound")
 				}
 			}
 			check(s.glance())
@@ -104,16 +108,7 @@ func TestAHealthyGroupThatStopsBeforeMarkersAsksForNothing(t *testing.T) {
 	}{"seen to read up to it": {[]float64{10}, 60}, "on several partitions": {[]float64{10, 10}, 0}} {
 		t.Run(name, func(t *testing.T) {
 			s := newScenario(t, defaults, 1, 100, c.rates...)
-			s.edit = func(snap *snapshot.Snapshot) {
-				for i, log := range s.logs {
-					held := *log
-					held.committed = min(log.committed, log.end-1)
-					_, position := held.look(int32(i))
-					position.Owner = s.members[0].id
-					snap.Groups[0].Positions[i] = position
-				}
-				describeOnly(snap)
-			}
+			s.edit = func(snap *snapshot.Snapshot) { s.oneShort(snap); describeOnly(snap) }
 			s.watch(c.watched)
 			s.load = func(float64) float64 { return 0 }
 			s.watch(900, func(g *report.Group) {
@@ -146,4 +141,88 @@ func TestAConsumerThatReturnsCastsDoubtOnABacklogThatWasNeverRead(t *testing.T) 
 	s.want(s.watch(60), report.Stalled, report.NoConsumers)
 	s.resize(1, 0)
 	s.want(s.watch(10), report.Unknown)
+}
+
+// oneShort keeps the commits before the last offset of each log, as a transaction marker does.
+func (s *scenario) oneShort(snap *snapshot.Snapshot) {
+	for i, log := range s.logs {
+		held := *log
+		held.committed = min(log.committed, log.end-1)
+		_, position := held.look(int32(i))
+		position.Owner = snap.Groups[0].Positions[i].Owner
+		snap.Groups[0].Positions[i] = position
+	}
+}
+
+func TestAGroupThatRecoversAndRestsBeforeAMarkerHasCaughtUp(t *testing.T) {
+	s := newScenario(t, defaults, 1, 100, 10)
+	s.edit = func(snap *snapshot.Snapshot) { s.oneShort(snap); describeOnly(snap) }
+	s.watch(60)
+	s.logs[0].blocked = true
+	s.watch(400)
+	s.logs[0].rate = 0
+	s.watch(100, func(g *report.Group) {
+		if g.Status != report.Stalled || g.CaughtUp() {
+			t.Fatalf("at %.0f s: %s, notes %v", s.now, g.Status, g.Notes)
+		}
+	})
+	s.logs[0].blocked = false
+	s.watch(300)
+	s.watch(600, func(g *report.Group) {
+		if s.want(g, report.Unknown); !g.CaughtUp() {
+			t.Fatalf("at %.0f s: %s, notes %v", s.now, g.Reason, g.Notes)
+		}
+	})
+}
+
+func TestALastOffsetIsNoRecoveryIfItMayBeTheTrouble(t *testing.T) {
+	notCaughtUp := func(g *report.Group) {
+		if g.CaughtUp() {
+			t.Errorf("%s, with notes %v", g.Status, g.Notes)
+		}
+	}
+	t.Run("it was there before we watched", func(t *testing.T) {
+		s := newScenario(t, defaults, 1, 0, 0)
+		s.edit = describeOnly
+		s.burst(1)
+		s.runUntil(3600)
+		s.watch(600, notCaughtUp)
+	})
+	t.Run("it was read before the right was lost", func(t *testing.T) {
+		s := newScenario(t, defaults, 1, 100, 10)
+		s.edit = func(snap *snapshot.Snapshot) {
+			s.oneShort(snap)
+			snap.Groups[0].Positions[0].Pending = maybe.Of[int64](1)
+		}
+		s.watch(200)
+		s.logs[0].rate = 0
+		s.watch(20)
+		s.edit = func(snap *snapshot.Snapshot) { s.oneShort(snap); describeOnly(snap) }
+		s.watch(600, notCaughtUp)
+	})
+}
+
+func TestAFirstLookDoesNotTakeFreshRecordsForAborted(t *testing.T) {
+	s := newScenario(t, defaults, 1, 0, 0)
+	s.edit = describeOnly
+	s.runUntil(600)
+	s.burst(5)
+	if g := s.glance(); hasNote(g, report.MaybeAborted) || g.Reason != "one look shows no trend" {
+		t.Errorf("%s, with notes %v", g.Reason, g.Notes)
+	}
+}
+
+func TestALogThatComesBackIntoSightHasNotGrown(t *testing.T) {
+	s := newScenario(t, defaults, 1, 100, 10)
+	s.edit = describeOnly
+	s.watch(60)
+	s.logs[0].blocked = true
+	s.burst(200)
+	s.watch(60)
+	s.edit = func(snap *snapshot.Snapshot) {
+		snap.Topics["orders"].Logs[0].Problem = &report.Problem{Kind: report.Unreachable}
+	}
+	s.watch(120)
+	s.edit = describeOnly
+	s.watch(120, func(g *report.Group) { s.want(g, report.Unknown) })
 }

@@ -18,6 +18,8 @@ const (
 
 // groupHistory is what is remembered of one group.
 type groupHistory struct {
+	// wasBehind says that some look found it in trouble, or with much of its objective used.
+	wasBehind bool
 	// tracks are by topic and partition.
 	tracks map[string]map[int32]*track
 	// The first and the latest look, and the longest recent time between two.

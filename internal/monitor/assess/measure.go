@@ -168,7 +168,9 @@ func (g *group) count(p *partition) {
 		return
 	}
 	p.cursor = position.Committed
-	p.stalledHead = p.stalledHead && p.cursor == p.committed
+	if p.cursor != p.committed {
+		p.stalledHead, p.realHead = false, false
+	}
 	if lag, shared := position.ShareLag.Get(); shared {
 		// A share group's start offset trails far behind its work.
 		committed = max(committed, log.End-lag)
@@ -224,6 +226,7 @@ func (g *group) qualify(p *partition, readable int64) {
 	case !counted && (p.config.Compacted || (g.seen.Kind == report.Share && !position.ShareLag.Known())):
 		p.note(report.UpperBound)
 	}
+	p.realHead = p.realHead || (counted && p.waiting > 0 && !p.ambiguous)
 	if p.waiting > 0 && p.head < p.log.LocalStart {
 		p.note(report.RemoteStorage)
 	}

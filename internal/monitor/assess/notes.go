@@ -54,6 +54,7 @@ func (g *group) annotate() {
 			"The group commits about every %s, so its commits cannot show that it meets an objective of %s",
 			human.Seconds(g.interval), human.Seconds(g.objective))})
 	}
+	g.noteCaughtUp()
 	g.noteLeftAlone()
 	g.noteRelays()
 	g.out.Notes = append(g.out.Notes, g.seen.Notes...)

@@ -7,6 +7,8 @@ import (
 	"github.com/headway/headway/internal/monitor/report"
 )
 
+const mayHoldNoRecords = "lag may hold no records"
+
 // status gives the first symptom that holds and, when that is unknown, why.
 func (g *group) status() (report.Status, string) {
 	doubt := g.doubt()
@@ -56,7 +58,7 @@ func (g *group) doubt() string {
 	case g.trend.vague() && longestWait(g.owners) > g.window:
 		return "too few records to show a trend"
 	case g.any(func(p *partition) bool { return g.lingers(p) || p.out.Expired.Or(0) == 1 }):
-		return "lag may hold no records"
+		return mayHoldNoRecords
 	case !g.trend.falling() && (g.any(undated) || g.out.TimeLagSeconds.Or(0) > g.objective):
 		return "backlog could not be dated"
 	default:
@@ -109,6 +111,9 @@ func (g *group) lingers(p *partition) bool {
 		return false
 	}
 	age, dated := p.out.TimeLagSeconds.Get()
+	if p.interval == 0 && p.waiting > 1 && !p.position.Pending.Known() {
+		return !dated || age >= lasting*g.baseWindow // Any busy consumer has a few fresh records before it.
+	}
 	return !dated || age >= stallCommits*p.interval
 }
 

@@ -118,9 +118,14 @@ func (h *topicHistory) inflow(partition int32, from float64) flow {
 	return flow{count: float64(end) - start, span: last.at - from}
 }
 
-// stillGrowing reports whether a log has grown since the look before, or in the moments before the first.
+// stillGrowing reports whether a log has grown since the last look that saw it, or in the moments before the first.
 func (h *topicHistory) stillGrowing(partition int32) bool {
-	return len(h.ends) > 1 && h.ends[len(h.ends)-2].value.of(partition) != h.ends.last().value.of(partition)
+	for _, p := range slices.Backward(h.ends[:len(h.ends)-1]) {
+		if end := p.value.of(partition); end != unknownEnd {
+			return end != h.ends.last().value.of(partition)
+		}
+	}
+	return false
 }
 
 // firstWith is the earliest time, seen or recovered, at which a log held an offset that it holds now.

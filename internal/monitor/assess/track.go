@@ -26,6 +26,8 @@ type track struct {
 	doubtfulHead bool
 	// stalledHead says that the backlog was found stalled where it still begins, which no later doubt undoes.
 	stalledHead bool
+	// realHead says that reading showed a record to wait where the backlog still begins.
+	realHead bool
 	// abandoned says that all who subscribed to the topic have left, while other members stay.
 	abandoned bool
 	// passedOver says that the group has settled without giving the partition to anyone.

@@ -53,7 +53,7 @@ func billing() report.Group {
 			TimeLagSeconds: figure(412.5), TimeLagErrorSeconds: figure(0.25),
 			TimeLagAtLeastSeconds: figure(412.25), TimeLagAtMostSeconds: figure(413),
 		},
-		Notes:                []report.Note{{Code: report.Limited}, {Code: report.Limited, Revoked: true}},
+		Notes:                []report.Note{{Code: report.Limited}, {Code: report.Limited, Revoked: true}, {Code: report.CaughtUp}},
 		Rates:                report.Rates{InPerSecond: figure(50.1), OutPerSecond: figure(33.4)},
 		UnmeasuredPartitions: 1, GrowthPerSecond: figure(-4), CatchUpSeconds: figure(70), DataLossInSeconds: figure(85987),
 		ObjectiveSeconds: 300, ReactionTimeSeconds: 1800, CommitIntervalSeconds: figure(5), WarmingUp: true,

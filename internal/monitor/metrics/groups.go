@@ -24,6 +24,12 @@ var groupFamilies = []family[*report.Group]{
 				s.count(1)
 			}
 		}},
+	{"headway_group_caught_up", "1 while the group is unknown only for offsets that transactions may have left.",
+		func(s series, g *report.Group) {
+			if g.CaughtUp() {
+				s.count(1)
+			}
+		}},
 	{"headway_group_limited", "1 while an optional fact about the group is missing, and whether a right to one was revoked.", writeLimited},
 	{"headway_group_members", "The group's members.", writeMembers},
 

@@ -46,6 +46,7 @@ func TestEachFigureHasItsSeries(t *testing.T) {
 		headway_group_time_lag_error_seconds{G} 0.25
 		headway_group_time_lag_at_least_seconds{G} 412.25
 		headway_group_time_lag_at_most_seconds{G} 413
+		headway_group_caught_up{G} 1
 		headway_group_limited{G,revoked="true"} 1
 		headway_group_in_per_second{G} 50.1
 		headway_group_out_per_second{G} 33.4

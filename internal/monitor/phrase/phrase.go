@@ -78,7 +78,8 @@ func TimeLag(t report.TimeLag) string {
 
 // LeavesOut reports whether a group's totals may lack some of its partitions.
 func LeavesOut(g *report.Group) bool {
-	return g.UnmeasuredPartitions > 0 || g.Kind != report.Queue && len(g.Problems) > 0
+	hides := func(p report.Problem) bool { return !p.Doubt }
+	return g.UnmeasuredPartitions > 0 || g.Kind != report.Queue && slices.ContainsFunc(g.Problems, hides)
 }
 
 // Total marks a group's figure that leaves partitions out.

@@ -1,6 +1,9 @@
 package report
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Problem is something that the monitor could not measure, and how to mend that.
 type Problem struct {
@@ -11,6 +14,8 @@ type Problem struct {
 	Fix string `json:"fix"`
 	// Cluster is set on a Report's own problems when several clusters are watched.
 	Cluster string `json:"cluster,omitempty"`
+	// Doubt says that everything was measured, and that what was found may not be records.
+	Doubt bool `json:"-"`
 }
 
 // ProblemKind classifies a Problem. The set is open.
@@ -36,6 +41,11 @@ type Note struct {
 	Revoked bool `json:"-"`
 }
 
+// CaughtUp reports whether the group has the note of that name, which is evidence that its incident is over.
+func (g *Group) CaughtUp() bool {
+	return slices.ContainsFunc(g.Notes, func(n Note) bool { return n.Code == CaughtUp })
+}
+
 // NoteCode classifies a Note. The set is open.
 type NoteCode string
 
@@ -50,6 +60,7 @@ const (
 	MaybeMarker         NoteCode = "maybe_marker"         // The one offset of lag may be a marker.
 	OnlyAborted         NoteCode = "only_aborted"         // The backlog is aborted records.
 	MaybeAborted        NoteCode = "maybe_aborted"        // The backlog could not be read, and may be aborted records.
+	CaughtUp            NoteCode = "caught_up"            // The group is unknown only for offsets that may hold no record.
 	UpperBound          NoteCode = "upper_bound"          // Some offsets may hold no record to process.
 	FinishedAhead       NoteCode = "finished_ahead"       // Records above the commit are finished.
 	RemoteStorage       NoteCode = "remote_storage"       // The commit is in the remote tier.
