@@ -18,3 +18,11 @@ func TestAnOldMarkerHoldsNoAlertOpenOnceTheGroupHasCaughtUp(t *testing.T) {
 		}
 	}
 }
+
+func TestAStallIsNotDatedByAnOldMarker(t *testing.T) {
+	g := found(late("billing", 86400), report.Stalled)
+	g.TimeLagAtLeastSeconds = maybe.Of(40.0)
+	if got, want := describeStalled(&g).summary, "Stalled with a backlog of 500, at least 40s behind"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -2,6 +2,7 @@ package alert
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -116,5 +117,17 @@ func TestAnOptionalRightWarnsOnlyWhenItIsLost(t *testing.T) {
 		r.wantWarning("It needs a right")
 		r.rounds(10, of(g))
 		r.wantAlerts(limitCloses)
+	})
+}
+
+func TestTheEndOfOneLimitDoesNotClaimFullSight(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.rounds(30, of(healthy("ok"), denied("a")))
+		r.rounds(30, of(healthy("ok"), denied("a"), denied("b")))
+		r.wantMessages("opened 1", "opened 1")
+		r.rounds(calmRounds, of(healthy("ok"), denied("a")))
+		if told := r.wantMessages("closed 1")[0].Incidents[0].Summary; !strings.Contains(told, "others remain") {
+			t.Errorf("the webhook was told %q", told)
+		}
 	})
 }

@@ -135,6 +135,9 @@ func lateBy(g *report.Group) string {
 	if g.TimeLagMethod == report.Estimate {
 		return "about " + human.Seconds(g.TimeLagSeconds.Or(0))
 	}
+	if least, proved := g.TimeLagAtLeastSeconds.Get(); proved && least < clearShare*g.TimeLagSeconds.Or(0) {
+		return "at least " + human.Seconds(least) // The figure may be a marker's age.
+	}
 	return human.Seconds(g.TimeLagSeconds.Or(0))
 }
 

@@ -133,6 +133,8 @@ func (t *tracker) count(c *board.Cluster, w *watch, r round, n *news) {
 			if w.identified { // It was kept alive in the dark, and turns out to be another's.
 				delete(t.incidents, s)
 			}
+		case s.problem != "" && len(w.sight.limits) > 0:
+			t.settle(in, "One of the monitor's problems is over, and others remain", r.now, n)
 		case s.wholeCluster:
 			t.settle(in, "The monitor can measure again", r.now, n)
 		case listed[s.ID]:
