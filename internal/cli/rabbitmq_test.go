@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -85,4 +86,23 @@ func TestExplainWaitsForAQueuesFirstStatistics(t *testing.T) {
 	}))
 	defer api.Close()
 	headway(t, "explain", "--rabbitmq", api.URL, "--window", "2s").exits(t, exitDone)
+}
+
+func TestAUserThatIsLimitedOnPurposeCanNameItsQueuesInTheFile(t *testing.T) {
+	t.Parallel()
+	answers := map[string]string{
+		"/api/queues":    `{"page_count":1,"total_count":1,"items":[{"vhost":"/","name":"jobs","consumers":1,"messages_ready":0,"messages_unacknowledged":0}]}`,
+		"/api/overview":  `{"object_totals":{"queues":2}}`,
+		"/api/vhosts":    `[{"name":"/"},{"name":"other","messages":300}]`,
+		"/api/exchanges": `[{"vhost":"/"}]`,
+	}
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, cmp.Or(answers[r.URL.Path], "[]")) }))
+	t.Cleanup(api.Close)
+	lag := func(include string) result {
+		return headway(t, "lag", "--config", save(t, "headway.yaml", "rabbitmq: %s\ninclude-group: %s", api.URL, include))
+	}
+	lag("jobs").exits(t, exitDone)
+	for _, include := range []string{"job*", "[jobs, job*]", "jobs|mail"} {
+		mentions(t, lag(include).exits(t, exitCouldNotTell).stderr, "virtual host other are hidden")
+	}
 }

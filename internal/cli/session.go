@@ -63,7 +63,11 @@ func (s *source) observerConfig(recallPast bool) kafka.Config {
 }
 
 func (s *source) queuesConfig() rabbitmq.Config {
-	return rabbitmq.Config{Cluster: s.name(), Address: s.rabbit.address, Queues: s.named, Want: s.wantsName}
+	config := rabbitmq.Config{Cluster: s.name(), Address: s.rabbit.address, Queues: s.named, Want: s.wantsName}
+	if scope := s.groups.scope(); len(scope.Prefixes) == 0 {
+		config.Spelt = scope.Names
+	}
+	return config
 }
 
 func (s *source) open(recallPast bool) (*session, error) {

@@ -117,3 +117,11 @@ func kind(g *report.Group) string {
 		return queueType + " queue"
 	}
 }
+
+// WhyNoRate says why a rate is unknown. A queue that has a trend has been measured often enough.
+func WhyNoRate(g *report.Group) string {
+	if g.Queue != nil && g.GrowthPerSecond.Known() {
+		return "not counted by the broker"
+	}
+	return "too few measurements"
+}

@@ -137,7 +137,7 @@ func backlog(g *report.Group) string {
 
 func rates(g *report.Group) string {
 	if !g.InPerSecond.Known() && !g.OutPerSecond.Known() {
-		return dash + " (too few measurements)"
+		return dash + " (" + phrase.WhyNoRate(g) + ")"
 	}
 	return fmt.Sprintf("%s in, %s out, over %s",
 		figure(g.InPerSecond, human.Rate), figure(g.OutPerSecond, human.Rate), human.Seconds(g.WindowSeconds))

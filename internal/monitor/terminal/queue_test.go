@@ -60,3 +60,12 @@ func TestKafkaFormatGivesAQueueOneRow(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestRatesThatTheBrokerDoesNotCountAreNotSaidToNeedMoreTime(t *testing.T) {
+	draining := queue("/", "mqtt", 2500, 10)
+	draining.Status, draining.GrowthPerSecond = report.CatchingUp, maybe.Of(-27.0)
+	shown := render(terminal.Screen{}, func(p *terminal.Page) { p.Explain(&report.Report{Groups: []report.Group{draining}}, false) })
+	if !strings.Contains(shown, "not counted by the broker") || strings.Contains(shown, "too few") {
+		t.Error(shown)
+	}
+}

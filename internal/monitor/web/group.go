@@ -135,7 +135,7 @@ func stats(g *report.Group, s summary) []stat {
 
 	window := "over " + human.Seconds(g.WindowSeconds)
 	if !g.InPerSecond.Known() || !g.OutPerSecond.Known() {
-		window = "too few measurements"
+		window = phrase.WhyNoRate(g)
 	}
 
 	catchUp := stat{"Catches up in", phrase.Dash, "no trend yet"}

@@ -116,7 +116,7 @@ func (o *Observer) readCluster(ctx context.Context, l *listing, snap *snapshot.S
 	case unread != nil:
 		unread.Message = "the cluster's overview could not be read: " + unread.Message
 		snap.Problems = append(snap.Problems, unread.Problem)
-	case len(o.config.Queues) > 0 && len(o.unlisted(l)) == 0: // Whoever names queues has said what the list should hold.
+	case l.holdsAll(o.config.Queues), l.holdsAll(o.config.Spelt): // Whoever names queues has said what the list should hold.
 	default:
 		if hidden := o.findHidden(ctx, l, whole.Totals.Queues); hidden != nil {
 			snap.Problems = append(snap.Problems, *hidden)

@@ -34,6 +34,8 @@ type Config struct {
 	Queues []string
 	// Want filters by raw name. Nil means all.
 	Want func(raw string) bool
+	// Spelt are the names that Want lets through, if it is a list of whole names.
+	Spelt []string
 }
 
 type queueID struct{ vhost, name string }
@@ -78,7 +80,7 @@ func (o *Observer) Observe(ctx context.Context) *snapshot.Snapshot {
 	snap.ClusterID, snap.Alarms = o.id, o.alarms
 	snap.Queues = slices.DeleteFunc(foldRescued(l.queues, l.failed == nil), func(q snapshot.Queue) bool { return !o.wants(q.Name) })
 	if l.failed == nil && !l.shifted {
-		for _, name := range o.unlisted(&l) {
+		for _, name := range l.lacks(o.config.Queues) {
 			snap.Problems = append(snap.Problems, problem(report.NotFound, "there is no queue "+name+" in the virtual hosts that the user may see",
 				"Check the name, and the user's permissions on its virtual host."))
 		}
@@ -99,9 +101,12 @@ type listing struct {
 	failed  *report.Problem
 }
 
-// unlisted returns the named queues that no virtual host has.
-func (o *Observer) unlisted(l *listing) []string {
-	missing := slices.Clone(o.config.Queues)
+// holdsAll reports whether there are names, and a queue of each.
+func (l *listing) holdsAll(names []string) bool { return len(names) > 0 && len(l.lacks(names)) == 0 }
+
+// lacks returns the names that no virtual host has a queue of.
+func (l *listing) lacks(names []string) []string {
+	missing := slices.Clone(names)
 	for id := range l.found {
 		missing = slices.DeleteFunc(missing, func(name string) bool { return name == id.name })
 	}
