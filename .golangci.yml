@@ -22,6 +22,7 @@ linters:
     - godox
     - gosec
     - intrange
+    - lll
     - makezero
     - misspell
     - modernize
@@ -51,6 +52,9 @@ linters:
         - G104 # errcheck covers unchecked errors.
         - G115 # Kafka's protocol mixes integer widths at every turn.
         - G404 # Jitter and simulations want seeded randomness, not secrecy.
+    lll:
+      line-length: 140
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
