@@ -1,0 +1,16 @@
+package report
+
+// What an entry can show. Outputs ask these questions, and never which broker the entry came from.
+
+// HasPartitions reports whether entries of this kind are made of partitions, even if none of this one's could be listed.
+// Only such an entry has offsets, and only its totals can leave a part out.
+func (g *Group) HasPartitions() bool { return g.Kind != Queue }
+
+// HasDepth reports whether the backlog splits into ready and unacknowledged messages, even if neither is known now.
+func (g *Group) HasDepth() bool { return g.Kind == Queue }
+
+// HasCommits reports whether the entry's place on each partition is one committed offset.
+func (g *Group) HasCommits() bool { return g.HasPartitions() && g.Kind != Share }
+
+// Measurable reports whether the broker can ever tell the entry's backlog. It does not know where a stream's readers are.
+func (g *Group) Measurable() bool { return g.Queue == nil || g.Queue.Type != "stream" }
