@@ -213,5 +213,6 @@ func (l *ledger) latencies() string {
 		total += call
 	}
 	n := len(l.calls)
-	return fmt.Sprintf("%.1f | %.1f | %.0f", total.Seconds()*1e3/float64(n), l.calls[n*99/100].Seconds()*1e3, total.Seconds()/postgresRun.Seconds())
+	return fmt.Sprintf("%.1f | %.1f | %.0f",
+		total.Seconds()*1e3/float64(n), l.calls[n*99/100].Seconds()*1e3, total.Seconds()/postgresRun.Seconds())
 }

@@ -106,12 +106,16 @@ func (l *line) compareRelay(rates map[string]float64, baseline string, least flo
 }
 
 func (b relayBench) job(contender string, records int) job {
-	return job{Contender: contender, Work: workEmpty, Records: records, Brokers: b.broker.addrs, Topic: b.topic, Group: "bench-" + rand.Text()}
+	return job{
+		Contender: contender, Work: workEmpty, Records: records, Brokers: b.broker.addrs, Topic: b.topic, Group: "bench-" + rand.Text(),
+	}
 }
 
 // relay runs the program until ctx ends, and says why it stopped.
 func (b relayBench) relay(ctx context.Context, j job, url string) error {
-	args := []string{"relay", "-b", strings.Join(j.Brokers, ","), "--group", j.Group, "--topic", j.Topic, "--to", url, "--listen", "127.0.0.1:0"}
+	args := []string{
+		"relay", "-b", strings.Join(j.Brokers, ","), "--group", j.Group, "--topic", j.Topic, "--to", url, "--listen", "127.0.0.1:0",
+	}
 	if j.Contender == pinned {
 		args = append(args, "--min-concurrency", "256")
 	}

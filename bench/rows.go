@@ -103,7 +103,9 @@ func measureEmpty(ctx context.Context, b *bench) ([]line, error) {
 	topics := map[backlog]string{}
 	results, err := b.alternate(b.runs, allContenders, func(name string) (result, error) {
 		if name == java {
-			return b.drain(ctx, topics, backlog{records: javaEmptyRecords}, job{Contender: name, Work: workEmpty, Workers: javaEmptyWorkers})
+			return b.drain(ctx, topics, backlog{records: javaEmptyRecords}, job{
+				Contender: name, Work: workEmpty, Workers: javaEmptyWorkers,
+			})
 		}
 		return b.drain(ctx, topics, backlog{records: 5_000_000}, job{Contender: name, Work: workEmpty, Workers: defaultWorkers})
 	})

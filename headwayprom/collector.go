@@ -25,7 +25,8 @@ import (
 func NewCollector(consumer *headway.Consumer, group string) prometheus.Collector {
 	c := collector{consumer: consumer}
 	for _, m := range metrics {
-		c.descs = append(c.descs, prometheus.NewDesc("headway_consumer_"+m.name, m.help, m.labels, prometheus.Labels{"group": names.Escape(group)}))
+		desc := prometheus.NewDesc("headway_consumer_"+m.name, m.help, m.labels, prometheus.Labels{"group": names.Escape(group)})
+		c.descs = append(c.descs, desc)
 	}
 	return c
 }
@@ -131,12 +132,16 @@ var metrics = []struct {
 			out.partitionGauge(float64(p.BufferedBytes), p)
 		}
 	}},
-	{"partition_retrying_records", "Records of a partition that are waiting to be tried again.", byPartition, func(s *headway.Stats, out series) {
-		for _, p := range s.Partitions {
-			out.partitionGauge(float64(p.Retrying), p)
-		}
-	}},
-	{"partition_oldest_record_age_seconds", "Time since a partition's oldest buffered record was published. Absent without one.", byPartition, readOldest},
+	{"partition_retrying_records", "Records of a partition that are waiting to be tried again.", byPartition,
+		func(s *headway.Stats, out series) {
+			for _, p := range s.Partitions {
+				out.partitionGauge(float64(p.Retrying), p)
+			}
+		}},
+	{
+		"partition_oldest_record_age_seconds", "Time since a partition's oldest buffered record was published. Absent without one.",
+		byPartition, readOldest,
+	},
 }
 
 func readLimit(s *headway.Stats, out series) {

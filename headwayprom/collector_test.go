@@ -33,7 +33,8 @@ func (s troubledSource) Open(consume.Setup) (consume.Feed, error) { return s, ni
 func (troubledSource) Run(ctx context.Context, e *consume.Engine) error {
 	item := func(offset int64, class string, age time.Duration) *consume.Item {
 		return consume.NewItem(consume.Record{
-			Topic: "orders", Partition: 3, Offset: offset, Key: []byte("secret " + class), Value: []byte(class), Timestamp: time.Now().Add(-age),
+			Topic: "orders", Partition: 3, Offset: offset, Key: []byte("secret " + class), Value: []byte(class),
+			Timestamp: time.Now().Add(-age),
 		})
 	}
 	busy := e.Assign(consume.Assignment{Topic: "orders", Partition: 3})
@@ -96,7 +97,8 @@ func scrape(t *testing.T, collectors ...prometheus.Collector) string {
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(collectors...)
 	response := httptest.NewRecorder()
-	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil))
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(response,
+		httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil))
 	if response.Code != http.StatusOK {
 		t.Fatalf("the scrape failed: %s", response.Body)
 	}
@@ -177,7 +179,10 @@ func (s failingSource) Run(ctx context.Context, e *consume.Engine) error {
 		var items []*consume.Item
 		from := offset
 		for _, fate := range fates {
-			items = append(items, consume.NewItem(consume.Record{Topic: "orders", Offset: offset, Value: []byte(fate), Timestamp: time.Now().Add(-time.Hour)}))
+			items = append(items,
+				consume.NewItem(consume.Record{
+					Topic: "orders", Offset: offset, Value: []byte(fate), Timestamp: time.Now().Add(-time.Hour),
+				}))
 			offset++
 		}
 		lane.Deliver(from, items, offset)
@@ -198,7 +203,9 @@ func TestMetricsShowFailureAndOverload(t *testing.T) {
 		}, headway.Config{
 			Logger:      slog.New(slog.DiscardHandler),
 			DeadLetters: headway.DeadLetterPolicy{Burst: 2},
-			Shed:        headway.ShedPolicy{After: time.Minute, Sheddable: func(r *headway.Record) bool { return string(r.Value) == "stale" }},
+			Shed: headway.ShedPolicy{
+				After: time.Minute, Sheddable: func(r *headway.Record) bool { return string(r.Value) == "stale" },
+			},
 		})
 		if err != nil {
 			t.Fatal(err)

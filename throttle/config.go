@@ -90,7 +90,8 @@ func (c Config) route() (string, error) {
 	base, err := url.Parse(address)
 	if err != nil || base.Host == "" || base.RawQuery != "" || (base.Scheme != "http" && base.Scheme != "https") {
 		// The parser's own error would quote the password.
-		return "", errors.New("URL must be the monitor's address, such as http://headway:9480, with no query and any password percent-encoded")
+		return "", errors.New("URL must be the monitor's address, such as http://headway:9480, " +
+			"with no query and any password percent-encoded")
 	}
 	query := url.Values{}
 	add := func(parameter, name string) {

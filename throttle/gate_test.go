@@ -173,7 +173,9 @@ func TestSilence(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				m, log := new(monitor), new(strings.Builder)
 				m.answer(c.status, c.body)
-				g := m.gate(t, Config{URL: "http://secret:secret@127.0.0.1", WhenSilent: fallback, Logger: slog.New(slog.NewTextHandler(log, nil))})
+				g := m.gate(t, Config{
+					URL: "http://secret:secret@127.0.0.1", WhenSilent: fallback, Logger: slog.New(slog.NewTextHandler(log, nil)),
+				})
 				check := func(when string, want [priorities]bool) {
 					t.Helper()
 					if got := admitted(g); got != want {
@@ -190,7 +192,8 @@ func TestSilence(t *testing.T) {
 				check("once it has expired", want)
 				_, err := g.Pressure()
 				g.Close()
-				if err == nil || !strings.Contains(err.Error(), c.why) || strings.Contains(err.Error()+log.String(), "secret") || strings.Count(log.String(), "\n") != 3 {
+				if err == nil || !strings.Contains(err.Error(), c.why) || strings.Contains(err.Error()+log.String(), "secret") ||
+					strings.Count(log.String(), "\n") != 3 {
 					t.Errorf("%+v: the reason is %v, and the log:\n%s", c, err, log)
 				}
 			})
@@ -200,7 +203,9 @@ func TestSilence(t *testing.T) {
 
 func TestAddressesAsPeopleTypeThem(t *testing.T) {
 	const want = "http://127.0.0.1:9480/api/v1/pressure?cluster=eu&group=a%26b&group=c%5C%5Cd&topic=orders"
-	for _, typed := range []string{"http://127.0.0.1:9480", "127.0.0.1:9480", " http://127.0.0.1:9480/\n", "HTTP://127.0.0.1:9480/api/v1/pressure"} {
+	for _, typed := range []string{
+		"http://127.0.0.1:9480", "127.0.0.1:9480", " http://127.0.0.1:9480/\n", "HTTP://127.0.0.1:9480/api/v1/pressure",
+	} {
 		if got, err := (Config{URL: typed, Topic: "orders", Cluster: "eu", Groups: []string{"a&b", `c\d`}}).route(); got != want {
 			t.Errorf("%q gives %s, %v", typed, got, err)
 		}
@@ -210,7 +215,10 @@ func TestAddressesAsPeopleTypeThem(t *testing.T) {
 func TestABadConfigIsRefusedByName(t *testing.T) {
 	const url = "http://127.0.0.1"
 	for field, configs := range map[string][]Config{
-		"URL":          {{Topic: "t"}, {Topic: "t", URL: "kafka://127.0.0.1"}, {Topic: "t", URL: "http://u:secret%@127.0.0.1"}, {Topic: "t", URL: url + "?topic=t"}},
+		"URL": {
+			{Topic: "t"}, {Topic: "t", URL: "kafka://127.0.0.1"}, {Topic: "t", URL: "http://u:secret%@127.0.0.1"},
+			{Topic: "t", URL: url + "?topic=t"},
+		},
 		"Topic":        {{URL: url}},
 		"Groups":       {{URL: url, Topic: "t", Groups: []string{""}}},
 		"WhenSilent":   {{URL: url, Topic: "t", WhenSilent: 9}},

@@ -29,7 +29,8 @@ func node(t *testing.T, result any, script string, args ...string) {
 
 func TestRealNodeExampleHasTheSameLaw(t *testing.T) {
 	var got [priorities][151]float64
-	node(t, &got, `console.log(JSON.stringify(all.map((p) => Array.from({ length: 151 }, (_, i) => Math.min(1e9, allowance(p, i / 100, 80))))))`)
+	node(t, &got,
+		`console.log(JSON.stringify(all.map((p) => Array.from({ length: 151 }, (_, i) => Math.min(1e9, allowance(p, i / 100, 80))))))`)
 	for p := Low; p <= Critical; p++ {
 		for i, perSecond := range got[p.index()] {
 			if want := min(1e9, allowance(p, float64(i)/100, 80)); math.Abs(perSecond-want) > 1e-9 {

@@ -219,12 +219,21 @@ func TestSimulatedSurgesAreHeld(t *testing.T) {
 		{name: "all Normal", producers: 5, before: 0.7, surge: 3, mix: always(Normal)},
 		{name: "all Critical", producers: 5, before: 0.7, surge: 3, mix: always(Critical)},
 		{name: "a priority per producer", producers: 5, before: 0.7, surge: 3, mix: apart},
-		{name: "ten times the capacity, from idle", producers: 5, before: 0.01, surge: 10, mix: always(append(make([]Priority, 19), Critical)...)},
+		{
+			name: "ten times the capacity, from idle", producers: 5, before: 0.01, surge: 10,
+			mix: always(append(make([]Priority, 19), Critical)...),
+		},
 		{name: "from idle", producers: 5, before: 0.01, surge: 3, mix: usual},
 		{name: "capacity halves", producers: 5, before: 0.7, surge: 3, mix: usual, halves: true},
 		{name: "an objective of 1m", producers: 5, before: 0.7, surge: 3, mix: usual, objective: time.Minute},
-		{name: "retention of 10m, objective of 1h", producers: 5, before: 0.7, surge: 3, mix: usual, objective: time.Hour, retention: 10 * time.Minute},
-		{name: "the same, by size", producers: 5, before: 0.7, surge: 3, mix: usual, objective: time.Hour, retention: 10 * time.Minute, bySize: true},
+		{
+			name: "retention of 10m, objective of 1h", producers: 5, before: 0.7, surge: 3, mix: usual, objective: time.Hour,
+			retention: 10 * time.Minute,
+		},
+		{
+			name: "the same, by size", producers: 5, before: 0.7, surge: 3, mix: usual, objective: time.Hour, retention: 10 * time.Minute,
+			bySize: true,
+		},
 	} {
 		t.Run(s.name, func(t *testing.T) {
 			worstLag, leastBusy := 0.0, 1.0

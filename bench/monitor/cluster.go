@@ -146,7 +146,9 @@ func (c *cluster) commit(ctx context.Context) error {
 			topic := kmsg.OffsetCommitRequestTopic{Topic: name, TopicID: c.fake.TopicInfo(name).TopicID}
 			for p := range partitions {
 				behind := 2 + (i/c.topics*7+p)%(recordsPerTick-2)
-				topic.Partitions = append(topic.Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: int32(p), Offset: c.end - int64(behind), LeaderEpoch: -1})
+				topic.Partitions = append(topic.Partitions, kmsg.OffsetCommitRequestTopicPartition{
+					Partition: int32(p), Offset: c.end - int64(behind), LeaderEpoch: -1,
+				})
 			}
 			request := kmsg.NewPtrOffsetCommitRequest()
 			request.Group, request.Topics = groupName(i), []kmsg.OffsetCommitRequestTopic{topic}

@@ -56,7 +56,8 @@ func measure(ctx context.Context, size shape, tick ticker, rounds int, profile s
 	serve.TuneCollector()
 	s := &subject{}
 	s.observer, err = kafka.New(kafka.Config{
-		Cluster: clusterName, Brokers: brokers, MaxProbes: maxProbes, RecallPast: true, ClientOptions: []kgo.Opt{kgo.WithHooks(&s.requests)},
+		Cluster: clusterName, Brokers: brokers, MaxProbes: maxProbes, RecallPast: true,
+		ClientOptions: []kgo.Opt{kgo.WithHooks(&s.requests)},
 	})
 	if err != nil {
 		return err
@@ -67,7 +68,8 @@ func measure(ctx context.Context, size shape, tick ticker, rounds int, profile s
 	s.board.Watch(board.Watched{Name: clusterName, Interval: time.Hour}) // A slow machine must not make the scrape stale, and so cheap.
 	fillHistory(ctx, s.monitor, &s.board, size.looks)
 
-	fmt.Printf("%d groups of %d partitions on %d topics; %s, %d cores\n", size.groups, partitions, size.topics, runtime.Version(), runtime.NumCPU())
+	fmt.Printf("%d groups of %d partitions on %d topics; %s, %d cores\n",
+		size.groups, partitions, size.topics, runtime.Version(), runtime.NumCPU())
 	if _, err := s.run(ctx, size, tick, settlingRounds); err != nil {
 		return err
 	}
@@ -117,7 +119,8 @@ func (s *subject) run(ctx context.Context, size shape, tick ticker, rounds int) 
 
 		dated, healthy := tally(r)
 		if want := size.groups * partitions; dated != want || page.bytes < want {
-			return nil, fmt.Errorf("a round dated %d of %d partitions, and its scrape has %d bytes; problems: %v", dated, want, page.bytes, r.Problems)
+			return nil, fmt.Errorf("a round dated %d of %d partitions, and its scrape has %d bytes; problems: %v",
+				dated, want, page.bytes, r.Problems)
 		}
 		probes := int64(s.observer.Probes())
 		fmt.Printf("  %3d requests and %3d probes; round %.3f CPU s, scrape %.3f (%d MB); %d groups ok\n",

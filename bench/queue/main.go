@@ -120,7 +120,9 @@ func fill(ctx context.Context, url string) error {
 	err = errors.Join(deleteErr, declareErr, channel.Confirm(false))
 	var last *amqp.DeferredConfirmation
 	for n := 0; n < messages && err == nil; n++ {
-		last, err = channel.PublishWithDeferredConfirmWithContext(ctx, "", queue, false, false, amqp.Publishing{Body: fmt.Appendf(nil, "%08d%92s", n, "")})
+		last, err = channel.PublishWithDeferredConfirmWithContext(ctx, "", queue, false, false, amqp.Publishing{
+			Body: fmt.Appendf(nil, "%08d%92s", n, ""),
+		})
 	}
 	if err == nil {
 		_, err = last.WaitContext(ctx)
@@ -155,7 +157,8 @@ func pool(ctx context.Context, url string, handle func([]byte)) error {
 }
 
 func runtime(ctx context.Context, url string, handle func([]byte)) error {
-	consumer, err := headway.New(rabbitmq.Source{URL: url, Queue: queue, Prefetch: prefetch}, func(_ context.Context, r *headway.Record) error {
+	source := rabbitmq.Source{URL: url, Queue: queue, Prefetch: prefetch}
+	consumer, err := headway.New(source, func(_ context.Context, r *headway.Record) error {
 		handle(r.Value)
 		return nil
 	}, headway.Config{MinConcurrency: workers, MaxConcurrency: workers})

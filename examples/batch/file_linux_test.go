@@ -44,7 +44,8 @@ func TestACrashAndAFullDiskLeaveOnlyWholeLines(t *testing.T) {
 		t.Fatal(err)
 	}
 	text, err := os.ReadFile(path)
-	if added := strings.TrimPrefix(string(text), earlier); err != nil || added != `{"partition":0,"offset":7,"key":null,"value":"dg=="}`+"\n" {
+	added := strings.TrimPrefix(string(text), earlier)
+	if err != nil || added != `{"partition":0,"offset":7,"key":null,"value":"dg=="}`+"\n" {
 		t.Errorf("the file gained %.200q: %v", added, err)
 	}
 }

@@ -88,7 +88,8 @@ func checkVerdicts(t *testing.T, r *report.Report) {
 		}
 	}
 	archiver := groups["archiver"]
-	if !slices.ContainsFunc(archiver.Findings, func(f report.Finding) bool { return f.Cause == report.RetentionRisk }) || archiver.Expired.Or(-1) != 0 {
+	if !slices.ContainsFunc(archiver.Findings, func(f report.Finding) bool { return f.Cause == report.RetentionRisk }) ||
+		archiver.Expired.Or(-1) != 0 {
 		t.Errorf("archiver has %+v, want a retention risk with nothing lost yet", archiver.Findings)
 	}
 	if peek := groups["billing"].Findings[0].Peek; peek == nil || peek.Record == nil || !strings.Contains(*peek.Record.Value, "NaN") {

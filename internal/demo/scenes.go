@@ -137,7 +137,8 @@ func trafficSpike() scene {
 	)
 	return scene{
 		group: "search", partitions: partitions, members: members, memberRate: memberRate,
-		traffic: evenTraffic("catalog", partitions, actor.Phase{For: before, Rate: usualRate}, actor.Phase{For: since, Rate: 3 * usualRate}),
+		traffic: evenTraffic("catalog", partitions,
+			actor.Phase{For: before, Rate: usualRate}, actor.Phase{For: since, Rate: 3 * usualRate}),
 		handled: func(int32) int64 {
 			return (recordsIn(before, usualRate) + recordsIn(since, members*memberRate)) / partitions
 		},

@@ -29,7 +29,8 @@ func (r *release) writeTarGz(out io.Writer, dir string) error {
 	compressed := gzip.NewWriter(out)
 	archive := tar.NewWriter(compressed)
 	for _, f := range r.files {
-		if err := archive.WriteHeader(&tar.Header{Name: dir + "/" + f.name, Mode: int64(f.mode), Size: int64(len(f.data)), ModTime: r.dated}); err != nil {
+		err := archive.WriteHeader(&tar.Header{Name: dir + "/" + f.name, Mode: int64(f.mode), Size: int64(len(f.data)), ModTime: r.dated})
+		if err != nil {
 			return err
 		}
 		if _, err := archive.Write(f.data); err != nil {

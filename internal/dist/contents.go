@@ -47,9 +47,12 @@ func sharedFiles(ctx context.Context) (files []file, err error) {
 		}
 		files = append(files, file{name, 0o644, data})
 	}
-	for shell, name := range map[string]string{"bash": "headway.bash", "zsh": "_headway", "fish": "headway.fish", "powershell": "headway.ps1"} {
+	scripts := map[string]string{"bash": "headway.bash", "zsh": "_headway", "fish": "headway.fish", "powershell": "headway.ps1"}
+	for shell, name := range scripts {
 		var script bytes.Buffer
-		process := cli.Process{Args: []string{"headway", "completion", shell}, Getenv: func(string) string { return "" }, Stdout: &script, Stderr: os.Stderr}
+		process := cli.Process{
+			Args: []string{"headway", "completion", shell}, Getenv: func(string) string { return "" }, Stdout: &script, Stderr: os.Stderr,
+		}
 		if cli.Run(ctx, process) != 0 {
 			return nil, fmt.Errorf("write the completions for %s", shell)
 		}
@@ -116,7 +119,8 @@ var noticeName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)[\w-]*(\.(t
 
 // notices gathers the licences of the linked modules, which ask to be passed on with a binary.
 func (r *release) notices(ctx context.Context) ([]byte, error) {
-	listed, err := r.goTool(ctx, "list", "-buildvcs=false", "-deps", "-f", "{{if and .Module (not .Module.Main)}}{{.Module.Path}} {{.ImportPath}} {{.Dir}}{{end}}", mainPackage)
+	listed, err := r.goTool(ctx, "list", "-buildvcs=false", "-deps", "-f",
+		"{{if and .Module (not .Module.Main)}}{{.Module.Path}} {{.ImportPath}} {{.Dir}}{{end}}", mainPackage)
 	if err != nil {
 		return nil, err
 	}

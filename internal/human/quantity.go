@@ -49,7 +49,8 @@ func cutNumber(typed string) (number float64, rest string, err error) {
 	}
 	digits := strings.ReplaceAll(parts[1], "_", "")
 	if strings.Contains(digits, ",") && !groupedDigits.MatchString(digits) {
-		return 0, "", fmt.Errorf("the comma is ambiguous: write %s or %s", strings.ReplaceAll(digits, ",", ""), asDecimal(strings.Replace(digits, ",", ".", 1)))
+		return 0, "", fmt.Errorf("the comma is ambiguous: write %s or %s",
+			strings.ReplaceAll(digits, ",", ""), asDecimal(strings.Replace(digits, ",", ".", 1)))
 	}
 	if err := CheckPoint(digits); err != nil && parts[2] == "" {
 		return 0, "", err

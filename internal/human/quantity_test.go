@@ -17,7 +17,9 @@ func TestRatesAndSizesAsPeopleTypeThem(t *testing.T) {
 			t.Errorf("rate %q: %v, %v", typed, got, err)
 		}
 	}
-	for typed, want := range map[string]int64{"512": 512, "1.5 MB": 1_500_000, "64MiB": 64 << 20, "64Mi": 64 << 20, "2kb": 2000, "200 bytes": 200} {
+	for typed, want := range map[string]int64{
+		"512": 512, "1.5 MB": 1_500_000, "64MiB": 64 << 20, "64Mi": 64 << 20, "2kb": 2000, "200 bytes": 200,
+	} {
 		if got, err := human.ParseBytes(typed); got != want || err != nil {
 			t.Errorf("size %q: %v, %v", typed, got, err)
 		}
@@ -26,13 +28,16 @@ func TestRatesAndSizesAsPeopleTypeThem(t *testing.T) {
 
 func TestAnAmbiguousRateOrSizeIsRefusedByName(t *testing.T) {
 	for typed, want := range map[string]string{
-		"5000": "no unit", "1,500/s": "1500 or 1.5", "5m/s": "m is ambiguous", "5MB/s": "not a rate", "-1/s": "negative", "5/0s": "zero", "5/month": "unit of time",
+		"5000": "no unit", "1,500/s": "1500 or 1.5", "5m/s": "m is ambiguous", "5MB/s": "not a rate", "-1/s": "negative", "5/0s": "zero",
+		"5/month": "unit of time",
 	} {
 		if _, err := human.ParseRate(typed, false); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("rate %q: %v", typed, err)
 		}
 	}
-	for typed, want := range map[string]string{"1,5 MB": "comma", "10Mb": "bits or bytes", "1 000": "not a size", "9 parsecs": "not a size", "99EB": "not a size"} {
+	for typed, want := range map[string]string{
+		"1,5 MB": "comma", "10Mb": "bits or bytes", "1 000": "not a size", "9 parsecs": "not a size", "99EB": "not a size",
+	} {
 		if _, err := human.ParseBytes(typed); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("size %q: %v", typed, err)
 		}

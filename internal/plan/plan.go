@@ -125,14 +125,17 @@ func (p *planner) replicas() error {
 	byCPU := p.peak * p.CPUTime.Seconds() / p.Utilization / p.Cores
 	byBytes := p.peak * float64(p.RecordBytes) / replicaThroughput
 	if max(byCalls, byCPU, byBytes) > 1e6 {
-		return fmt.Errorf("%s of %s and %s each needs over a million replicas: check the units", human.Rate(p.peak), exact(p.HandlerTime), human.Bytes(p.RecordBytes))
+		return fmt.Errorf("%s of %s and %s each needs over a million replicas: check the units",
+			human.Rate(p.peak), exact(p.HandlerTime), human.Bytes(p.RecordBytes))
 	}
 	p.step("Calls at once", whole(atLeast(calls)), "%s × %s ÷ %s busy", human.Rate(p.peak), exact(p.HandlerTime), percent(p.Utilization))
 
 	p.working = atLeast(max(byCalls, byCPU, byBytes))
 	p.Replicas = p.working + 1
-	p.step("Replicas", whole(p.Replicas), "one to spare, and the most of: %s calls ÷ %s each = %.2f; %s × %s of CPU ÷ %s ÷ %g CPU = %.2f; %s/s ÷ %s/s each = %.2f",
-		whole(atLeast(calls)), whole(p.CallsPerReplica), byCalls, human.Rate(p.peak), exact(p.CPUTime), percent(p.Utilization), p.Cores, byCPU,
+	p.step("Replicas", whole(p.Replicas),
+		"one to spare, and the most of: %s calls ÷ %s each = %.2f; %s × %s of CPU ÷ %s ÷ %g CPU = %.2f; %s/s ÷ %s/s each = %.2f",
+		whole(atLeast(calls)), whole(p.CallsPerReplica), byCalls,
+		human.Rate(p.peak), exact(p.CPUTime), percent(p.Utilization), p.Cores, byCPU,
 		human.Bytes(int64(p.peak*float64(p.RecordBytes))), human.Bytes(replicaThroughput), byBytes)
 	return nil
 }
@@ -141,7 +144,8 @@ func (p *planner) partitions() {
 	byBytes := p.peak * float64(p.RecordBytes) / partitionThroughput
 	each := max(growth, atLeast(byBytes/float64(p.Replicas)))
 	p.Partitions = each * p.Replicas
-	p.step("Partitions", whole(p.Partitions), "%s replicas × %d each: at least %d, for room to grow, and enough to stay under %s/s a partition",
+	p.step("Partitions", whole(p.Partitions),
+		"%s replicas × %d each: at least %d, for room to grow, and enough to stay under %s/s a partition",
 		whole(p.Replicas), each, growth, human.Bytes(partitionThroughput))
 
 	// Without the spare, partitions do not divide evenly, and someone has the hottest key.
@@ -149,30 +153,36 @@ func (p *planner) partitions() {
 	hot := p.HottestKey * p.busy
 	busiest := p.HottestKey + (1-p.HottestKey)*float64(held)/float64(p.Partitions)
 	p.MaxConcurrency = min(atLeast(busiest*p.busy/p.Utilization), p.CallsPerReplica)
-	p.step("Concurrency", whole(p.MaxConcurrency), "with the spare gone, the busiest replica has %d partitions and %s of the calls; at most %s",
+	p.step("Concurrency", whole(p.MaxConcurrency),
+		"with the spare gone, the busiest replica has %d partitions and %s of the calls; at most %s",
 		held, percent(busiest), whole(p.CallsPerReplica))
 	if busiest*p.busy > float64(p.MaxConcurrency) && hot < 1 {
-		p.warn("With a replica down at the peak, the busiest would need %s calls at once, so it would fall behind until that replica is back.", whole(atLeast(busiest*p.busy)))
+		p.warn("With a replica down at the peak, the busiest would need %s calls at once, "+
+			"so it would fall behind until that replica is back.", whole(atLeast(busiest*p.busy)))
 	}
 
 	if cores := busiest * p.peak * p.CPUTime.Seconds(); cores > p.Cores && hot < 1 {
-		p.warn("With a replica down at the peak, the busiest would need %.2f cores, so it would fall behind: allow it that many, or lower --target-utilization.", cores)
+		p.warn("With a replica down at the peak, the busiest would need %.2f cores, "+
+			"so it would fall behind: allow it that many, or lower --target-utilization.", cores)
 	}
 
 	if p.HottestKey > 0 {
-		p.step("Hottest key", percent(hot)+" busy", "%s × %s × %s, one record at a time", percent(p.HottestKey), human.Rate(p.peak), exact(p.HandlerTime))
+		p.step("Hottest key", percent(hot)+" busy", "%s × %s × %s, one record at a time",
+			percent(p.HottestKey), human.Rate(p.peak), exact(p.HandlerTime))
 	}
 	switch {
 	case hot >= 1:
 		p.Feasible = false
-		p.warn("The hottest key gets %s, and in order it can take only %s. No number of replicas or partitions helps: spread the key, make the handler quicker, or use batches.",
+		p.warn("The hottest key gets %s, and in order it can take only %s. "+
+			"No number of replicas or partitions helps: spread the key, make the handler quicker, or use batches.",
 			human.Rate(p.HottestKey*p.peak), human.Rate(1/p.HandlerTime.Seconds()))
 	case hot >= p.Utilization:
 		p.warn("The hottest key keeps its worker %s busy at the peak, so its records will queue.", percent(hot))
 	default:
 		plain := atLeast((p.busy - hot) / (p.Utilization - hot))
 		p.PlainPartitions = maybe.Of(plain)
-		p.step("Without Headway", human.Plural(plain, "partition"), "and as many consumers, each taking one record at a time: %s at once ÷ %s of a consumer%s",
+		p.step("Without Headway", human.Plural(plain, "partition"),
+			"and as many consumers, each taking one record at a time: %s at once ÷ %s of a consumer%s",
 			human.Number(p.busy-hot), percent(p.Utilization-hot), map[bool]string{true: ", as the hottest key leaves it"}[hot > 0])
 	}
 }
@@ -183,14 +193,19 @@ func (p *planner) memory() {
 	records := max(p.peak/float64(p.working)*lookAhead.Seconds(), 8*float64(p.MaxConcurrency), 4*float64(p.Partitions/p.working+1))
 	needed := max(least, int64(records*float64(p.RecordBytes+bookkeeping)/recordShare))
 	p.MaxBufferBytes = 1 << bits.Len64(uint64(needed-1))
-	p.step("Buffer", human.Bytes(p.MaxBufferBytes), "%s records (%s of the peak, and 8 for each call) × (%s + %d B) ÷ %s, up to a power of two from %s; give the process three times that",
-		whole(atLeast(records)), human.Duration(lookAhead), human.Bytes(p.RecordBytes), bookkeeping, percent(recordShare), human.Bytes(least))
+	p.step("Buffer", human.Bytes(p.MaxBufferBytes),
+		"%s records (%s of the peak, and 8 for each call) × (%s + %d B) ÷ %s, "+
+			"up to a power of two from %s; give the process three times that",
+		whole(atLeast(records)), human.Duration(lookAhead),
+		human.Bytes(p.RecordBytes), bookkeeping, percent(recordShare), human.Bytes(least))
 
 	p.MaxFetchBytes = min(p.MaxBufferBytes/8, 32*mebibyte)
 	p.MaxPartitionFetchBytes = min(p.MaxFetchBytes, max(mebibyte, int64(1)<<bits.Len64(uint64(p.RecordBytes))))
-	p.step("Fetch", human.Bytes(p.MaxFetchBytes), "an eighth of the buffer, up to 32 MiB; from one partition %s, which holds a record", human.Bytes(p.MaxPartitionFetchBytes))
+	p.step("Fetch", human.Bytes(p.MaxFetchBytes), "an eighth of the buffer, up to 32 MiB; from one partition %s, which holds a record",
+		human.Bytes(p.MaxPartitionFetchBytes))
 	if p.RecordBytes > mebibyte {
-		p.warn("Records of %s are over Kafka's default limit: raise max.message.bytes on the topic and max.request.size in the producers.", human.Bytes(p.RecordBytes))
+		p.warn("Records of %s are over Kafka's default limit: raise max.message.bytes on the topic and max.request.size in the producers.",
+			human.Bytes(p.RecordBytes))
 	}
 }
 
@@ -200,7 +215,8 @@ func (p *planner) timeouts() {
 	heartbeat := min((session / 3).Truncate(time.Second), 3*time.Second)
 	drain := max(20*time.Second, (5 * p.HandlerTime).Round(time.Second))
 	p.SessionTimeoutSeconds, p.HeartbeatIntervalSeconds, p.DrainTimeoutSeconds = session.Seconds(), heartbeat.Seconds(), drain.Seconds()
-	p.step("Session timeout", human.Duration(session), "a crashed replica's partitions wait this long: the objective of %s ÷ 3, from 6s to 45s", human.Duration(p.Objective))
+	p.step("Session timeout", human.Duration(session),
+		"a crashed replica's partitions wait this long: the objective of %s ÷ 3, from 6s to 45s", human.Duration(p.Objective))
 	p.step("Heartbeat", human.Duration(heartbeat), "the session timeout ÷ 3, up to 3s")
 	p.step("Drain timeout", human.Duration(drain), "5 × %s, and at least 20s", exact(p.HandlerTime))
 	if p.HandlerTime >= p.Objective {
@@ -224,13 +240,15 @@ func (p *planner) outage() {
 	p.step("Outage covered", human.Seconds(p.OutageSeconds), "%s", arithmetic)
 
 	replicas := float64(p.Replicas)
-	capacity := min(replicas*float64(p.MaxConcurrency)/p.HandlerTime.Seconds(), replicas*p.Cores/p.CPUTime.Seconds(), replicas*replicaThroughput/float64(p.RecordBytes))
+	capacity := min(replicas*float64(p.MaxConcurrency)/p.HandlerTime.Seconds(), replicas*p.Cores/p.CPUTime.Seconds(),
+		replicas*replicaThroughput/float64(p.RecordBytes))
 	if p.HottestKey > 0 {
 		capacity = min(capacity, 1/(p.HottestKey*p.HandlerTime.Seconds()))
 	}
 	if capacity > p.PerSecond {
 		ratio := p.PerSecond / (capacity - p.PerSecond)
 		p.CatchUpRatio = maybe.Of(ratio)
-		p.step("Catching up", human.Seconds(ratio*time.Hour.Seconds()), "for each hour down: 1h × %s ÷ (%s flat out − %[1]s)", human.Rate(p.PerSecond), human.Rate(capacity))
+		p.step("Catching up", human.Seconds(ratio*time.Hour.Seconds()), "for each hour down: 1h × %s ÷ (%s flat out − %[1]s)",
+			human.Rate(p.PerSecond), human.Rate(capacity))
 	}
 }

@@ -25,7 +25,8 @@ func TestAPlanWorkedByHand(t *testing.T) {
 	load := usual
 	load.RetentionBytes = 1e9
 	p, err := plan.For(load)
-	got := fmt.Sprint(p.Replicas, p.Partitions, p.MaxConcurrency, p.PlainPartitions.Or(0), p.MaxBufferBytes>>20, p.SessionTimeoutSeconds, math.Round(p.OutageSeconds), p.CatchUpRatio.Or(0))
+	got := fmt.Sprint(p.Replicas, p.Partitions, p.MaxConcurrency, p.PlainPartitions.Or(0), p.MaxBufferBytes>>20, p.SessionTimeoutSeconds,
+		math.Round(p.OutageSeconds), p.CatchUpRatio.Or(0))
 	if want := "3 9 209 375 32 20 600 0.2"; got != want || err != nil || !p.Feasible || len(p.Warnings) > 0 {
 		t.Errorf("got %s, want %s: %+v, %v", got, want, p, err)
 	}
@@ -59,7 +60,9 @@ func TestTheRuntimeAcceptsEveryPlan(t *testing.T) {
 			SessionTimeout: seconds(p.SessionTimeoutSeconds), HeartbeatInterval: seconds(p.HeartbeatIntervalSeconds),
 			MaxFetchBytes: int32(p.MaxFetchBytes), MaxPartitionFetchBytes: int32(p.MaxPartitionFetchBytes),
 		}, func(context.Context, *headway.Record) error { return nil },
-			headway.Config{MaxConcurrency: p.MaxConcurrency, MaxBufferBytes: p.MaxBufferBytes, DrainTimeout: seconds(p.DrainTimeoutSeconds)})
+			headway.Config{
+				MaxConcurrency: p.MaxConcurrency, MaxBufferBytes: p.MaxBufferBytes, DrainTimeout: seconds(p.DrainTimeoutSeconds),
+			})
 		if _, unwritable := json.Marshal(p); err != nil || unwritable != nil {
 			t.Fatalf("seed %d: %+v: %v, %v", seed, load, err, unwritable)
 		}

@@ -17,7 +17,8 @@ import (
 func TestArchiveMatchesItsChecksumAndIsComplete(t *testing.T) {
 	t.Parallel()
 	name := releaseName + ".tar.gz"
-	if got, want := readFile(t, downloads, "SHA256SUMS"), fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(readFile(t, downloads, name))), name); got != want {
+	got, want := readFile(t, downloads, "SHA256SUMS"), fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(readFile(t, downloads, name))), name)
+	if got != want {
 		t.Errorf("SHA256SUMS is %q, want %q", got, want)
 	}
 	for file, text := range map[string]string{
@@ -29,7 +30,8 @@ func TestArchiveMatchesItsChecksumAndIsComplete(t *testing.T) {
 			t.Errorf("%s lacks %q", file, text)
 		}
 	}
-	if nested := "github.com/klauspost/compress/s2: LICENSE"; !strings.Contains(readFile(t, downloads, releaseName, "THIRD_PARTY_LICENSES"), nested) {
+	nested := "github.com/klauspost/compress/s2: LICENSE"
+	if !strings.Contains(readFile(t, downloads, releaseName, "THIRD_PARTY_LICENSES"), nested) {
 		t.Errorf("THIRD_PARTY_LICENSES lacks %q, which lies below its module's root", nested)
 	}
 	if got := run(t, downloads, binary, "--version"); got != "headway "+version+"\n" {
@@ -78,7 +80,8 @@ func buildNewModule(t *testing.T) (program string) {
 	writeFile(t, filepath.Join(dir, "main.go"), readFile(t, "testdata/consumer/main.go"))
 	writeFile(t, filepath.Join(dir, "go.sum"), readFile(t, checkout, "go.sum")) // It spares asking the checksum database.
 	run(t, dir, "go", "mod", "init", "example.com/newcomer")
-	run(t, dir, "go", "mod", "edit", "-require=github.com/headway/headway@"+version, "-replace=github.com/headway/headway="+source)
+	run(t, dir, "go", "mod", "edit", "-require=github.com/headway/headway@"+version,
+		"-replace=github.com/headway/headway="+source)
 	run(t, dir, "go", "build", "-mod=mod", "-trimpath", "-ldflags=-s -w", "-o", "consumer")
 	return filepath.Join(dir, "consumer")
 }

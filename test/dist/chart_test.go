@@ -155,7 +155,8 @@ config: {bootstrap-server: "`+kafkatest.Fake(t).Bootstrap()+`", webConfig: /etc/
 func TestChartRestartsThePodWhenTheConfigChanges(t *testing.T) {
 	t.Parallel()
 	checksum := func(password string) string {
-		return render(t, `config: {client: {sasl.password: "`+password+`"}}`)["Deployment"].Spec.Template.Metadata.Annotations["checksum/config"]
+		return render(t,
+			`config: {client: {sasl.password: "`+password+`"}}`)["Deployment"].Spec.Template.Metadata.Annotations["checksum/config"]
 	}
 	if first, second := checksum("${env:OLD}"), checksum("${env:NEW}"); first == second {
 		t.Errorf("both have the checksum %q", first)

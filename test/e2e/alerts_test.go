@@ -68,7 +68,8 @@ func TestRealIncidentFiresOnceAndResolvesOnce(t *testing.T) {
 	await(s.group, firing)
 	for _, a := range manager.Open(t) {
 		if notes := a.Annotations; a.Labels["group"] == s.group {
-			if notes["cause"] != "no_consumers" || notes["evidence"] == "" || notes["advice"] == "" || !strings.Contains(a.GeneratorURL, "/group?") {
+			if notes["cause"] != "no_consumers" || notes["evidence"] == "" || notes["advice"] == "" ||
+				!strings.Contains(a.GeneratorURL, "/group?") {
 				t.Errorf("the alert is %+v", a)
 			}
 		}
@@ -111,7 +112,8 @@ type alertingMonitor struct {
 func startAlertingMonitor(t *testing.T, c *kafkatest.Cluster, manager, webhook string) *alertingMonitor {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), binary, "serve", "--bootstrap-server", c.Bootstrap(), "--listen", "127.0.0.1:0",
-		"--interval", "500ms", "--window", "2s", "--objective", "1h", "--reaction-time", "1s", "--alertmanager", manager, "--webhook", webhook)
+		"--interval", "500ms", "--window", "2s", "--objective", "1h", "--reaction-time", "1s",
+		"--alertmanager", manager, "--webhook", webhook)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "HEADWAY_") })
 	return &alertingMonitor{Process: kafkatest.Background(t, cmd), t: t}
 }

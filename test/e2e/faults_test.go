@@ -188,7 +188,8 @@ func awaitDropped(t *testing.T, c *kafkatest.Cluster, dead int) {
 		node := c.Client(t, kgo.SeedBrokers(addr)).SeedBrokers()[0]
 		kafkatest.Eventually(t, func() error {
 			metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(t.Context(), node)
-			if err == nil && slices.ContainsFunc(metadata.Brokers, func(b kmsg.MetadataResponseBroker) bool { return int(b.NodeID) == dead }) {
+			if err == nil &&
+				slices.ContainsFunc(metadata.Brokers, func(b kmsg.MetadataResponseBroker) bool { return int(b.NodeID) == dead }) {
 				return fmt.Errorf("%s still lists node %d", addr, dead)
 			}
 			return err

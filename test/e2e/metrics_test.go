@@ -42,7 +42,8 @@ func TestRealPrometheusAnswersEveryQueryOfTheDashboard(t *testing.T) {
 	})
 	queries := dashboardQueries(t)
 	t.Logf("the dashboard has %d queries", len(queries))
-	queries = append(queries, strings.Split(strings.NewReplacer("GROUP", abandoned.group, "TOPIC", abandoned.topic, "RUNTIME", recovering.group).Replace(
+	queries = append(queries, strings.Split(strings.NewReplacer("GROUP", abandoned.group, "TOPIC", abandoned.topic, "RUNTIME",
+		recovering.group).Replace(
 		`headway_group_cause{group="GROUP", cause="no_consumers"}
 		kafkaConsumerLag{groupId="GROUP", partition="0"} == 4
 		kafka_consumergroup_lag{consumergroup="GROUP", topic="TOPIC", partition="0"} == 4

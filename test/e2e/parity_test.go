@@ -64,7 +64,8 @@ func TestRealLagMatchesKafkasOwnTools(t *testing.T) {
 			groups.streams:     {report.Streams, 1},
 		} {
 			g := all.group(t, name)
-			if got, want := fmt.Sprint(g.Kind, " ", cell(g.Members), " ", cell(g.Lag)), fmt.Sprint(want.kind, " ", want.members, " 38"); got != want {
+			got, want := fmt.Sprint(g.Kind, " ", cell(g.Members), " ", cell(g.Lag)), fmt.Sprint(want.kind, " ", want.members, " 38")
+			if got != want {
 				t.Errorf("%s: kind, members and lag are %q, want %q", name, got, want)
 			}
 		}
@@ -142,8 +143,11 @@ func stageClients(t *testing.T, c *kafkatest.Cluster) clients {
 	limit := strconv.Itoa(finished)
 	c.StartTool(t, "testdata/Consumers.java", g.topic, limit, t.TempDir(), g.javaClassic, g.java848, g.share, g.streams)
 	kafkatest.Background(t, exec.CommandContext(t.Context(), "node", "testdata/consumer.js", c.Bootstrap(), g.kafkaJS, g.topic, limit))
-	kcat := kafkatest.Background(t, exec.CommandContext(t.Context(), "kcat", "-F", "testdata/kcat.conf", "-b", c.Bootstrap(), "-G", g.kcat, g.topic))
-	franz, err := actor.Cluster{Brokers: c.Addrs()}.StartConsumer(t.Context(), actor.ConsumerConfig{Group: g.franz, Topics: []string{g.topic}})
+	kcat := kafkatest.Background(t,
+		exec.CommandContext(t.Context(), "kcat", "-F", "testdata/kcat.conf", "-b", c.Bootstrap(), "-G", g.kcat, g.topic))
+	franz, err := actor.Cluster{Brokers: c.Addrs()}.StartConsumer(t.Context(), actor.ConsumerConfig{
+		Group: g.franz, Topics: []string{g.topic},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -29,7 +29,8 @@ func TestPacedThePrintedQuotaSlowsTheProducer(t *testing.T) {
 	clientID := c.Name(t, "producer")
 	// Small requests keep the broker's delays short, and so the rate even. Several
 	// may be in flight, so that a slow broker does not hold the offered rate down.
-	producer := c.Client(t, kgo.ClientID(clientID), kgo.DefaultProduceTopic(s.topic), kgo.ProducerBatchMaxBytes(11*recordBytes), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()))
+	producer := c.Client(t, kgo.ClientID(clientID), kgo.DefaultProduceTopic(s.topic), kgo.ProducerBatchMaxBytes(11*recordBytes),
+		kgo.RecordPartitioner(kgo.RoundRobinPartitioner()))
 	noise := rand.NewChaCha8([32]byte{}) // So that no batch compresses.
 
 	var written atomic.Int64
@@ -53,7 +54,8 @@ func TestPacedThePrintedQuotaSlowsTheProducer(t *testing.T) {
 
 	planning := startHeadway(t, c, "plan", s.group, "--window", "15s", "--json")
 	explained := headway(t, c, "explain", s.group, "--window", "15s")
-	command := regexp.MustCompile(`kafka-configs.sh --bootstrap-server \S+ (.*producer_byte_rate=(\d+))`).FindStringSubmatch(explained.stdout)
+	quotaCommand := regexp.MustCompile(`kafka-configs.sh --bootstrap-server \S+ (.*producer_byte_rate=(\d+))`)
+	command := quotaCommand.FindStringSubmatch(explained.stdout)
 	if command == nil {
 		t.Fatalf("no quota command in:\n%s", explained.stdout)
 	}
@@ -62,7 +64,8 @@ func TestPacedThePrintedQuotaSlowsTheProducer(t *testing.T) {
 		t.Errorf("the quota is %.0f records a second, for a group that handles %d", records, capacity)
 	}
 	var planned plan.Plan
-	if out := planning(); json.Unmarshal([]byte(out.stdout), &planned) != nil || planned.PlainPartitions.Or(0) < 4 || planned.PlainPartitions.Or(0) > 6 {
+	out := planning()
+	if json.Unmarshal([]byte(out.stdout), &planned) != nil || planned.PlainPartitions.Or(0) < 4 || planned.PlainPartitions.Or(0) > 6 {
 		t.Errorf("three times one consumer's capacity needs 4 at 80%%, but the plan is %s%s", out.stdout, out.stderr)
 	}
 

@@ -78,7 +78,9 @@ func (s *relayStage) topicSource(flags []string) relaySource {
 				s.t.Fatal(err)
 			}
 			headers := fetches.Records()[0].Headers
-			return string(headers[slices.IndexFunc(headers, func(h kgo.RecordHeader) bool { return h.Key == "__dlq.errors.message" })].Value)
+			return string(headers[slices.IndexFunc(headers, func(h kgo.RecordHeader) bool {
+				return h.Key == "__dlq.errors.message"
+			})].Value)
 		},
 	}
 }

@@ -68,7 +68,8 @@ func tryToLeak(t *testing.T, s *relayStage, source relaySource, wrongLogin []str
 	port := awaitOutput(t, s.node([]string{"MARKER=" + dataMarker}, "testdata/echo-service.js"), `port (\d+)\n`)
 	flags := []string{
 		"--to", fmt.Sprintf("http://user-%s:pass-%[1]s@127.0.0.1:%s/path-%[1]s?query=%[1]s", secretMarker, port),
-		"--header", "X-Token: token-" + secretMarker, "--web-config", saved(t, "web.yaml", fmt.Sprintf("basic_auth_users: {ops: '%s'}", hash)),
+		"--header", "X-Token: token-" + secretMarker, "--web-config",
+		saved(t, "web.yaml", fmt.Sprintf("basic_auth_users: {ops: '%s'}", hash)),
 		"--key", "json:card", "--class", "json:card", "--published-at", "json:card", "--give-up-after", "10ms",
 	}
 	if slices.Contains(source.flags, "--batch-size") {
@@ -80,7 +81,8 @@ func tryToLeak(t *testing.T, s *relayStage, source relaySource, wrongLogin []str
 	letters, handled := "", 0
 	for _, reply := range slices.Concat([]string{"fine", "after-the-end", "bad-results"}, failures) {
 		source.publish(message{
-			key: dataMarker, value: fmt.Appendf(nil, `{"card": %q}`, dataMarker), headers: map[string]string{"reply": reply, dataMarker: dataMarker},
+			key: dataMarker, value: fmt.Appendf(nil, `{"card": %q}`, dataMarker),
+			headers: map[string]string{"reply": reply, dataMarker: dataMarker},
 		})
 		// One at a time, since a raw reply would stand for the whole of a batch. Only a batch has results.
 		if slices.Contains(failures, reply) || (reply == "bad-results" && slices.Contains(source.flags, "--batch-size")) {
@@ -91,7 +93,8 @@ func tryToLeak(t *testing.T, s *relayStage, source relaySource, wrongLogin []str
 		}
 	}
 	basic := base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "user-%s:pass-%[1]s", secretMarker))
-	if !strings.Contains(letters, "422 Unprocessable Entity: "+dataMarker) || strings.Contains(letters, secretMarker) || strings.Contains(letters, basic) {
+	if !strings.Contains(letters, "422 Unprocessable Entity: "+dataMarker) || strings.Contains(letters, secretMarker) ||
+		strings.Contains(letters, basic) {
 		t.Errorf("the dead letters should have the reply and no secret:\n%s", letters)
 	}
 
@@ -102,7 +105,8 @@ func tryToLeak(t *testing.T, s *relayStage, source relaySource, wrongLogin []str
 	shown["a refusal"] = readRoute(t, relay, url.UserPassword("ops", "wrong-"+secretMarker), "/metrics")
 	relay.Stop()
 	shown["the log"] = relay.Output()
-	if log := shown["the log"]; !strings.Contains(log, "302 Found") || !strings.Contains(log, "404 Not Found") || strings.Contains(log, string(hash)) {
+	log := shown["the log"]
+	if !strings.Contains(log, "302 Found") || !strings.Contains(log, "404 Not Found") || strings.Contains(log, string(hash)) {
 		t.Errorf("the log should have each status, and no password's hash:\n%s", log)
 	}
 

@@ -74,7 +74,8 @@ func relayQueue(t *testing.T, b *rabbittest.Broker) {
 			t.Errorf("a customer's messages came as %v", order)
 		}
 	}
-	if letter, _, err := channel.Get("jobs.dead", true); err != nil || string(letter.Body) != strconv.Itoa(poison) || letter.MessageCount > 0 {
+	letter, _, err := channel.Get("jobs.dead", true)
+	if err != nil || string(letter.Body) != strconv.Itoa(poison) || letter.MessageCount > 0 {
 		t.Errorf("the dead letter is %q, with %d more: %v", letter.Body, letter.MessageCount, err)
 	}
 	if left, found, err := channel.Get("jobs", true); found || err != nil {

@@ -101,7 +101,8 @@ func (s *stateStage) wantRightState() {
 		got := s.stateAfter(finished)
 		wrong := slices.DeleteFunc(slices.Sorted(maps.Keys(want)), func(key string) bool { return got[key] == want[key] })
 		if done := len(slices.Compact(slices.Sorted(slices.Values(finished)))); done < len(inTurn) || len(wrong) > 0 {
-			return fmt.Errorf("%d of %d changes are done, and %d of %d keys are wrong: %.200s", done, len(inTurn), len(wrong), len(want), fmt.Sprint(wrong))
+			return fmt.Errorf("%d of %d changes are done, and %d of %d keys are wrong: %.200s",
+				done, len(inTurn), len(wrong), len(want), fmt.Sprint(wrong))
 		}
 		return nil
 	})

@@ -57,7 +57,9 @@ func TestPacedFlashSaleIsCarriedByFollowingTheAdvice(t *testing.T) {
 	t.Parallel()
 	const usualInput, usualReplicas = 70, 2
 	s := newStage(t, kafkatest.Shared(t), 12, nil)
-	producer, err := actor.Cluster{Brokers: s.cluster.Addrs()}.StartProducer(t.Context(), actor.ProducerConfig{Topic: s.topic, Rate: usualInput})
+	producer, err := actor.Cluster{Brokers: s.cluster.Addrs()}.StartProducer(t.Context(), actor.ProducerConfig{
+		Topic: s.topic, Rate: usualInput,
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

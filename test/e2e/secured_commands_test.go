@@ -53,7 +53,8 @@ func (s *securedStage) testRelayAndDeadLetters(t *testing.T) {
 	listed.wantSaidOnce(t, "no such customer")
 
 	s.Grant(t, kadm.NewACLs().Allow(l.principal).Topics(b.topic).Operations(kadm.OpWrite))
-	s.Grant(t, kadm.NewACLs().Allow(l.principal).Groups("headway-replay.").ResourcePatternType(kadm.ACLPatternPrefixed).Operations(kadm.OpRead))
+	s.Grant(t,
+		kadm.NewACLs().Allow(l.principal).Groups("headway-replay.").ResourcePatternType(kadm.ACLPatternPrefixed).Operations(kadm.OpRead))
 	blind := s.headway(t, l.flags(t, "dlq", "replay", letters, "--execute")...)
 	blind.wantCode(t, exitCannotTell)
 	blind.wantSaidOnce(t, "DescribeConfigs")
@@ -62,7 +63,8 @@ func (s *securedStage) testRelayAndDeadLetters(t *testing.T) {
 	// The way that it offers needs no further right, and is remembered under another filter.
 	own := s.Topic(t, 1, nil)
 	s.Grant(t, kadm.NewACLs().Allow(l.principal).Topics(own).Operations(kadm.OpWrite))
-	s.headway(t, l.flags(t, "dlq", "replay", letters, "--error", "customer", "--to", own, "--execute")...).wantSaidOnce(t, "Replayed 1 record")
+	s.headway(t,
+		l.flags(t, "dlq", "replay", letters, "--error", "customer", "--to", own, "--execute")...).wantSaidOnce(t, "Replayed 1 record")
 	s.headway(t, l.flags(t, "dlq", "replay", letters, "--execute")...).wantSaidOnce(t, "Replayed nothing")
 
 	s.Grant(t, kadm.NewACLs().Allow(l.principal).Topics(b.topic).Operations(kadm.OpDescribeConfigs))

@@ -18,9 +18,11 @@ import (
 
 func (s *securedStage) testJavaFiles(t *testing.T) {
 	for name, newLogin := range map[string]func(*testing.T) login{
-		"PLAIN":                               func(t *testing.T) login { return s.plainLogin(t, s.PlainUser) },
-		"SCRAM":                               func(t *testing.T) login { return s.scramLogin(t, s.User(t)) },
-		"OAuth":                               func(t *testing.T) login { return s.oauthLogin(t, s.Tokens.Register("lag-tool", time.Hour)) },
+		"PLAIN": func(t *testing.T) login { return s.plainLogin(t, s.PlainUser) },
+		"SCRAM": func(t *testing.T) login { return s.scramLogin(t, s.User(t)) },
+		"OAuth": func(t *testing.T) login {
+			return s.oauthLogin(t, s.Tokens.Register("lag-tool", time.Hour))
+		},
 		"OAuth with a secret from a provider": s.providedOAuthLogin,
 		"Kerberos":                            s.kerberosLogin,
 		"Kerberos after kinit":                s.kinitLogin,
@@ -119,13 +121,17 @@ func (s *securedStage) testMistakes(t *testing.T) {
 		login
 		says string
 	}{
-		"a wrong PLAIN password":  {s.plainLogin(t, kafkatest.User{Name: s.PlainUser.Name, Password: s.newSecret()}), "login was refused"},
-		"a wrong SCRAM password":  {s.scramLogin(t, kafkatest.User{Name: user.Name, Password: s.newSecret()}), "login was refused"},
-		"a wrong client secret":   {s.oauthLogin(t, client), "invalid_client"},
-		"a wrong service name":    {kerberos.with("sasl.kerberos.service.name=kafak"), "kafak/localhost"},
-		"a wrong mechanism":       {login{broker: s.ListenerAddr(t, securedkafka.OAuth), properties: scram.properties}, "does not offer the SASL mechanism"},
-		"an untrusted CA":         {scram.with("ssl.truststore.location=" + stranger.CertFile), "unknown authority"},
-		"a wrong host name":       {login{broker: strings.Replace(scram.broker, "localhost", "127.0.0.1", 1), properties: scram.properties}, "is for localhost"},
+		"a wrong PLAIN password": {s.plainLogin(t, kafkatest.User{Name: s.PlainUser.Name, Password: s.newSecret()}), "login was refused"},
+		"a wrong SCRAM password": {s.scramLogin(t, kafkatest.User{Name: user.Name, Password: s.newSecret()}), "login was refused"},
+		"a wrong client secret":  {s.oauthLogin(t, client), "invalid_client"},
+		"a wrong service name":   {kerberos.with("sasl.kerberos.service.name=kafak"), "kafak/localhost"},
+		"a wrong mechanism": {
+			login{broker: s.ListenerAddr(t, securedkafka.OAuth), properties: scram.properties}, "does not offer the SASL mechanism",
+		},
+		"an untrusted CA": {scram.with("ssl.truststore.location=" + stranger.CertFile), "unknown authority"},
+		"a wrong host name": {
+			login{broker: strings.Replace(scram.broker, "localhost", "127.0.0.1", 1), properties: scram.properties}, "is for localhost",
+		},
 		"plaintext to a TLS port": {login{broker: scram.broker}, "expects TLS"},
 		"no login":                {login{broker: s.ListenerAddr(t, securedkafka.Plain)}, "expects SASL"},
 		"no login over TLS":       {login{broker: scram.broker, properties: mutual.properties}, "expects SASL"},

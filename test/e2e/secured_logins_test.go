@@ -106,7 +106,8 @@ func (s *securedStage) providedOAuthLogin(t *testing.T) login {
 		"config.providers.vault.class=org.apache.kafka.common.config.provider.FileConfigProvider",
 		"sasl.oauthbearer.scope="+tokenserver.Scope,
 		"sasl.oauthbearer.client.credentials.client.id="+client.ID,
-		"sasl.oauthbearer.client.credentials.client.secret=${vault:"+saved(t, "secrets.properties", "kafka="+s.secret(client.Secret))+":kafka}",
+		"sasl.oauthbearer.client.credentials.client.secret=${vault:"+saved(t, "secrets.properties",
+			"kafka="+s.secret(client.Secret))+":kafka}",
 	)
 }
 
@@ -123,7 +124,8 @@ func (s *securedStage) oauthEndpoint(t *testing.T, client tokenserver.Client) lo
 func (s *securedStage) kerberosLogin(t *testing.T) login {
 	t.Helper()
 	name := s.Name(t, "service")
-	return s.gssapi(t, name, fmt.Sprintf(`useKeyTab=true storeKey=true keyTab=%q principal="%s@%s"`, s.KDC.Keytab(t, name), name, kdc.Realm))
+	return s.gssapi(t, name,
+		fmt.Sprintf(`useKeyTab=true storeKey=true keyTab=%q principal="%s@%s"`, s.KDC.Keytab(t, name), name, kdc.Realm))
 }
 
 func (s *securedStage) kinitLogin(t *testing.T) login {

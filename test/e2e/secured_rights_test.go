@@ -39,7 +39,9 @@ func (s *securedStage) testDocumentedRights(t *testing.T) {
 			t.Errorf("the time lag is %v with problems %v, but Describe is enough", g.TimeLagSeconds, g.Problems)
 		}
 		for _, right := range []string{"Read ACL", "DescribeConfigs ACL", "Describe ACL on the cluster"} {
-			if !slices.ContainsFunc(g.Notes, func(n report.Note) bool { return n.Code == report.Limited && strings.Contains(n.Message, right) }) {
+			if !slices.ContainsFunc(g.Notes, func(n report.Note) bool {
+				return n.Code == report.Limited && strings.Contains(n.Message, right)
+			}) {
 				t.Errorf("no note says what is lost without the %s: %v", right, g.Notes)
 			}
 		}

@@ -77,8 +77,10 @@ func TestPacedGatesHoldThreeTimesTheCapacity(t *testing.T) {
 	busy := float64(handled) / (capacity * surge.Seconds())
 	offered := float64(low.offered.Load()+critical.offered.Load()) / (capacity * surge.Seconds())
 	lateLow, refusedCritical := low.passed.Load()-lowAtHalf, critical.offered.Load()-critical.passed.Load()
-	t.Logf("offered %.2f capacities; worst time lag %.2f objectives; consumers %.1f%% busy; Low passed %d of %d, %d in the second half; Critical refused %d of %d",
-		offered, worst.Seconds()/gatedObjective.Seconds(), 100*busy, low.passed.Load(), low.offered.Load(), lateLow, refusedCritical, critical.offered.Load())
+	t.Logf("offered %.2f capacities; worst time lag %.2f objectives; consumers %.1f%% busy; "+
+		"Low passed %d of %d, %d in the second half; Critical refused %d of %d",
+		offered, worst.Seconds()/gatedObjective.Seconds(), 100*busy,
+		low.passed.Load(), low.offered.Load(), lateLow, refusedCritical, critical.offered.Load())
 	if offered < 2.9 {
 		t.Error("the producers did not offer three times the capacity")
 	}
@@ -121,7 +123,9 @@ type gatedProducer struct {
 
 func newGatedProducer(s *stage, monitor string) *gatedProducer {
 	s.t.Helper()
-	gate, err := throttle.New(throttle.Config{URL: monitor, Topic: s.topic, Groups: []string{s.group}, PollInterval: 200 * time.Millisecond})
+	gate, err := throttle.New(throttle.Config{
+		URL: monitor, Topic: s.topic, Groups: []string{s.group}, PollInterval: 200 * time.Millisecond,
+	})
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -79,15 +79,18 @@ var ailments = []ailment{
 	},
 	{
 		incident: incident{
-			name: "poison_record", partitions: 1, status: report.Stalled, first: report.PoisonRecord, culprits: []int32{0}, mentions: "offset 7 ",
+			name: "poison_record", partitions: 1, status: report.Stalled, first: report.PoisonRecord, culprits: []int32{0},
+			mentions: "offset 7 ",
 		},
 		handle: refuseBad, rate: 20, key: badAt(7), peeks: "bad",
 		shows: func(v vitals.Vitals) bool { return v.Blocker.Or(vitals.Blocker{}).Held == vitals.HeldNoDestination },
 	},
 	{
-		incident: incident{name: "downstream_outage", partitions: 2, status: report.Stalled, first: report.DownstreamOutage, mentions: "breaker"},
-		handle:   func(context.Context, *library.Record) error { return errors.New("connection refused") },
-		rate:     20, deadLetters: true, shows: limitedBy(vitals.LimitBreaker),
+		incident: incident{
+			name: "downstream_outage", partitions: 2, status: report.Stalled, first: report.DownstreamOutage, mentions: "breaker",
+		},
+		handle: func(context.Context, *library.Record) error { return errors.New("connection refused") },
+		rate:   20, deadLetters: true, shows: limitedBy(vitals.LimitBreaker),
 	},
 	{
 		incident: incident{
@@ -103,12 +106,17 @@ var ailments = []ailment{
 		rate: 20, deadLetters: true, peeks: "7", shows: func(v vitals.Vitals) bool { return v.Blocker.Known() },
 	},
 	{
-		incident: incident{name: "handler_panics", partitions: 1, status: report.Stalled, first: report.HandlerPanics, culprits: []int32{0}},
-		handle:   func(context.Context, *library.Record) error { panic("a nil map") },
-		rate:     20, deadLetters: true, peeks: "0", shows: limitedBy(vitals.LimitBreaker),
+		incident: incident{
+			name: "handler_panics", partitions: 1, status: report.Stalled, first: report.HandlerPanics, culprits: []int32{0},
+		},
+		handle: func(context.Context, *library.Record) error { panic("a nil map") },
+		rate:   20, deadLetters: true, peeks: "0", shows: limitedBy(vitals.LimitBreaker),
 	},
 	{
-		incident: incident{name: "one key waits out a RetryAfter", partitions: 1, status: report.Stalled, first: report.DownstreamOutage, mentions: "RetryAfter"},
+		incident: incident{
+			name: "one key waits out a RetryAfter", partitions: 1, status: report.Stalled, first: report.DownstreamOutage,
+			mentions: "RetryAfter",
+		},
 		handle: func(context.Context, *library.Record) error {
 			return library.RetryAfter(errors.New("down for maintenance"), time.Hour)
 		},
@@ -126,7 +134,8 @@ var ailments = []ailment{
 	},
 	{
 		incident: incident{
-			name: "cpu_bound", partitions: 2, status: report.FallingBehind, first: report.CPUBound, mentions: "1 processor", scalingHelps: true,
+			name: "cpu_bound", partitions: 2, status: report.FallingBehind, first: report.CPUBound, mentions: "1 processor",
+			scalingHelps: true,
 		},
 		handle: func(context.Context, *library.Record) error {
 			for start := time.Now(); time.Since(start) < 5*time.Millisecond; {

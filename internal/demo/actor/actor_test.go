@@ -60,7 +60,8 @@ func TestProducerKeepsItsRateAndWeights(t *testing.T) {
 		}
 
 		firstPhaseEnd := start.Add(-10*time.Second).UnixMilli() + 1
-		if got, want := byPartition(must(admin.ListOffsetsAfterMilli(t.Context(), firstPhaseEnd, "orders"))), []int64{300, 100}; !slices.Equal(got, want) {
+		got, want := byPartition(must(admin.ListOffsetsAfterMilli(t.Context(), firstPhaseEnd, "orders"))), []int64{300, 100}
+		if !slices.Equal(got, want) {
 			t.Errorf("the first phase ends at %v, want %v", got, want)
 		}
 		if got, want := byPartition(must(admin.ListEndOffsets(t.Context(), "orders"))), []int64{750, 250}; !slices.Equal(got, want) {

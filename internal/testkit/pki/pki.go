@@ -41,7 +41,8 @@ func (id *Identity) Delegate(t testing.TB, name string) *Identity {
 
 func authority(name string) *x509.Certificate {
 	return &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+		Subject: pkix.Name{CommonName: name}, IsCA: true, BasicConstraintsValid: true,
+		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
 	}
 }
 
@@ -115,7 +116,8 @@ type Store struct {
 func (id *Identity) Truststore(t testing.TB, store Store) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "truststore")
-	keytool(t, "-importcert", "-alias", "CARoot", "-file", id.CertFile, "-keystore", path, "-storetype", store.Type, "-storepass", store.Password)
+	keytool(t, "-importcert", "-alias", "CARoot", "-file", id.CertFile, "-keystore", path, "-storetype", store.Type, "-storepass",
+		store.Password)
 	return path
 }
 

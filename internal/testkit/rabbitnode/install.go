@@ -56,7 +56,9 @@ func fetch(ctx context.Context, prefix string) error {
 	if _, err := os.Stat(whole); err == nil {
 		return nil
 	}
-	if out, err := exec.CommandContext(ctx, "micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", "rabbitmq-server="+condaVersion).CombinedOutput(); err != nil {
+	out, err := exec.CommandContext(ctx, "micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge",
+		"rabbitmq-server="+condaVersion).CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("fetch RabbitMQ %s: %w\n%s", condaVersion, err, out)
 	}
 	return os.WriteFile(whole, nil, 0o600)

@@ -74,13 +74,16 @@ func (n *Node) configure(ctx context.Context, settings []string) error {
 	amqp, management, epmd, distribution, ctl := ports[0], ports[1], ports[2], ports[3], ports[4]
 	n.amqp, n.ManagementURL = "127.0.0.1:"+amqp, "http://127.0.0.1:"+management
 	in := func(name string) string { return filepath.Join(n.dir, name) }
-	const erlangFlags = "+S 1:1 +SDcpu 1:1 +SDio 2 +sbwt none +sbwtdcpu none +sbwtdio none -start_epmd false -kernel inet_dist_use_interface {127,0,0,1}"
+	const erlangFlags = "+S 1:1 +SDcpu 1:1 +SDio 2 +sbwt none +sbwtdcpu none +sbwtdio none " +
+		"-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}"
 	n.env = []string{
-		"HOME=" + n.dir, "PATH=" + n.install.erlang + ":/usr/bin:/bin", "LANG=C.UTF-8", "ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT=" + epmd,
+		"HOME=" + n.dir, "PATH=" + n.install.erlang + ":/usr/bin:/bin", "LANG=C.UTF-8", "ERL_EPMD_ADDRESS=127.0.0.1",
+		"ERL_EPMD_PORT=" + epmd,
 		"RUNNING_UNDER_SYSTEMD=true", // The script then becomes the node, so that killing one kills the other.
 		"RABBITMQ_NODENAME=rabbit@localhost", "RABBITMQ_DIST_PORT=" + distribution, "RABBITMQ_CTL_DIST_PORT_MIN=" + ctl,
 		"RABBITMQ_CTL_DIST_PORT_MAX=32000", "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=" + erlangFlags, "RABBITMQ_CTL_ERL_ARGS=" + erlangFlags,
-		"RABBITMQ_CONF_ENV_FILE=" + in("none"), "RABBITMQ_CONFIG_FILE=" + in("rabbitmq.conf"), "RABBITMQ_ENABLED_PLUGINS_FILE=" + in("plugins"),
+		"RABBITMQ_CONF_ENV_FILE=" + in("none"), "RABBITMQ_CONFIG_FILE=" + in("rabbitmq.conf"),
+		"RABBITMQ_ENABLED_PLUGINS_FILE=" + in("plugins"),
 		"RABBITMQ_MNESIA_BASE=" + in("data"), "RABBITMQ_LOG_BASE=" + in("log"), "RABBITMQ_LOGS=-",
 	}
 	conf := append([]string{
@@ -101,7 +104,8 @@ func (n *Node) command(ctx context.Context, program string, args ...string) *exe
 
 // Launch starts the node on the data that it has, and waits until it takes connections.
 func (n *Node) Launch(ctx context.Context) (err error) {
-	if n.server, err = process.Start(n.command(context.WithoutCancel(ctx), filepath.Join(n.install.scripts, "rabbitmq-server")), n.dir); err != nil {
+	n.server, err = process.Start(n.command(context.WithoutCancel(ctx), filepath.Join(n.install.scripts, "rabbitmq-server")), n.dir)
+	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)

@@ -113,11 +113,13 @@ func (n *Node) settings(t testing.TB) map[string]string {
 		"sasl.kerberos.service.name":          "kafka",
 	}
 	for mechanism, login := range map[string]string{
-		"password.plain":      fmt.Sprintf("%splain.PlainLoginModule required user_%s=%q;", security, n.PlainUser.Name, n.PlainUser.Password),
+		"password.plain": fmt.Sprintf("%splain.PlainLoginModule required user_%s=%q;",
+			security, n.PlainUser.Name, n.PlainUser.Password),
 		"scram.scram-sha-256": security + "scram.ScramLoginModule required;",
 		"scram.scram-sha-512": security + "scram.ScramLoginModule required;",
 		"oauth.oauthbearer":   security + "oauthbearer.OAuthBearerLoginModule required;",
-		"kerberos.gssapi": fmt.Sprintf(`com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true storeKey=true keyTab=%q principal="kafka/localhost@%s";`,
+		"kerberos.gssapi": fmt.Sprintf(`com.sun.security.auth.module.Krb5LoginModule required `+
+			`useKeyTab=true storeKey=true keyTab=%q principal="kafka/localhost@%s";`,
 			n.KDC.Keytab(t, "kafka/localhost"), kdc.Realm),
 	} {
 		settings["listener.name."+mechanism+".sasl.jaas.config"] = login
