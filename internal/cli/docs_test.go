@@ -87,7 +87,7 @@ func TestHelpFitsEightyColumns(t *testing.T) {
 func TestEveryCauseAndAlertHasItsRunbook(t *testing.T) {
 	page := readText(t, "docs/runbooks.md")
 	for pattern, files := range map[string][]string{
-		`\bCause += "(\w+)"`:                           {"internal/monitor/report/verdict.go"},
+		`\bCause += "(\w+)"`:                           {"internal/monitor/report/cause.go"},
 		`Runbook\("(\w+)"\)`:                           {"internal/monitor/alert/blind.go", "internal/monitor/alert/rules.go"},
 		regexp.QuoteMeta(report.Runbook("")) + `(\w+)`: {"deploy/prometheus/monitor.rules.yml", "deploy/prometheus/consumer.rules.yml"},
 	} {

@@ -173,9 +173,6 @@ func verdict(r *report.Report, finished bool) int {
 
 // suggestNext ends the page with the command that would tell most.
 func (e *explainCommand) suggestNext(page *terminal.Page, r *report.Report) {
-	worthAPeek := []report.Cause{
-		report.StuckPartition, report.HotPartition, report.PoisonRecord, report.HotKeyCause, report.PartialOutage, report.HandlerPanics,
-	}
 	var troubled, peekable, undecided []string
 	for _, g := range r.Groups {
 		switch {
@@ -184,7 +181,7 @@ func (e *explainCommand) suggestNext(page *terminal.Page, r *report.Report) {
 		case g.Status == report.Unknown && len(g.Problems) == 0 && g.Backlog.Or(0)+g.Uncommitted.Or(0) > 0:
 			undecided = append(undecided, g.Name)
 		}
-		if slices.ContainsFunc(g.Findings, func(f report.Finding) bool { return slices.Contains(worthAPeek, f.Cause) }) {
+		if slices.ContainsFunc(g.Findings, func(f report.Finding) bool { return f.Cause.Traits().SuggestPeek }) {
 			peekable = append(peekable, g.Name)
 		}
 	}

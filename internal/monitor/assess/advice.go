@@ -64,9 +64,6 @@ func (g *group) whyNoAdvice() string {
 	}
 }
 
-// capacityCauses are those whose advice begins with the size to go to.
-var capacityCauses = []report.Cause{report.TrafficSpike, report.Slowdown, report.UnderCapacity}
-
 // alignFindings makes the findings say what the advice says.
 func alignFindings(findings []report.Finding, advice scale.Advice, step string) {
 	for i := range findings {
@@ -75,7 +72,7 @@ func alignFindings(findings []report.Finding, advice scale.Advice, step string) 
 		case !f.ScalingHelps:
 		case advice.Futile:
 			f.ScalingHelps = false
-		case slices.Contains(capacityCauses, f.Cause) && advice.Replicas > advice.Current && advice.Current > 0:
+		case f.Cause.Traits().NeedsCapacity && advice.Replicas > advice.Current && advice.Current > 0:
 			f.Advice = step + " " + f.Advice
 		}
 	}
@@ -122,7 +119,7 @@ func (g *group) scalingLook() scale.Look {
 func obstacle(findings []report.Finding) (root *report.Finding) {
 	for i := range findings {
 		switch f := &findings[i]; {
-		case slices.Contains(consequences, f.Cause):
+		case f.Cause.Traits().Consequence:
 		case f.ScalingHelps:
 			return nil
 		case root == nil:
@@ -132,15 +129,8 @@ func obstacle(findings []report.Finding) (root *report.Finding) {
 	return root
 }
 
-var (
-	// consequences say nothing of why a group is behind.
-	consequences = []report.Cause{report.DataExpired, report.RetentionRisk, report.DiskRisk, report.ObjectiveRisk}
-	// hindrances keep a consumer that is behind from showing its capacity.
-	hindrances = append([]report.Cause{report.GroupStalled, report.SlowMember, report.RebalanceLoop, report.HotKeyCause}, outageCauses...)
-)
-
 func (g *group) hampered() bool {
-	return slices.ContainsFunc(g.out.Findings, func(f report.Finding) bool { return slices.Contains(hindrances, f.Cause) })
+	return slices.ContainsFunc(g.out.Findings, func(f report.Finding) bool { return f.Cause.Traits().HidesCapacity })
 }
 
 // flatOut is the usual output of the members that have been behind since a time, and their number.

@@ -63,16 +63,10 @@ func (g *group) movedByHand() bool {
 	})
 }
 
-// causesInTheConsumer are those from offsets on which its vitals have a bearing.
-var causesInTheConsumer = []report.Cause{
-	report.GroupStalled, report.StuckMember, report.StuckPartition, report.SlowMember, report.HotPartition,
-	report.TrafficSpike, report.Slowdown, report.UnderCapacity,
-}
-
 // find adds a finding about some partitions, which come worst first, or about
 // the whole group when there are none.
 func (g *group) find(f report.Finding, partitions []*partition) {
-	if slices.Contains(causesInTheConsumer, f.Cause) {
+	if f.Cause.Traits().CitesVitals {
 		concerned := partitions
 		if len(concerned) == 0 {
 			concerned = g.partitions

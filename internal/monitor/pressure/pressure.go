@@ -133,14 +133,14 @@ func limitOf(g *report.Group) (seconds float64, limit Limit) {
 func stuckOn(g *report.Group, topic string) map[int32]bool {
 	stuck := map[int32]bool{}
 	for i := range g.Findings {
-		switch f := &g.Findings[i]; f.Cause {
-		case report.StuckPartition, report.StuckMember, report.PoisonRecord, report.PartialOutage, report.OpenTransaction, report.Unassigned:
-			for _, p := range f.Partitions {
-				if p.Topic == topic {
-					stuck[p.Partition] = true
-				}
+		f := &g.Findings[i]
+		if !f.Cause.Traits().BlocksPartitions {
+			continue
+		}
+		for _, p := range f.Partitions {
+			if p.Topic == topic {
+				stuck[p.Partition] = true
 			}
-		default:
 		}
 	}
 	return stuck

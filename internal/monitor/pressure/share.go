@@ -91,7 +91,5 @@ func (s share) wait(g *report.Group, limit float64) float64 {
 }
 
 func overfed(g *report.Group) bool {
-	return slices.ContainsFunc(g.Findings, func(f report.Finding) bool {
-		return f.Cause == report.TrafficSpike || f.Cause == report.UnderCapacity
-	})
+	return slices.ContainsFunc(g.Findings, func(f report.Finding) bool { return f.Cause.Traits().ExcessInput })
 }

@@ -19,54 +19,6 @@ const (
 	OK            Status = "ok"
 )
 
-// Cause names a reason for trouble. The set is open.
-type Cause string
-
-// The causes that offsets and group descriptions can show.
-const (
-	NoConsumers        Cause = "no_consumers"
-	GroupStalled       Cause = "group_stalled"
-	StuckMember        Cause = "stuck_member"
-	StuckPartition     Cause = "stuck_partition"
-	Unassigned         Cause = "unassigned"
-	SlowMember         Cause = "slow_member"
-	HotPartition       Cause = "hot_partition"
-	TrafficSpike       Cause = "traffic_spike"
-	Slowdown           Cause = "slowdown"
-	UnderCapacity      Cause = "under_capacity"
-	PartitionLimit     Cause = "partition_limit"
-	ScalingIneffective Cause = "scaling_ineffective"
-	RebalanceLoop      Cause = "rebalance_loop"
-	OpenTransaction    Cause = "open_transaction"
-	OffsetRewind       Cause = "offset_rewind"
-	CommitBeyondEnd    Cause = "commit_beyond_end"
-	PartitionOffline   Cause = "partition_offline"
-	DataExpired        Cause = "data_expired"
-	RetentionRisk      Cause = "retention_risk"
-	DiskRisk           Cause = "disk_risk"
-	ObjectiveRisk      Cause = "objective_risk"
-)
-
-// The causes that only a consumer's own vitals can show.
-const (
-	PoisonRecord        Cause = "poison_record"
-	DownstreamOutage    Cause = "downstream_outage"
-	PartialOutage       Cause = "partial_outage"
-	HandlerPanics       Cause = "handler_panics"
-	HandlerTimeouts     Cause = "handler_timeouts"
-	DownstreamSaturated Cause = "downstream_saturated"
-	CPUBound            Cause = "cpu_bound"
-	HotKeyCause         Cause = "hot_key"
-	RateLimited         Cause = "rate_limited"
-)
-
-// The causes that only queues have.
-const (
-	PrefetchFull      Cause = "prefetch_full"
-	RedeliveryLoop    Cause = "redelivery_loop"
-	PublishersBlocked Cause = "publishers_blocked"
-)
-
 // Certainty separates what was seen from what was inferred.
 type Certainty string
 

@@ -29,15 +29,6 @@ const (
 	headBytes   = 256
 )
 
-// The causes for which a peek shows the hottest keys, and those for which it shows one record.
-var (
-	keyCauses    = []report.Cause{report.HotPartition, report.HotKeyCause}
-	recordCauses = []report.Cause{
-		report.PoisonRecord, report.PartialOutage, report.HandlerPanics, report.HandlerTimeouts,
-		report.StuckPartition, report.StuckMember, report.GroupStalled,
-	}
-)
-
 // Peek looks at records to add to the findings of the last round's report,
 // which must not have been published yet: the hottest keys of a hot partition,
 // and the head of the record at a commit that does not move.
@@ -51,7 +42,7 @@ func (o *Observer) Peek(ctx context.Context, r *report.Report) {
 		}
 		for j := range g.Findings {
 			f := &g.Findings[j]
-			if !slices.Contains(keyCauses, f.Cause) && !slices.Contains(recordCauses, f.Cause) {
+			if f.Cause.Traits().Peek == report.NoPeek {
 				continue
 			}
 			if p := worstPartition(g, f); p != nil {
@@ -83,12 +74,12 @@ func worstPartition(g *report.Group, f *report.Finding) *report.Partition {
 func (o *Observer) peek(ctx context.Context, p *report.Partition, f *report.Finding) *report.Peek {
 	peek := &report.Peek{PartitionRef: report.PartitionRef{Topic: p.Topic, Partition: p.Partition}}
 	from, count := f.Offset.Or(p.Committed.Or(0)), 1
-	hot := slices.Contains(keyCauses, f.Cause)
+	kind := f.Cause.Traits().Peek
+	hot := kind != report.PeekRecord
 	if hot {
 		count = sampleSize
 	}
-	// A hot partition is so by what arrives now, and a hot key by what waits at the commit.
-	if f.Cause == report.HotPartition {
+	if kind == report.PeekNewestKeys {
 		from = p.End.Or(0) - sampleSize
 	}
 	keys := keyCounts{}
