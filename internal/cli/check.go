@@ -85,7 +85,7 @@ func (c *checkCommand) tryMonitor(ctx context.Context, args []string) ([]check.R
 		return nil, err
 	}
 	results := checkedSettings(s, c.serve.webConfig)
-	if receivers := len(c.serve.alerts.Alertmanagers) + len(c.serve.alerts.Webhooks); receivers > 0 {
+	if receivers := c.serve.alerts.Count(); receivers > 0 {
 		results = append(results, check.Result{
 			Subject: check.Alerts, Status: check.Unknown, Message: "No alert was sent to try the " + human.Plural(receivers, "receiver") + ".",
 		})

@@ -76,8 +76,10 @@ func (s *serveSettings) addFlags(flags *pflag.FlagSet) {
 	_ = cobra.MarkFlagFilename(flags, "web-config")
 	flags.Var(choice(&s.detail, metrics.Group, metrics.Topic, metrics.Partition), "metrics-detail", "finest `level`: group, topic or\npartition")
 	flags.Var(choice(&s.compat, compatKafkaExporter), "compat", "add this `tool`'s metrics: kafka_exporter")
-	flags.StringArrayVar(&s.alerts.Alertmanagers, "alertmanager", nil, "send alerts to this `URL`; repeatable")
-	flags.StringArrayVar(&s.alerts.Webhooks, "webhook", nil, "post incidents to this `URL`; repeatable")
+	s.alerts.Receivers = alert.ReceiversByKind()
+	for i, receivers := range s.alerts.Receivers {
+		flags.StringArrayVar(&s.alerts.Receivers[i].URLs, receivers.Kind.Name, nil, receivers.Kind.Usage)
+	}
 }
 
 // rereadServeSettings reads the same command line again, with the file as it is now.
@@ -109,8 +111,9 @@ func (s *serveSettings) resolve(args []string) error {
 			return err
 		}
 	}
-	for name, receivers := range map[string][]string{"alertmanager": s.alerts.Alertmanagers, "webhook": s.alerts.Webhooks} {
-		for _, receiver := range receivers {
+	for _, receivers := range s.alerts.Receivers {
+		name := receivers.Kind.Name
+		for _, receiver := range receivers.URLs {
 			if strings.Contains(strings.ReplaceAll(receiver, " ", ""), ",http") {
 				return fmt.Errorf("%s holds several URLs: repeat the flag, or write a list in the file", origin(flags, name))
 			}

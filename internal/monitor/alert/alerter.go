@@ -21,11 +21,18 @@ const glance = time.Second
 
 // Config says who is told.
 type Config struct {
-	// Alertmanagers are every instance of one, and Webhooks take JSON that suits Slack.
-	// A URL may hold a user and a password.
-	Alertmanagers, Webhooks []string
+	Receivers []Receivers
 	// ExternalURL is where people reach the dashboard. Without it, alerts have no link.
 	ExternalURL string
+}
+
+// Count is the number of receivers.
+func (c Config) Count() int {
+	count := 0
+	for _, receivers := range c.Receivers {
+		count += len(receivers.URLs)
+	}
+	return count
 }
 
 // Alerter opens and closes alerts by what a board shows. It is safe for concurrent use.
@@ -52,17 +59,15 @@ type plan struct {
 }
 
 // target is what a receiver keeps its outbox by, through a reload.
-type target struct{ kind, url string }
+type target struct {
+	kind *Kind
+	url  string
+}
 
 type wanted struct {
 	name string
 	url  *url.URL
 }
-
-const (
-	alertmanagerKind = "alertmanager"
-	webhookKind      = "webhook"
-)
 
 // New returns an Alerter that tells only the log until it is configured.
 func New(b *board.Board, log *slog.Logger) *Alerter {
@@ -76,11 +81,10 @@ func New(b *board.Board, log *slog.Logger) *Alerter {
 // go on, and a new receiver is told of those that are open.
 func (a *Alerter) Configure(config Config) error {
 	p := &plan{wanted: map[target]wanted{}, dashboard: strings.TrimSpace(config.ExternalURL)}
-	if err := p.add(alertmanagerKind, config.Alertmanagers); err != nil {
-		return err
-	}
-	if err := p.add(webhookKind, config.Webhooks); err != nil {
-		return err
+	for _, receivers := range config.Receivers {
+		if err := p.add(receivers.Kind, receivers.URLs); err != nil {
+			return err
+		}
 	}
 	a.plan.Store(p)
 	select {
@@ -90,16 +94,16 @@ func (a *Alerter) Configure(config Config) error {
 	return nil
 }
 
-func (p *plan) add(kind string, urls []string) error {
+func (p *plan) add(kind *Kind, urls []string) error {
 	for i, typed := range urls {
 		u, err := parseURL(typed)
 		if err != nil {
-			return fmt.Errorf("%s %d: %w", kind, i+1, err)
+			return fmt.Errorf("%s %d: %w", kind.Name, i+1, err)
 		}
-		if kind == alertmanagerKind {
-			u = alertsURL(u)
+		if kind.postURL != nil {
+			u = kind.postURL(u)
 		}
-		p.wanted[target{kind, u.String()}] = wanted{name: fmt.Sprintf("%s-%d", kind, i+1), url: u}
+		p.wanted[target{kind, u.String()}] = wanted{name: fmt.Sprintf("%s-%d", kind.Name, i+1), url: u}
 	}
 	return nil
 }
@@ -174,13 +178,9 @@ func (a *Alerter) follow(ctx context.Context, p *plan) {
 	}
 }
 
-func (a *Alerter) newReceiver(kind string, u *url.URL) *receiver {
-	r := &receiver{url: u, wake: make(chan struct{}, 1), client: a.client, log: a.log, metrics: a.metrics}
-	if kind == alertmanagerKind {
-		r.outbox = &alertmanager{receiver: r, found: a.found, closed: map[string]alert{}, due: map[string]bool{}}
-	} else {
-		r.outbox = &webhook{receiver: r}
-	}
+func (a *Alerter) newReceiver(kind *Kind, u *url.URL) *receiver {
+	r := &receiver{url: u, wake: make(chan struct{}, 1), found: a.found, client: a.client, log: a.log, metrics: a.metrics}
+	r.outbox = kind.newOutbox(r)
 	return r
 }
 

@@ -29,8 +29,6 @@ const (
 // state of each alert, and no queue.
 type alertmanager struct {
 	*receiver
-	// found takes the alerts that may need adopting.
-	found chan<- []stored
 	// resendAt and searchAt belong to the receiver's goroutine.
 	resendAt, searchAt time.Time
 
@@ -38,6 +36,10 @@ type alertmanager struct {
 	// open is nil until a round has been counted.
 	open, closed map[string]alert
 	due          map[string]bool
+}
+
+func newAlertmanager(r *receiver) outbox {
+	return &alertmanager{receiver: r, closed: map[string]alert{}, due: map[string]bool{}}
 }
 
 // alertsURL takes the base URL, or the API's own.

@@ -142,13 +142,13 @@ func TestReloadKeepsIncidents(t *testing.T) {
 		r.rounds(5, of(stalled("a")))
 		r.wantMessages("opened 1")
 		r.configure()
-		if r.alerter.Configure(Config{Webhooks: []string{"nonsense"}}) == nil {
+		if r.alerter.Configure(Config{Receivers: receivers(nil, []string{"nonsense"})}) == nil {
 			t.Error("a bad URL is accepted")
 		}
 		r.rounds(5, of(stalled("a")))
 		r.wantMessages()
 
-		r.config.Webhooks = []string{"http://hook.test/rotated", " http://hook.test/rotated\n"}
+		r.config.Receivers[1].URLs = []string{"http://hook.test/rotated", " http://hook.test/rotated\n"}
 		r.configure()
 		r.rounds(calmRounds, of(healthy("a")))
 		r.wantMessages("opened 1", "closed 1")
@@ -233,9 +233,9 @@ func TestBasicAuthWorksAndURLsStaySecret(t *testing.T) {
 	b, log := &board.Board{}, &strings.Builder{}
 	b.Watch(board.Watched{Name: "default", Interval: 10 * time.Millisecond})
 	a := New(b, slog.New(slog.NewTextHandler(log, nil)))
-	err := a.Configure(Config{Alertmanagers: []string{base}, Webhooks: []string{
+	err := a.Configure(Config{Receivers: receivers([]string{base}, []string{
 		base + "moved", base + "garbled", strings.Replace(base, "http", "https", 1), base + "in",
-	}})
+	})})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,6 +16,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/headway/headway/internal/consume/failure"
 )
 
 const (
@@ -147,13 +149,12 @@ func withoutURL(err error) error {
 	return errors.New("it gave no HTTP answer: check the port, and http:// against https://")
 }
 
-// backoff spaces the tries at a failing receiver.
-type backoff struct{ last time.Duration }
-
-func (b *backoff) after(err error) time.Duration {
-	b.last = min(max(2*b.last, firstRetry), longestRetry)
+// retryDelay is the wait before the next try at a receiver that has failed with err, after some earlier failures in a row.
+func retryDelay(err error, earlier int) time.Duration {
+	const longestJitter = 1 // There are too few receivers to need spreading.
+	delay := failure.Backoff{Min: firstRetry, Max: longestRetry}.After(earlier, longestJitter)
 	if r, ok := errors.AsType[*refusalError](err); ok {
-		return max(b.last, min(r.retryAfter, longestRetryAfter))
+		return max(delay, min(r.retryAfter, longestRetryAfter))
 	}
-	return b.last
+	return delay
 }

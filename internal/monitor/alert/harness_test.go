@@ -104,7 +104,8 @@ func withRig(t *testing.T, test func(*testing.T, *rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t, clusterID: "one", held: map[string]postedAlert{}, config: Config{
-			Alertmanagers: []string{"http://alertmanager.test"}, Webhooks: []string{"http://hook.test/secret"}, ExternalURL: "http://headway.test/lag/",
+			Receivers:   receivers([]string{"http://alertmanager.test"}, []string{"http://hook.test/secret"}),
+			ExternalURL: "http://headway.test/lag/",
 		}}
 		r.start()
 		defer func() { r.stop() }()
@@ -259,4 +260,10 @@ func (r *rig) wantMessages(want ...string) []message {
 		r.t.Fatalf("the webhook got %q, want %q", got, want)
 	}
 	return taken
+}
+
+func receivers(alertmanagers, webhooks []string) []Receivers {
+	all := ReceiversByKind()
+	all[0].URLs, all[1].URLs = alertmanagers, webhooks
+	return all
 }

@@ -31,6 +31,8 @@ type receiver struct {
 	dashboard atomic.Pointer[string]
 	wake      chan struct{}
 	stop      context.CancelFunc
+	// found takes the alerts that an earlier monitor left open at the receiver, if it can list them.
+	found chan<- []stored
 
 	client  *http.Client
 	log     *slog.Logger
@@ -51,14 +53,16 @@ func (r *receiver) run(ctx context.Context) {
 	defer cancel()
 	context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })
 
-	var retry backoff
+	failures := 0
 	for ctx.Err() == nil {
 		wake := r.wake
 		wait, err := r.outbox.deliver(sending, false)
 		if err == nil {
-			retry = backoff{}
+			failures = 0
 		} else {
-			wait, wake = retry.after(err), nil
+			wait = retryDelay(err, failures)
+			wake = nil // News does not shorten the wait.
+			failures++
 			r.log.Warn("cannot deliver alerts", "receiver", *r.name.Load(), "error", err, "retry_in", wait)
 		}
 		select {

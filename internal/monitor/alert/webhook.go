@@ -37,6 +37,8 @@ type webhook struct {
 	sendAt, sendBy time.Time
 }
 
+func newWebhook(r *receiver) outbox { return &webhook{receiver: r} }
+
 func (w *webhook) take(n news, interval time.Duration) {
 	if len(n.changes) == 0 {
 		return
