@@ -9,12 +9,12 @@ import (
 	"net"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headway/headway/internal/consume/kafkafeed"
+	"github.com/headway/headway/internal/kafkaconn/errtext"
 )
 
 // A kgo option is opaque until a client is built from it. So ClientOptions are
@@ -82,9 +82,9 @@ func (s Source) newProbe() (probe, error) {
 	}
 	client, err := kgo.NewClient(options...)
 	switch {
-	case mentions(err, "direct-partition"):
+	case errtext.Has(err, errtext.PartitionsWithGroup):
 		return probe{}, refusal("ConsumePartitions", "the group assigns the partitions")
-	case mentions(err, "ShareGroup"):
+	case errtext.Has(err, errtext.ShareGroupOption):
 		return probe{}, refusal("ShareGroup or one of its options", "a share group keeps no order")
 	case err != nil:
 		return probe{}, fmt.Errorf("Source.ClientOptions: %w", err)
@@ -196,7 +196,8 @@ func (s Source) overridden(p probe) []string {
 		names = append(names, "MaxConcurrentFetches")
 	}
 	// A client always has callbacks, so these show only in that they need a group.
-	if slices.ContainsFunc(s.ClientOptions, func(o kgo.Opt) bool { return mentions(kgo.ValidateOpts(o), "assigned/revoked/lost") }) {
+	setsCallback := func(o kgo.Opt) bool { return errtext.Has(kgo.ValidateOpts(o), errtext.CallbacksWithoutGroup) }
+	if slices.ContainsFunc(s.ClientOptions, setsCallback) {
 		names = append(names, "OnPartitionsAssigned, OnPartitionsRevoked or OnPartitionsLost")
 	}
 	return names
@@ -205,10 +206,6 @@ func (s Source) overridden(p probe) []string {
 // setsSeeds is whether an option fills an empty list of seed brokers.
 func setsSeeds(option kgo.Opt) bool {
 	return option != nil && kgo.ValidateOpts(kgo.SeedBrokers(), option) == nil
-}
-
-func mentions(err error, words string) bool {
-	return err != nil && strings.Contains(err.Error(), words)
 }
 
 func refusal(option, because string) error {

@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/headway/headway/internal/kafkaconn/errtext"
 )
 
 const (
@@ -132,6 +134,5 @@ func (g *Guard) look(ctx context.Context, letter *kgo.Record) (written bool, err
 // refusedForGood is whether asking again would get the same answer.
 func refusedForGood(err error) bool {
 	refusal, refused := errors.AsType[*kerr.Error](err)
-	// The client has only words for a request that the broker lacks.
-	return (refused && !refusal.Retriable) || (err != nil && strings.Contains(err.Error(), "broker is too old"))
+	return (refused && !refusal.Retriable) || errtext.Has(err, errtext.BrokerTooOld)
 }

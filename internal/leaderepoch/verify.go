@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headway/headway/internal/kafkaconn/errtext"
 )
 
 var (
@@ -103,8 +104,7 @@ type answer = kmsg.OffsetForLeaderEpochResponseTopicPartition
 func send(ctx context.Context, leader kmsg.Requestor, request *kmsg.OffsetForLeaderEpochRequest) (map[partition]answer, error) {
 	response, err := request.RequestWith(ctx, leader)
 	if err != nil {
-		// franz-go tells these from a broken connection only in words.
-		if strings.Contains(err.Error(), "broker is too old") || strings.Contains(err.Error(), "request key is unknown") {
+		if errtext.Has(err, errtext.BrokerTooOld, errtext.UnknownRequest) {
 			return nil, ErrCannotTell
 		}
 		return nil, fmt.Errorf("asking where a leader epoch ends: %w", err)

@@ -26,6 +26,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headway/headway/internal/consume"
+	"github.com/headway/headway/internal/kafkaconn"
 )
 
 // StartAtEnd and StartAtOldest are the values of [Feed.StartAt] that are not
@@ -129,7 +130,7 @@ type member struct {
 	topicsAtStart map[string]topicShape
 	groupHadRun   bool
 
-	connections   connections
+	connectHook   kafkaconn.ConnectHook
 	silences      silences
 	topicsChanged signal
 	lease         lease
@@ -193,7 +194,7 @@ func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 func (m *member) connect() error {
 	client, err := kgo.NewClient(append(m.Options(),
 		kgo.WithContext(m.alive),
-		kgo.WithHooks(groupHooks{m}, &m.connections, &m.silences),
+		kgo.WithHooks(groupHooks{m}, &m.connectHook, &m.silences),
 		kgo.OnPartitionsAssigned(m.assigned),
 		kgo.OnPartitionsRevoked(m.revoked),
 		kgo.OnPartitionsLost(m.lost),

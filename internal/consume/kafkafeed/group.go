@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headway/headway/internal/consume"
+	"github.com/headway/headway/internal/kafkaconn"
 )
 
 const (
@@ -198,7 +199,7 @@ func groupRemedy(err error) (remedy string, misconfigured bool) {
 		return "set Source.SessionTimeout between the brokers' group.min.session.timeout.ms and group.max.session.timeout.ms", true
 	case isAny(err, kerr.InconsistentGroupProtocol, kerr.GroupIDNotFound, kerr.UnsupportedAssignor):
 		return "use the protocol and a balancer of its other members (Source.Protocol, kgo.Balancers), or another group", true
-	case isAny(err, kerr.InvalidGroupID, kerr.UnsupportedVersion), failedLogin(err):
+	case isAny(err, kerr.InvalidGroupID, kerr.UnsupportedVersion), kafkaconn.LoginFailed(err):
 		return "the brokers refuse this client as it is set up", true
 	case errors.Is(err, kerr.UnreleasedInstanceID):
 		return "another member holds this Source.InstanceID; give each process its own", false

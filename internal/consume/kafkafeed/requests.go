@@ -68,7 +68,7 @@ func (m *member) locate(ctx context.Context, partitions []*partition) (found ans
 	defer cancel()
 	resp, err := metadataRequest(m.Topics).RequestWith(ctx, m.client)
 	if err != nil {
-		return answers[location]{err: fmt.Errorf("cannot reach the Kafka brokers: %w", m.connections.explain(err))}
+		return answers[location]{err: fmt.Errorf("cannot reach the Kafka brokers: %w", m.explainFailure(err))}
 	}
 	var cluster string
 	if resp.ClusterID != nil {

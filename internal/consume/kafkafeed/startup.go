@@ -2,19 +2,15 @@ package kafkafeed
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headway/headway/internal/kafkaconn"
 )
 
 const (
@@ -38,7 +34,7 @@ func (m *member) awaitCluster(ctx context.Context) error {
 	patience := startupAttempt
 	for failures := 1; ; failures++ {
 		attempt, cancel := context.WithTimeout(ctx, patience)
-		err := m.connections.explain(m.checkCluster(attempt))
+		err := m.explainFailure(m.checkCluster(attempt))
 		cancel()
 		if ctx.Err() != nil {
 			err = nil
@@ -48,9 +44,9 @@ func (m *member) awaitCluster(ctx context.Context) error {
 			return nil
 		case isAny(err, kerr.TopicAuthorizationFailed, kerr.InvalidTopicException, errNoConsumerProtocol):
 			return err
-		case failedLogin(err):
+		case kafkaconn.LoginFailed(err):
 			return fmt.Errorf("authentication failed: check the SASL and TLS options in Source.ClientOptions: %w", err)
-		case isAny(err, kerr.UnknownTopicOrPartition, errLoginDropped), droppedForLogin(err):
+		case isAny(err, kerr.UnknownTopicOrPartition, kafkaconn.ErrLoginDropped), kafkaconn.LoginWanted(err):
 			if suspectSince.IsZero() {
 				suspectSince = time.Now()
 			} else if time.Since(suspectSince) >= startupGrace {
@@ -115,52 +111,11 @@ func explainTopic(topic string, err error) error {
 	return fmt.Errorf("topic %q: %w", topic, err)
 }
 
-func failedLogin(err error) bool {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return untrusted || isAny(err, kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState)
-}
-
-// droppedForLogin is whether a broker spoke Kafka and then hung up, as one does
-// that wants a login. The client tells this case from the others only in words.
-func droppedForLogin(err error) bool {
-	eof, ok := errors.AsType[*kgo.ErrFirstReadEOF](err)
-	return ok && strings.Contains(eof.Error(), "SASL")
-}
-
-var errLoginDropped = errors.New("authentication failed: the broker hangs up during the login: check the SASL options in Source.ClientOptions")
-
-// connections remembers why the client last failed to connect, since a request
-// that runs out of time while the client retries says only that.
-type connections struct {
-	mu      sync.Mutex
-	failure error
-}
-
-func (c *connections) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	// A dropped login is followed by a vaguer report of the same.
-	if !isAny(err, context.DeadlineExceeded, context.Canceled) && (!errors.Is(c.failure, errLoginDropped) || !errors.Is(err, io.EOF)) {
-		c.failure = err
-	}
-}
-
-func (c *connections) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, err error) {
-	if key == kmsg.SASLAuthenticate.Int16() && errors.Is(err, io.EOF) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.failure = errLoginDropped
-	}
-}
-
-// explain replaces an error that names no cause with the last failure to connect.
-func (c *connections) explain(err error) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	failure := c.failure
-	c.failure = nil
-	if failure != nil && isAny(err, context.DeadlineExceeded, io.EOF) && !droppedForLogin(err) {
-		return failure
+// explainFailure gives a request's error the cause that the client met while it tried to connect.
+func (m *member) explainFailure(err error) error {
+	err = m.connectHook.Explain(err)
+	if errors.Is(err, kafkaconn.ErrLoginDropped) {
+		return fmt.Errorf("authentication failed: %w: check the SASL options in Source.ClientOptions", err)
 	}
 	return err
 }
