@@ -8,8 +8,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/consume"
-	"github.com/headway/headway/internal/consume/failure"
 	"github.com/headway/headway/internal/consume/lifecycle"
 )
 
@@ -193,7 +193,7 @@ func (c *Config) settings() (consume.Settings, error) {
 		DeadLetters: c.DeadLetters.limits(),
 		Shed:        consume.Shedding{Sheddable: onRecord(c.Shed.Sheddable), After: c.Shed.After, Keep: c.Shed.Keep, Postpone: c.Shed.Topic != ""},
 		Logger:      c.Logger, DrainTimeout: c.DrainTimeout, Objective: c.Objective,
-		Backoff:  failure.Backoff{Min: c.Retry.MinBackoff, Max: c.Retry.MaxBackoff},
+		Backoff:  backoff.Exponential{Min: c.Retry.MinBackoff, Max: c.Retry.MaxBackoff},
 		Ordering: consume.Ordering(c.Ordering), Key: onRecord(c.Key),
 		PublishedAt: onRecord(c.PublishedAt), Class: onRecord(c.Class),
 	}, c.checkTogether()

@@ -29,7 +29,7 @@ func options(opts ...kgo.Opt) func(*Source) { return func(s *Source) { s.ClientO
 func TestOpenRefusesToShedIntoATopicThatItReads(t *testing.T) {
 	shedding := setup
 	shedding.ShedTopic = "orders"
-	if _, err := sourceWith(options()).Open(shedding); !mentions(err, `Config.Shed.Topic "orders" is one of`) {
+	if _, err := sourceWith(options()).Open(shedding); err == nil || !strings.Contains(err.Error(), `Config.Shed.Topic "orders" is one of`) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/consume/concurrency"
 	"github.com/headway/headway/internal/consume/failure"
 	"github.com/headway/headway/internal/consume/lifecycle"
@@ -29,7 +30,7 @@ type Settings struct {
 	Handler                        Handler
 	Logger                         *slog.Logger
 	DrainTimeout                   time.Duration
-	Backoff                        failure.Backoff
+	Backoff                        backoff.Exponential
 	DeadLetters                    failure.Limits
 	MinConcurrency, MaxConcurrency int
 	Ordering                       Ordering

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/consume/failure"
 	"github.com/headway/headway/internal/relay"
 )
@@ -108,7 +109,7 @@ func TestAPlainRecordThatIsTakenForAnEmptyBatchIsNotDone(t *testing.T) {
 func TestTombstonesThatSucceedAreNoProofAgainstValues(t *testing.T) {
 	r := to(t, service(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnprocessableEntity) }))
 	rejection := failure.Classify(r.Handle(t.Context(), &headway.Record{Value: []byte("v")}))
-	policy := failure.NewPolicy(failure.Backoff{Min: 1, Max: 1}, failure.Limits{AfterFailures: 5, Burst: 100})
+	policy := failure.NewPolicy(backoff.Exponential{Min: 1, Max: 1}, failure.Limits{AfterFailures: 5, Burst: 100})
 	policy.HasDestination = true
 	var rejected failure.Case
 	for attempt := range 50 {

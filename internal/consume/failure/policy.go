@@ -1,9 +1,12 @@
+// Package failure decides what becomes of a record whose call has failed, and
+// when calls should stop altogether. It has no clock, and its randomness is passed in.
 package failure
 
 import (
 	"math"
 	"time"
 
+	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/vitals"
 )
 
@@ -21,7 +24,7 @@ type Limits struct {
 // Policy tells a bad record from a bad dependency. Counting attempts cannot:
 // only another record's success can. It is not safe for concurrent use.
 type Policy struct {
-	backoff Backoff
+	backoff backoff.Exponential
 	limits  Limits
 	// HasDestination says that dead letters have somewhere to go.
 	HasDestination bool
@@ -42,8 +45,8 @@ type Policy struct {
 }
 
 // NewPolicy starts with a full bucket and a closed breaker.
-func NewPolicy(backoff Backoff, limits Limits) *Policy {
-	return &Policy{backoff: backoff, limits: limits, breaker: breaker{run: 1}, bucket: bucket{tokens: float64(limits.Burst)}}
+func NewPolicy(waits backoff.Exponential, limits Limits) *Policy {
+	return &Policy{backoff: waits, limits: limits, breaker: breaker{run: 1}, bucket: bucket{tokens: float64(limits.Burst)}}
 }
 
 // Limits are those in force.

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headway/headway/internal/backoff"
 )
 
 const (
@@ -93,7 +95,7 @@ func (m *member) commit(partitions []*partition, timeout time.Duration) error {
 		case failures == 1 && m.alive.Err() == nil:
 			m.engine.CountCommitFailure()
 		}
-		if !mayPass(err) || !sleep(ctx, min(backoff(failures), maxCommitBackoff)) {
+		if !mayPass(err) || !backoff.Sleep(ctx, min(retryWait(failures), maxCommitBackoff)) {
 			return err
 		}
 		earlier = err

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/consume"
 	"github.com/headway/headway/internal/kafkaconn"
 )
@@ -209,7 +210,7 @@ func groupRemedy(err error) (remedy string, misconfigured bool) {
 
 // watchFirstJoin reports a join that neither succeeds nor fails.
 func (m *member) watchFirstJoin(ctx context.Context) {
-	if !sleep(ctx, slowJoin) || m.joined.Load() {
+	if !backoff.Sleep(ctx, slowJoin) || m.joined.Load() {
 		return
 	}
 	m.engine.SetProblem(joinProblem, fmt.Errorf("group %q has not admitted this member yet: its coordinator is out of reach, or it waits for another member", m.Group))

@@ -35,7 +35,7 @@ func (m *member) park(p *partition, err error) {
 	}
 	p.failures++
 	p.failure = err
-	m.parkFor(p, backoff(p.failures))
+	m.parkFor(p, retryWait(p.failures))
 }
 
 func (m *member) parkFor(p *partition, wait time.Duration) {

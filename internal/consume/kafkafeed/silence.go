@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headway/headway/internal/backoff"
 )
 
 const (
@@ -72,7 +74,7 @@ func (s *silences) problem(longest time.Duration) (problem error) {
 
 func (m *member) watchSilences(ctx context.Context) {
 	defer m.engine.SetOutOfReach(silenceProblem, nil)
-	for sleep(ctx, time.Second) {
+	for backoff.Sleep(ctx, time.Second) {
 		m.engine.SetOutOfReach(silenceProblem, m.silences.problem(m.MaxFetchWait+longSilence))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/kafkaconn"
 )
 
@@ -56,7 +57,7 @@ func (m *member) awaitCluster(ctx context.Context) error {
 			suspectSince, patience = time.Time{}, min(patience+startupAttempt, 10*startupAttempt)
 			m.engine.SetProblem(clusterProblem, fmt.Errorf("cannot reach the Kafka brokers; still trying: %w", err))
 		}
-		sleep(ctx, backoff(failures))
+		backoff.Sleep(ctx, retryWait(failures))
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headway/headway/internal/backoff"
 )
 
 // topicCheck is how often the topics are looked for. Under KIP-848 a deleted one is simply
@@ -25,7 +27,7 @@ func (m *member) watchTopics(ctx context.Context) {
 			return
 		}
 		_, _ = m.findTopics(ctx) // Brokers that are out of reach are reported elsewhere.
-		sleep(ctx, time.Second)
+		backoff.Sleep(ctx, time.Second)
 	}
 }
 

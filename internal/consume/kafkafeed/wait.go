@@ -1,9 +1,10 @@
 package kafkafeed
 
 import (
-	"context"
 	"math/rand/v2"
 	"time"
+
+	"github.com/headway/headway/internal/backoff"
 )
 
 // A signal wakes one goroutine. Raising it never blocks, and is never missed.
@@ -18,19 +19,7 @@ func (s signal) raise() {
 	}
 }
 
-// sleep reports whether ctx lasted for d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+var requestBackoff = backoff.Exponential{Min: 30 * time.Millisecond, Max: 2 * time.Second}
 
-// backoff is the wait after so many failures in a row: about 50 ms, doubling to
-// about 1.6 s.
-func backoff(failures int) time.Duration {
-	d := 25 * time.Millisecond << min(failures, 6)
-	return d*3/4 + rand.N(d/2)
-}
+// retryWait is the wait after so many failed requests in a row.
+func retryWait(failures int) time.Duration { return requestBackoff.After(failures, rand.Float64()) }

@@ -18,8 +18,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/consume"
-	"github.com/headway/headway/internal/consume/failure"
 )
 
 const (
@@ -34,9 +34,9 @@ const (
 )
 
 var (
-	reconnect = failure.Backoff{Min: 100 * time.Millisecond, Max: 5 * time.Second}
+	reconnect = backoff.Exponential{Min: 100 * time.Millisecond, Max: 5 * time.Second}
 	// afterStranding makes the returns that are left last longer than a fault of the network.
-	afterStranding = failure.Backoff{Min: 250 * time.Millisecond, Max: 10 * time.Minute}
+	afterStranding = backoff.Exponential{Min: 250 * time.Millisecond, Max: 10 * time.Minute}
 )
 
 // A Feed holds settings that are complete and have been checked.

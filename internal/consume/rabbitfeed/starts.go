@@ -8,7 +8,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/headway/headway/internal/consume/failure"
+	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/names"
 )
 
@@ -27,7 +27,7 @@ const (
 )
 
 var (
-	afterMarks = failure.Backoff{Min: 125 * time.Millisecond, Max: 2 * time.Second}
+	afterMarks = backoff.Exponential{Min: 125 * time.Millisecond, Max: 2 * time.Second}
 
 	errAllMoved = errors.New("the messages that had gone back are rescued, so the whole prefetch can be taken")
 )

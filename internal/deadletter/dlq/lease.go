@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/headway/headway/internal/backoff"
 )
 
 const (
@@ -40,7 +42,7 @@ func (t *Topic) whileLeased(ctx context.Context, run func(context.Context) error
 	if err := l.claim(ctx); err != nil {
 		return err
 	}
-	pause(ctx, leaseSettling)
+	backoff.Sleep(ctx, leaseSettling)
 	if err := l.renew(ctx); err != nil {
 		return err
 	}
@@ -48,7 +50,7 @@ func (t *Topic) whileLeased(ctx context.Context, run func(context.Context) error
 	held, end := context.WithCancelCause(ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
-		for pause(held, leaseRenewal) {
+		for backoff.Sleep(held, leaseRenewal) {
 			// A renewal that is cut short could still arrive, after the release.
 			if err := l.renew(context.WithoutCancel(held)); errors.Is(err, errBusy) {
 				end(err)
@@ -71,7 +73,7 @@ func (l *lease) awaitVacancy(ctx context.Context) error {
 		if latest != first {
 			return errBusy
 		}
-		pause(ctx, leaseRenewal/2)
+		backoff.Sleep(ctx, leaseRenewal/2)
 		latest, err = l.read(ctx)
 	}
 	return err

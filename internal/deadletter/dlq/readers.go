@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/commitnote"
 	"github.com/headway/headway/internal/monitor/observe/kafka"
 	"github.com/headway/headway/internal/monitor/snapshot"
@@ -37,7 +38,7 @@ func findReaders(ctx context.Context, cluster kafka.Config, topics []string) (re
 	}
 	defer observer.Close()
 	snap := observer.Observe(ctx)
-	if missedIn(snap) != "" && pause(ctx, time.Second) { // Any group's passing trouble would refuse the replay.
+	if missedIn(snap) != "" && backoff.Sleep(ctx, time.Second) { // Any group's passing trouble would refuse the replay.
 		snap = observer.Observe(ctx)
 	}
 	found := readers{byTopic: map[string]map[string]bool{}, doubt: cmp.Or(hiddenFrom(ctx, observer), missedIn(snap))}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/deadletter"
 	"github.com/headway/headway/internal/monitor/observe/kafka"
 )
@@ -208,7 +209,7 @@ func (r *replay) replayPartition(ctx context.Context, mark bookmark) error {
 // step replays some entries, and moves the bookmark to next or to the first of
 // them that fails.
 func (r *replay) step(ctx context.Context, mark *bookmark, entries []Entry, next int64) error {
-	if !pause(ctx, r.limiter.ReserveN(time.Now(), len(entries)).Delay()) {
+	if !backoff.Sleep(ctx, r.limiter.ReserveN(time.Now(), len(entries)).Delay()) {
 		return ctx.Err()
 	}
 	results := make([]error, len(entries))
@@ -248,13 +249,4 @@ func (r *replay) step(ctx context.Context, mark *bookmark, entries []Entry, next
 	}
 	r.OnProgress(r.Replayed.Total, float64(r.done)/float64(r.total))
 	return failure
-}
-
-// pause reports whether ctx lasted for d.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/deadletter"
 	"github.com/headway/headway/internal/kafkaconn"
 	"github.com/headway/headway/internal/offsets"
@@ -81,7 +82,7 @@ func (t *Topic) read(ctx context.Context, s *span) ([]*kgo.Record, error) {
 				err, s.partition, large.Offsets.To))
 		}
 		refusal, refused := errors.AsType[*kerr.Error](err)
-		if (refused && !refusal.Retriable) || !pause(ctx, retryPause) {
+		if (refused && !refusal.Retriable) || !backoff.Sleep(ctx, retryPause) {
 			return nil, t.explainRead(err)
 		}
 		if described, err := t.describe(ctx, t.name); err == nil {

@@ -17,7 +17,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/headway/headway/internal/consume/failure"
+	"github.com/headway/headway/internal/backoff"
 )
 
 const (
@@ -151,8 +151,7 @@ func withoutURL(err error) error {
 
 // retryDelay is the wait before the next try at a receiver that has failed with err, after some earlier failures in a row.
 func retryDelay(err error, earlier int) time.Duration {
-	const longestJitter = 1 // There are too few receivers to need spreading.
-	delay := failure.Backoff{Min: firstRetry, Max: longestRetry}.After(earlier, longestJitter)
+	delay := backoff.Exponential{Min: firstRetry, Max: longestRetry}.WithoutJitter(earlier + 1)
 	if r, ok := errors.AsType[*refusalError](err); ok {
 		return max(delay, min(r.retryAfter, longestRetryAfter))
 	}

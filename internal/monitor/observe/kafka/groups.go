@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
@@ -142,7 +143,7 @@ func (o *Observer) lookAtGroups(ctx context.Context) (listing, []*group) {
 		}
 	}
 	if len(again) > 0 {
-		pause(ctx, retryWait)
+		backoff.Sleep(ctx, retryWait)
 		o.inspect(ctx, again)
 	}
 	return listed, groups

@@ -11,16 +11,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/headway/headway/internal/backoff"
 )
 
 const (
-	minBackoff = 250 * time.Millisecond
-	maxBackoff = 4 * time.Second
 	// A link whose requests fail twice within relapseTime rests restFactor times
 	// as long as the request took, which bounds the share of time lost to it.
 	restFactor  = 4
 	relapseTime = 2 * time.Minute
 )
+
+var reconnect = backoff.Exponential{Min: 250 * time.Millisecond, Max: 4 * time.Second}
 
 var errSilent = errors.New("no answer in time")
 
@@ -43,9 +45,9 @@ type link struct {
 }
 
 type health struct {
-	err     error
-	backoff time.Duration
-	retryAt time.Time
+	err      error
+	failures int
+	retryAt  time.Time
 }
 
 // ask sends a request and returns its response, which must be of type R.
@@ -127,8 +129,8 @@ func (l *link) fail(err error, took time.Duration) {
 
 func (h *health) fail(err error, rest time.Duration) {
 	h.err = err
-	h.backoff = min(max(2*h.backoff, minBackoff), maxBackoff)
-	h.retryAt = time.Now().Add(max(h.backoff, rest))
+	h.failures++
+	h.retryAt = time.Now().Add(max(reconnect.WithoutJitter(h.failures), rest))
 }
 
 // beginGreeting reports whether a greeting is due, and whether the link is
@@ -202,11 +204,3 @@ type upTo struct {
 }
 
 func (r upTo) MaxVersion() int16 { return r.version }
-
-// pause waits for d or the end of ctx.
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}

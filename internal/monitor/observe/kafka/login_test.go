@@ -22,6 +22,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
+	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/testkit/kafkatest"
 	"github.com/headway/headway/internal/testkit/pki"
 )
@@ -72,7 +73,7 @@ func TestSlowLoginsHideNothing(t *testing.T) {
 
 		// Longer than some lanes' timeouts, and than half of that for connecting.
 		slow := plain.Plain(func(ctx context.Context) (plain.Auth, error) {
-			pause(ctx, 4*time.Second)
+			backoff.Sleep(ctx, 4*time.Second)
 			return admin, nil
 		})
 		observer, err := New(Config{Brokers: c.ListenAddrs(), ClientOptions: []kgo.Opt{dialer, kgo.SASL(slow)}})

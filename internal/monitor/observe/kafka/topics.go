@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
@@ -289,7 +290,7 @@ func (o *Observer) readAgain(ctx context.Context, found layout, doubtful map[par
 		names[id.topic], wait = true, wait || erred
 	}
 	if wait {
-		pause(ctx, retryWait)
+		backoff.Sleep(ctx, retryWait)
 	}
 	fresh := o.readLayout(ctx, slices.Sorted(maps.Keys(names)))
 	var logs []logRef
