@@ -46,7 +46,7 @@ func survey(r *report.Report) sight {
 	}
 	for i := range r.Groups {
 		g := &r.Groups[i]
-		if isStream(g) {
+		if !g.Measurable() {
 			continue
 		}
 		if len(g.Problems) == 0 || g.Backlog.Known() {

@@ -119,13 +119,9 @@ func decide(g *report.Group, holding, lingering bool) reading {
 func measuredInFull(g *report.Group) bool { return len(g.Problems) == 0 && g.UnmeasuredPartitions == 0 }
 
 // emptied reports whether a group was read and has no partitions, as when its topics are deleted.
-// A queue never has any, and one without a depth was not measured.
 func emptied(g *report.Group) bool {
-	return g.Kind != report.Queue && g.Members.Known() && len(g.Partitions) == 0 && !g.Backlog.Known()
+	return g.HasPartitions() && g.Members.Known() && len(g.Partitions) == 0 && !g.Backlog.Known()
 }
-
-// isStream picks what has no backlog to measure, and so is never worth an alert.
-func isStream(g *report.Group) bool { return g.Queue != nil && g.Queue.Type == "stream" }
 
 // lateBy marks the age of a queue's oldest message when it is an estimate.
 func lateBy(g *report.Group) string {
@@ -204,19 +200,17 @@ func withRootCause(g *report.Group, summary string) details {
 			evidence: slices.Clone(root.Evidence), advice: root.Advice, runbook: root.Runbook,
 		}
 	}
-	noun, rates := phrase.NounOf(g).One, "Records arrive at %s and are committed at %s"
-	if g.Kind == report.Queue {
-		rates = "Messages arrive at %s and leave at %s"
-	}
+	noun := phrase.NounOf(g)
 	d := details{
 		summary: summary, cause: "unknown", evidence: []string{"The status is " + string(g.Status)}, runbook: report.Runbook("unknown"),
-		advice: "No cause stands out. Look at the " + noun + "'s page, and at its consumers' logs.",
+		advice: "No cause stands out. Look at the " + noun.One + "'s page, and at its consumers' logs.",
 	}
-	if d.premature = g.WarmingUp; d.premature {
-		d.advice = "The monitor has only just begun to watch this " + noun + ". Its page will name the cause."
+	if g.WarmingUp {
+		d.premature = true
+		d.advice = "The monitor has only just begun to watch this " + noun.One + ". Its page will name the cause."
 	}
 	if in, out := g.InPerSecond, g.OutPerSecond; in.Known() && out.Known() {
-		d.evidence = append(d.evidence, fmt.Sprintf(rates, human.Rate(in.Or(0)), human.Rate(out.Or(0))))
+		d.evidence = append(d.evidence, fmt.Sprintf(noun.Rates, human.Rate(in.Or(0)), human.Rate(out.Or(0))))
 	}
 	return d
 }

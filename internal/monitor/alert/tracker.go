@@ -169,7 +169,7 @@ func (t *tracker) readGroups(c *board.Cluster, w *watch, r round) (listed map[re
 	listed = make(map[report.ID]bool, len(c.Report.Groups))
 	for i := range c.Report.Groups {
 		g := &c.Report.Groups[i]
-		if isStream(g) {
+		if !g.Measurable() {
 			continue // The alerts of a queue that it replaced close as for a deleted one.
 		}
 		listed[g.ID()] = true

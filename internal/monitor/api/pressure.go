@@ -133,10 +133,10 @@ func namedReaders(view *board.View, query url.Values, topic string) (readers []*
 
 // unread reports whether it is not even known which topics the group reads.
 func unread(g *report.Group) bool {
-	return g.Kind != report.Queue && len(g.Partitions) == 0 && len(g.Problems) > 0
+	return g.HasPartitions() && len(g.Partitions) == 0 && len(g.Problems) > 0
 }
 
 // hidesTopics reports whether a group may read more topics than it shows.
 func hidesTopics(g *report.Group) bool {
-	return g.Kind != report.Queue && slices.ContainsFunc(g.Problems, func(p report.Problem) bool { return p.Kind == report.Denied })
+	return g.HasPartitions() && slices.ContainsFunc(g.Problems, func(p report.Problem) bool { return p.Kind == report.Denied })
 }

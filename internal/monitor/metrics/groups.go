@@ -43,7 +43,7 @@ var groupFamilies = []family[*report.Group]{
 		func(s series, g *report.Group) { s.knownCount(g.Uncommitted) }},
 	{"headway_group_unmeasured_partitions", "Partitions that the group's figures leave out.",
 		func(s series, g *report.Group) {
-			if g.Kind != report.Queue {
+			if g.HasPartitions() {
 				s.count(int64(g.UnmeasuredPartitions))
 			}
 		}},
@@ -56,16 +56,10 @@ var groupFamilies = []family[*report.Group]{
 	{"headway_group_time_lag_at_most_seconds", "The longest that the wait may be. Absent when nothing bounds it.",
 		func(s series, g *report.Group) { s.knownNumber(g.TimeLagAtMostSeconds) }},
 
-	{"headway_queue_ready", "Messages that wait for a consumer.", func(s series, g *report.Group) {
-		if g.Queue != nil {
-			s.knownCount(g.Queue.Ready)
-		}
-	}},
-	{"headway_queue_unacknowledged", "Messages that consumers hold and have not acknowledged.", func(s series, g *report.Group) {
-		if g.Queue != nil {
-			s.knownCount(g.Queue.Unacknowledged)
-		}
-	}},
+	{"headway_queue_ready", "Messages that wait for a consumer.",
+		func(s series, g *report.Group) { s.knownCount(g.QueueState().Ready) }},
+	{"headway_queue_unacknowledged", "Messages that consumers hold and have not acknowledged.",
+		func(s series, g *report.Group) { s.knownCount(g.QueueState().Unacknowledged) }},
 
 	{"headway_group_in_per_second", "Offsets produced each second, over the window.",
 		func(s series, g *report.Group) { s.knownNumber(g.InPerSecond) }},

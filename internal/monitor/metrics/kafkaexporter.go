@@ -91,7 +91,7 @@ func writeKafkaExporter(e *exposition, clusters []board.Cluster) {
 			s, r := ofCluster(s, &clusters[i]), clusters[i].Report
 			for j := range r.Groups {
 				// Share groups and queues have no committed offsets to subtract.
-				if g := &r.Groups[j]; g.Kind != report.Share && g.Kind != report.Queue {
+				if g := &r.Groups[j]; g.HasCommits() {
 					visit(s.with("consumergroup", g.Name), exporterGroup{g, r.Inventory})
 				}
 			}

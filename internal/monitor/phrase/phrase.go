@@ -79,7 +79,7 @@ func TimeLag(t report.TimeLag) string {
 // LeavesOut reports whether a group's totals may lack some of its partitions.
 func LeavesOut(g *report.Group) bool {
 	hides := func(p report.Problem) bool { return !p.Doubt }
-	return g.UnmeasuredPartitions > 0 || g.Kind != report.Queue && slices.ContainsFunc(g.Problems, hides)
+	return g.UnmeasuredPartitions > 0 || g.HasPartitions() && slices.ContainsFunc(g.Problems, hides)
 }
 
 // Total marks a group's figure that leaves partitions out.
@@ -136,4 +136,55 @@ func Member(m report.Member) string {
 func Membership(g *report.Group) string {
 	parts := []string{Size(g), kind(g), g.State}
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" || s == Dash }), ", ")
+}
+
+// Title names an entry in a sentence. Queues in two vhosts can share a name.
+func Title(g *report.Group) string {
+	if g.Vhost == "" {
+		return Name(g.Name)
+	}
+	return Name(g.Name) + " in vhost " + Name(g.Vhost)
+}
+
+// Cause words a cause. Its code is the same for a group and a queue.
+func Cause(g *report.Group, cause report.Cause) string {
+	if cause == report.GroupStalled {
+		return NounOf(g).One + " stalled"
+	}
+	return Words(cause)
+}
+
+// Size counts a group's members or a queue's consumers, and is empty if they are unknown.
+func Size(g *report.Group) string {
+	n, known := g.Members.Get()
+	if !known {
+		return ""
+	}
+	return human.Plural(n, NounOf(g).Member)
+}
+
+func kind(g *report.Group) string {
+	switch queueType := g.QueueState().Type; queueType {
+	case "":
+		return string(g.Kind)
+	case "stream":
+		return queueType
+	default:
+		return queueType + " queue"
+	}
+}
+
+// Floor reports whether a queue's time lag is only the time for which its oldest message was watched.
+func Floor(t report.TimeLag) bool {
+	return t.TimeLagMethod == report.Estimate && !t.TimeLagAtMostSeconds.Known() &&
+		t.TimeLagSeconds.Known() && t.TimeLagSeconds == t.TimeLagAtLeastSeconds
+}
+
+// WhyNoRate says why a rate is unknown. Without offsets it takes the broker's counters,
+// and an entry that has a trend has been measured often enough.
+func WhyNoRate(g *report.Group) string {
+	if !g.HasPartitions() && g.GrowthPerSecond.Known() {
+		return "not counted by the broker"
+	}
+	return "too few measurements"
 }

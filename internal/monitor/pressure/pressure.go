@@ -50,7 +50,7 @@ const (
 
 // Reads reports whether the group is known to read the topic.
 func Reads(g *report.Group, topic string) bool {
-	if g.Kind == report.Queue {
+	if !g.HasPartitions() {
 		return g.Name == topic
 	}
 	return slices.ContainsFunc(partitionsOf(g, topic), subscribed) ||
@@ -61,7 +61,7 @@ func Reads(g *report.Group, topic string) bool {
 func Of(g *report.Group, topic string) (Group, error) {
 	out := Group{Name: g.Name}
 	out.LimitSeconds, out.Limit = limitOf(g)
-	if g.Kind == report.Queue {
+	if !g.HasPartitions() {
 		return ofQueue(g, out)
 	}
 	isStuck := stuckOn(g, topic)

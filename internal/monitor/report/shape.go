@@ -13,4 +13,16 @@ func (g *Group) HasDepth() bool { return g.Kind == Queue }
 func (g *Group) HasCommits() bool { return g.HasPartitions() && g.Kind != Share }
 
 // Measurable reports whether the broker can ever tell the entry's backlog. It does not know where a stream's readers are.
-func (g *Group) Measurable() bool { return g.Queue == nil || g.Queue.Type != "stream" }
+func (g *Group) Measurable() bool { return g.QueueState().Type != "stream" }
+
+// HasRetention reports whether what waits is always subject to a setting of retention, so that a missing forecast of loss
+// is a failure to measure. Most queues have no limit.
+func (g *Group) HasRetention() bool { return g.Kind != Queue }
+
+// QueueState is all unknown for an entry that has no depth, and for a stale one, whose state is withdrawn.
+func (g *Group) QueueState() QueueState {
+	if g.Queue == nil {
+		return QueueState{}
+	}
+	return *g.Queue
+}

@@ -71,7 +71,7 @@ func fieldLead(indent int, label string) text {
 
 func (p *Page) figures(g *report.Group, r *report.Report) {
 	field := func(label, value string) { p.field(2, label, plain.of(value)) }
-	if len(g.Partitions) > 0 || (isQueue(g) && g.Backlog.Known()) {
+	if len(g.Partitions) > 0 || (g.HasDepth() && g.Backlog.Known()) {
 		field("Time lag", lateness(g))
 		field("Backlog", backlog(g))
 		if partition, found := worstPartition(g); found && len(g.Partitions) > 1 && g.Status != report.OK {
@@ -85,10 +85,8 @@ func (p *Page) figures(g *report.Group, r *report.Report) {
 	if interval, known := g.CommitIntervalSeconds.Get(); known {
 		members += "; commits every " + forecast(interval)
 	}
-	if !isQueue(g) {
-		field("Group", members)
-	} else if g.Queue != nil {
-		field("Queue", members)
+	if withdrawn := g.HasDepth() && g.Queue == nil; !withdrawn {
+		field(phrase.NounOf(g).Label, members)
 	}
 	field("Replicas", phrase.Scale(g.Scale))
 
@@ -147,10 +145,8 @@ func trend(g *report.Group) string {
 	perSecond, known := g.GrowthPerSecond.Get()
 	var direction string
 	switch {
-	case !known && isQueue(g):
-		direction = dash + " (too few measurements)"
 	case !known:
-		direction = dash + " (too few commits seen)"
+		direction = dash + " (too few " + phrase.NounOf(g).Samples + ")"
 	case perSecond > 0:
 		direction = "growing by " + human.Rate(perSecond)
 	case perSecond < 0:
@@ -174,29 +170,16 @@ func trend(g *report.Group) string {
 }
 
 func dataLoss(g *report.Group) string {
+	noun := phrase.NounOf(g)
 	switch seconds, known := g.DataLossInSeconds.Get(); {
-	case isQueue(g):
-		return queueLoss(g)
 	case known && seconds <= 0:
-		return "possible now: unread records are past their retention"
+		return "possible now: " + noun.LossNow
 	case known:
-		return "in " + human.Seconds(seconds) + " at the earliest"
-	case g.Backlog.Or(0) > 0:
+		return "in " + human.Seconds(seconds) + " at the earliest" + noun.LossBy
+	case g.HasRetention() && g.Backlog.Or(0) > 0:
 		return dash + " (could not be forecast)"
 	default:
 		return ""
-	}
-}
-
-// queueLoss is silent without a forecast, since most queues have no limit.
-func queueLoss(g *report.Group) string {
-	switch seconds, known := g.DataLossInSeconds.Get(); {
-	case !known:
-		return ""
-	case seconds <= 0:
-		return "possible now: the queue has reached its TTL or max-length"
-	default:
-		return "in " + human.Seconds(seconds) + " at the earliest, by TTL or max-length"
 	}
 }
 

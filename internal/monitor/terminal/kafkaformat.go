@@ -15,7 +15,7 @@ var kafkaColumns = []string{"GROUP", "TOPIC", "PARTITION", "CURRENT-OFFSET", "LO
 func (p *Page) KafkaFormat(r *report.Report) {
 	for _, g := range r.Groups {
 		rows := [][]string{kafkaColumns}
-		if isQueue(&g) {
+		if !g.HasPartitions() {
 			rows = append(rows, []string{visible(g.Name), visible(g.Vhost), dash, dash, dash, figure(g.Lag, offset), dash, dash, dash})
 		} else if len(g.Partitions) == 0 {
 			continue

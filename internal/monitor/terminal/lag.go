@@ -30,13 +30,13 @@ func (p *Page) Lag(r *report.Report, allPartitions bool) {
 	partitions, headings := 0, 0
 	for _, g := range groups {
 		partitions += len(g.Partitions)
-		if !isQueue(g) || len(remarksOn(g)) > 0 {
+		if g.HasPartitions() || len(remarksOn(g)) > 0 {
 			headings++
 		}
 	}
 	if !allPartitions && partitions+headingLines*headings > detailLines {
 		p.folded(groups)
-		if phrase.NounFor(r.Groups) != phrase.Queues {
+		if phrase.NounFor(r.Groups).HasPartitions {
 			p.Break()
 			p.hang(nil, faint.of(human.Plural(partitions, "partition")+" folded: name a group, or add --partitions."))
 		}
@@ -125,11 +125,7 @@ func caveatsOn(g *report.Group) []string {
 		caveats = append(caveats, "Totals leave out "+human.Plural(g.UnmeasuredPartitions, "partition")+" that could not be measured.")
 	}
 	if g.Backlog.Or(0) > 0 && !g.TimeLagSeconds.Known() {
-		waiting := "record"
-		if isQueue(g) {
-			waiting = "message"
-		}
-		caveats = append(caveats, "The time lag is unknown: the oldest waiting "+waiting+" could not be dated.")
+		caveats = append(caveats, "The time lag is unknown: the oldest waiting "+phrase.NounOf(g).Item+" could not be dated.")
 	}
 	return caveats
 }

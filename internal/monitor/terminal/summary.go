@@ -23,8 +23,14 @@ func (p *Page) headline(r *report.Report) {
 // summary is one row per group. Queues have a table of their own, and the table
 // with the worst row comes first.
 func (p *Page) summary(groups []*report.Group) {
-	first := slices.DeleteFunc(slices.Clone(groups), func(g *report.Group) bool { return isQueue(g) != isQueue(groups[0]) })
-	second := slices.DeleteFunc(slices.Clone(groups), func(g *report.Group) bool { return isQueue(g) == isQueue(groups[0]) })
+	var first, second []*report.Group
+	for _, g := range groups {
+		if g.HasDepth() == groups[0].HasDepth() {
+			first = append(first, g)
+		} else {
+			second = append(second, g)
+		}
+	}
 	table(p, 0, summaryColumns(first), first)
 	if len(second) > 0 {
 		p.Break()
@@ -33,46 +39,46 @@ func (p *Page) summary(groups []*report.Group) {
 	p.legend(groups)
 }
 
-// summaryColumns are for groups or for queues. A column appears when it has something to say.
+// summaryColumns are for entries of one noun. A column appears when it has something to say.
 func summaryColumns(groups []*report.Group) []groupColumn {
 	anyGroup := func(is func(*report.Group) bool) bool { return slices.ContainsFunc(groups, is) }
-
-	columns := []groupColumn{
-		{title: "GROUP", cell: func(g *report.Group) text { return bold.of(visible(g.Name)) }},
-		{title: "STATUS", cell: status},
-		{title: "TIME LAG", numeric: true, cell: func(g *report.Group) text { return plain.of(total(g, timeLag(g.TimeLag))) }},
-		{title: "LAG", numeric: true, cell: func(g *report.Group) text { return plain.of(total(g, figure(g.Lag, human.Count))) }},
+	number := func(title string, value func(*report.Group) string) groupColumn {
+		return groupColumn{title: title, numeric: true, cell: func(g *report.Group) text { return plain.of(value(g)) }}
 	}
-	members := "MEMBERS"
-	if anyGroup(isQueue) {
-		name, verdict, late := columns[0], columns[1], columns[2]
-		name.title, members = "QUEUE", "CONSUMERS"
-		columns = []groupColumn{
-			name,
-			{title: "VHOST", cell: func(g *report.Group) text { return plain.of(visible(g.Vhost)) }},
-			verdict,
-			late,
-			{title: "READY", numeric: true, cell: func(g *report.Group) text { return plain.of(phrase.Ready(g)) }},
-			{title: "UNACKED", numeric: true, cell: func(g *report.Group) text { return plain.of(phrase.Unacknowledged(g)) }},
-		}
+	optional := func(title string, value func(*report.Group) string) groupColumn {
+		c := number(title, value)
+		c.optional = true
+		return c
+	}
+	noun := phrase.Groups
+	if len(groups) > 0 {
+		noun = phrase.NounOf(groups[0])
+	}
+
+	name := groupColumn{title: strings.ToUpper(noun.Label), cell: func(g *report.Group) text { return bold.of(visible(g.Name)) }}
+	verdict := groupColumn{title: "STATUS", cell: status}
+	late := number("TIME LAG", func(g *report.Group) string { return total(g, timeLag(g.TimeLag)) })
+	var columns []groupColumn
+	if anyGroup((*report.Group).HasDepth) {
+		vhost := groupColumn{title: "VHOST", cell: func(g *report.Group) text { return plain.of(visible(g.Vhost)) }}
+		columns = []groupColumn{name, vhost, verdict, late, number("READY", phrase.Ready), number("UNACKED", phrase.Unacknowledged)}
+	} else {
+		lag := number("LAG", func(g *report.Group) string { return total(g, figure(g.Lag, human.Count)) })
+		columns = []groupColumn{name, verdict, late, lag}
 	}
 	if anyGroup(func(g *report.Group) bool { return g.Backlog != g.Lag }) {
-		columns = append(columns, groupColumn{title: "BACKLOG", numeric: true, cell: func(g *report.Group) text {
-			return plain.of(total(g, figure(g.Backlog, human.Count)))
-		}})
+		columns = append(columns, number("BACKLOG", func(g *report.Group) string { return total(g, figure(g.Backlog, human.Count)) }))
 	}
 	if anyGroup(func(g *report.Group) bool { return g.GrowthPerSecond.Known() }) {
-		columns = append(columns, groupColumn{title: "TREND", numeric: true, optional: true, cell: func(g *report.Group) text {
-			return plain.of(figure(g.GrowthPerSecond, growth))
-		}})
+		columns = append(columns, optional("TREND", func(g *report.Group) string { return figure(g.GrowthPerSecond, growth) }))
 	}
-	columns = append(columns, groupColumn{title: members, numeric: true, optional: true, cell: func(g *report.Group) text {
-		return plain.of(figure(g.Members, func(n int) string { return human.Count(int64(n)) }))
-	}})
+	columns = append(columns, optional(strings.ToUpper(noun.Member+"s"), func(g *report.Group) string {
+		return figure(g.Members, func(n int) string { return human.Count(int64(n)) })
+	}))
 	if anyGroup(func(g *report.Group) bool { return g.InPerSecond.Known() }) {
 		columns = append(columns,
-			groupColumn{title: "IN", numeric: true, optional: true, cell: func(g *report.Group) text { return plain.of(figure(g.InPerSecond, human.Rate)) }},
-			groupColumn{title: "OUT", numeric: true, optional: true, cell: func(g *report.Group) text { return plain.of(figure(g.OutPerSecond, human.Rate)) }},
+			optional("IN", func(g *report.Group) string { return figure(g.InPerSecond, human.Rate) }),
+			optional("OUT", func(g *report.Group) string { return figure(g.OutPerSecond, human.Rate) }),
 		)
 	}
 	return append(columns, groupColumn{title: "WHY", cell: why})

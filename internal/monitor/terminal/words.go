@@ -76,8 +76,6 @@ func why(g *report.Group) text {
 	return plain.of(cause)
 }
 
-func isQueue(g *report.Group) bool { return g.Kind == report.Queue }
-
 func pointers(groups []report.Group) []*report.Group {
 	all := make([]*report.Group, len(groups))
 	for i := range groups {

@@ -87,7 +87,7 @@ func (s *site) group(w http.ResponseWriter, r *http.Request) {
 	var over period
 	over, page.Ranges = choosePeriod(at, time.Now())
 	past := s.board.History(g.ID(), over.from())
-	page.Chart = newChart(newTimeline(over.fitted(past), past.Points, cluster), past.Events, g.ObjectiveSeconds, unitOf(g))
+	page.Chart = newChart(newTimeline(over.fitted(past), past.Points, cluster), past.Events, g.ObjectiveSeconds, phrase.NounOf(g).Unit)
 	for _, e := range slices.Backward(past.Events) {
 		page.Events = append(page.Events, event{Event: e, Tone: eventTone(e.Kind)})
 	}
@@ -99,13 +99,6 @@ func (s *site) group(w http.ResponseWriter, r *http.Request) {
 		page.Partitions = append(page.Partitions, rowOf(&partitions[i], g.ObjectiveSeconds))
 	}
 	render(w, http.StatusOK, "group.html", page)
-}
-
-func unitOf(g *report.Group) string {
-	if g.Kind == report.Queue {
-		return "Messages"
-	}
-	return "Offsets"
 }
 
 func about(g *report.Group) string {
@@ -150,15 +143,13 @@ func stats(g *report.Group, s summary) []stat {
 
 	loss := stat{"Data loss in", phrase.Dash, "could not be forecast"}
 	switch seconds, known := g.DataLossInSeconds.Get(); {
-	case known && seconds <= 0 && g.Kind == report.Queue:
-		loss.Value, loss.Remark = "now", "its TTL or max-length is reached"
 	case known && seconds <= 0:
-		loss.Value, loss.Remark = "now", "unread records are past retention"
+		loss.Value, loss.Remark = "now", phrase.NounOf(g).LossNowBrief
 	case known:
 		loss.Value, loss.Remark = human.Seconds(seconds), "at the earliest, if it stopped"
 	case g.Backlog.Or(1) == 0 && g.UnmeasuredPartitions == 0:
 		loss.Remark = "nothing is waiting"
-	case g.Kind == report.Queue && g.Backlog.Known():
+	case !g.HasRetention() && g.Backlog.Known():
 		loss.Remark = "no limit to forecast from"
 	}
 	return []stat{lag, {"Backlog", s.Backlog, backlogRemark(g)}, {"Input", s.In, window}, {"Output", s.Out, window}, catchUp, loss}

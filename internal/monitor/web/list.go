@@ -150,7 +150,7 @@ func headlineOf(r *report.Report, clusters []board.Cluster) headline {
 	case recovering > 0:
 		return headline{Tone: mending, Heading: count(recovering) + " of " + all + agree(recovering, " is", " are") + " catching up"}
 	default:
-		return headline{Tone: good, Heading: "Every " + strings.Replace(noun.One, " or ", " and ", 1) + " is keeping up"}
+		return headline{Tone: good, Heading: "Every " + noun.Every + " is keeping up"}
 	}
 }
 

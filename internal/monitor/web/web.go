@@ -92,9 +92,6 @@ type frame struct {
 	Noun phrase.Noun
 }
 
-// OnlyQueues says that the page has no use for Kafka's words.
-func (f frame) OnlyQueues() bool { return f.Noun == phrase.Queues }
-
 func (s *site) frame(title string, noun phrase.Noun, clusters ...board.Cluster) frame {
 	const fastest, slowest = time.Second, 5 * time.Second
 	f := frame{Title: title, Noun: noun, Version: s.version, Edition: s.edition}
