@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/kafkaconn/acl"
 	"github.com/headway/headway/internal/monitor/observe/kafka"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
@@ -22,7 +23,7 @@ const plaintext = "PLAINTEXT"
 var (
 	describeGroup = right{"Describe", kmsg.ACLOperationDescribe, group, "DescribeGroup", true, "members and commits are unknown"}
 	describeTopic = right{"Describe", kmsg.ACLOperationDescribe, topic, "DescribeTopic", true, "lag cannot be measured there"}
-	seeDisks      = right{"Describe", kmsg.ACLOperationDescribe, cluster, "DescribeCluster", false, "disk space and record sizes are unknown, so a full disk is not forecast"}
+	seeDisks      = right{"Describe", kmsg.ACLOperationDescribe, wholeCluster, "DescribeCluster", false, "disk space and record sizes are unknown, so a full disk is not forecast"}
 	seeRetention  = right{
 		"DescribeConfigs", kmsg.ACLOperationDescribeConfigs, topic, "DescribeTopicDynamicConfiguration", false,
 		"retention and compaction are unknown, so loss of data is not forecast",
@@ -40,17 +41,11 @@ type Kafka struct {
 	Protocol, Mechanism, Principal string
 }
 
-func (k Kafka) open() (*kafka.Observer, []Result) {
-	config := k.Config
-	config.DescribeOnly, config.RecallPast, config.MaxProbes = true, false, 1
-	observer, err := kafka.New(config)
-	if err != nil {
-		return nil, []Result{failure(Connection, report.Problem{Message: names.Escape(err.Error())})}
-	}
-	return observer, nil
+func setUpFailure(err error) []Result {
+	return []Result{failure(Connection, report.Problem{Message: names.Escape(err.Error())})}
 }
 
-func (k Kafka) connection(access *kafka.Access) (results []Result) {
+func (k Kafka) connection(access *acl.Access) (results []Result) {
 	how := k.Protocol
 	if k.Mechanism != "" {
 		how += " with " + k.Mechanism
@@ -68,14 +63,18 @@ func (k Kafka) connection(access *kafka.Access) (results []Result) {
 
 // Monitor checks what lag, explain and serve need, by taking a look as they do.
 func (k Kafka) Monitor(ctx context.Context) []Result {
-	observer, failed := k.open()
-	if failed != nil {
-		return failed
+	config := k.Config
+	config.DescribeOnly = true
+	config.RecallPast = false
+	config.MaxProbes = 1
+	observer, err := kafka.New(config)
+	if err != nil {
+		return setUpFailure(err)
 	}
 	defer observer.Close()
 	snap := observer.Observe(ctx)
 	groups, topics := k.inUse(snap)
-	access, problem := observer.Access(ctx, withSamples(groups, k.Config.GroupScope), withSamples(topics, k.Config.TopicScope))
+	access, problem := acl.Probe(ctx, observer.Cluster(), withSamples(groups, k.Config.GroupScope), withSamples(topics, k.Config.TopicScope))
 	if problem != nil {
 		return []Result{failure(Connection, *problem)}
 	}
@@ -84,7 +83,7 @@ func (k Kafka) Monitor(ctx context.Context) []Result {
 		k.connection(access),
 		k.judge(describeGroup, groups, access.Groups), k.hiddenGroups(snap, access),
 		k.judge(describeTopic, topics, access.Topics), k.hiddenTopics(snap, access, observer.CommitsMayBeHidden()),
-		k.judge(seeDisks, []string{cluster}, map[string]kafka.Rights{cluster: access.Cluster}),
+		k.judge(seeDisks, []string{wholeCluster}, map[string]acl.Rights{wholeCluster: access.Cluster}),
 		k.judge(seeRetention, topics, access.Topics),
 	)
 	if !k.Config.DescribeOnly {
@@ -112,20 +111,18 @@ func (k Kafka) inUse(snap *snapshot.Snapshot) (groups, topics []string) {
 	return slices.Compact(groups), slices.Sorted(maps.Keys(read))
 }
 
-func describes(rights kafka.Rights) bool { return rights.Allow(kmsg.ACLOperationDescribe).Or(false) }
-
-func withSamples(inUse []string, scope kafka.Scope) []string {
+func withSamples(inUse []string, scope acl.Scope) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(inUse, scope.Samples()))))
 }
 
-func (k Kafka) hiddenGroups(snap *snapshot.Snapshot, access *kafka.Access) []Result {
+func (k Kafka) hiddenGroups(snap *snapshot.Snapshot, access *acl.Access) []Result {
 	denied := k.Config.GroupScope.Denied(access.Groups)
 	switch {
 	case len(k.Config.Groups) > 0 || denied == nil:
 		return nil
-	case describes(access.Cluster) && len(snap.Groups) > 0:
+	case access.Cluster.MayDescribe() && len(snap.Groups) > 0:
 		return nil // The list is whole, and each group in it has been judged.
-	case describes(access.Cluster):
+	case access.Cluster.MayDescribe():
 		return k.mendScope(describeGroup, denied, Degraded, "There is none to watch now, but a new one may be denied.")
 	case len(snap.Groups) == 0:
 		return k.mendScope(describeGroup, denied, Failed, "No group is visible, and the brokers hide those that lack Describe.")
@@ -136,18 +133,18 @@ func (k Kafka) hiddenGroups(snap *snapshot.Snapshot, access *kafka.Access) []Res
 }
 
 // mendScope returns the way to grant a right on a part of the groups or topics.
-func (k Kafka) mendScope(r right, denied *kafka.Scope, status Status, consequence string) (results []Result) {
-	message := func(part kafka.Scope) string {
+func (k Kafka) mendScope(r right, denied *acl.Scope, status Status, consequence string) (results []Result) {
+	message := func(part acl.Scope) string {
 		return fmt.Sprintf("No %s on %s. %s", r.name, names.Escape(part.Words(r.resource)), consequence)
 	}
 	if denied.Everything() || len(denied.Prefixes) > mostNamed {
 		return []Result{k.mend(r, nil, status, message(*denied))}
 	}
 	if len(denied.Names) > 0 {
-		results = append(results, k.mend(r, denied.Names, status, message(kafka.Scope{Names: denied.Names})))
+		results = append(results, k.mend(r, denied.Names, status, message(acl.Scope{Names: denied.Names})))
 	}
 	if len(denied.Prefixes) > 0 {
-		result := k.mend(r, denied.Prefixes, status, message(kafka.Scope{Prefixes: denied.Prefixes}))
+		result := k.mend(r, denied.Prefixes, status, message(acl.Scope{Prefixes: denied.Prefixes}))
 		if result.Command != nil {
 			result.Command = append(result.Command, "--resource-pattern-type prefixed")
 		}
@@ -156,7 +153,7 @@ func (k Kafka) mendScope(r right, denied *kafka.Scope, status Status, consequenc
 	return results
 }
 
-func (k Kafka) hiddenTopics(snap *snapshot.Snapshot, access *kafka.Access, hidingNow bool) []Result {
+func (k Kafka) hiddenTopics(snap *snapshot.Snapshot, access *acl.Access, hidingNow bool) []Result {
 	denied := k.Config.TopicScope.Denied(access.Topics)
 	if denied == nil {
 		return nil
@@ -164,12 +161,12 @@ func (k Kafka) hiddenTopics(snap *snapshot.Snapshot, access *kafka.Access, hidin
 	var bare []string
 	for _, name := range k.Config.Groups {
 		// A stopped group whose topics are all hidden can pass for one that does not exist.
-		if describes(access.Groups[name]) && !slices.ContainsFunc(snap.Groups, func(g snapshot.Group) bool { return g.Name == name }) {
+		if access.Groups[name].MayDescribe() && !slices.ContainsFunc(snap.Groups, func(g snapshot.Group) bool { return g.Name == name }) {
 			bare = append(bare, name)
 		}
 	}
 	for _, g := range snap.Groups {
-		if len(g.Positions) == 0 && describes(access.Groups[g.Name]) {
+		if len(g.Positions) == 0 && access.Groups[g.Name].MayDescribe() {
 			bare = append(bare, g.Name)
 		}
 	}
@@ -188,7 +185,7 @@ func (k Kafka) hiddenTopics(snap *snapshot.Snapshot, access *kafka.Access, hidin
 }
 
 // measurement gives what went wrong in a look, besides that which the other results explain.
-func measurement(snap *snapshot.Snapshot, access *kafka.Access, permitted bool) (results []Result) {
+func measurement(snap *snapshot.Snapshot, access *acl.Access, permitted bool) (results []Result) {
 	problems := slices.Clone(snap.Problems)
 	var limits []string
 	for _, g := range snap.Groups {

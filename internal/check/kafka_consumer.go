@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headway/headway/internal/deadletter"
+	"github.com/headway/headway/internal/kafkaconn/acl"
+	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/names"
 )
@@ -29,13 +31,13 @@ var (
 // Consumer checks the rights of one that reads some topics as a group, and moves
 // dead letters and shed records to others. Names are raw.
 func (k Kafka) Consumer(ctx context.Context, name string, reads, writes []string) []Result {
-	observer, failed := k.open()
-	if failed != nil {
-		return failed
+	client, err := cluster.New(k.Config.Brokers, k.Config.ClientOptions)
+	if err != nil {
+		return setUpFailure(err)
 	}
-	defer observer.Close()
+	defer client.Close()
 	topics := slices.Compact(slices.Sorted(slices.Values(slices.Concat(reads, writes))))
-	access, problem := observer.Access(ctx, []string{name}, topics)
+	access, problem := acl.Probe(ctx, client, []string{name}, topics)
 	if problem != nil {
 		return []Result{failure(Connection, *problem)}
 	}

@@ -7,15 +7,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headway/headway/internal/monitor/observe/kafka"
+	"github.com/headway/headway/internal/kafkaconn/acl"
 	"github.com/headway/headway/internal/names"
 )
 
 // The kinds of resource, as kafka-acls.sh names them.
 const (
-	cluster = "cluster"
-	group   = "group"
-	topic   = "topic"
+	wholeCluster = "cluster"
+	group        = "group"
+	topic        = "topic"
 )
 
 // A right is an operation on a kind of resource.
@@ -32,7 +32,7 @@ type right struct {
 
 // judge sorts resources, by raw name, into those with the right, without it and
 // untold, and gives a result for each sort that there is.
-func (k Kafka) judge(r right, resources []string, rights map[string]kafka.Rights) (results []Result) {
+func (k Kafka) judge(r right, resources []string, rights map[string]acl.Rights) (results []Result) {
 	var allowed, denied, untold []string
 	for _, name := range resources {
 		switch allows, known := rights[name].Allow(r.operation).Get(); {
@@ -45,7 +45,7 @@ func (k Kafka) judge(r right, resources []string, rights map[string]kafka.Rights
 		}
 	}
 	on := func(resources []string) string {
-		if r.resource == cluster {
+		if r.resource == wholeCluster {
 			return r.name + " on the cluster"
 		}
 		return r.name + " on " + some(r.resource, resources)
@@ -77,7 +77,7 @@ func (k Kafka) mend(r right, resources []string, status Status, message string) 
 		return result
 	}
 	result.Fix = "To grant it, as an administrator:"
-	if r.resource != cluster && (len(resources) == 0 || len(resources) > mostNamed) {
+	if r.resource != wholeCluster && (len(resources) == 0 || len(resources) > mostNamed) {
 		resources, result.Fix = []string{"*"}, fmt.Sprintf("To grant it on every %s, as an administrator:", r.resource)
 	}
 	if k.Principal == "" {
@@ -86,7 +86,7 @@ func (k Kafka) mend(r right, resources []string, status Status, message string) 
 
 	result.Command = k.asAdministrator("kafka-acls.sh")
 	result.Command = append(result.Command, "--add", option("allow-principal", cmp.Or(k.Principal, "User:NAME")), option("operation", r.name))
-	if r.resource == cluster {
+	if r.resource == wholeCluster {
 		result.Command = append(result.Command, "--cluster")
 		return result
 	}

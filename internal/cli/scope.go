@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"regexp/syntax"
 
-	"github.com/headway/headway/internal/monitor/observe/kafka"
+	"github.com/headway/headway/internal/kafkaconn/acl"
 )
 
 // mostStems bounds how far one pattern is spelt out.
@@ -21,7 +21,7 @@ type stem struct {
 
 // scope bounds the names that the filter can want, so that the observer can ask
 // whether the principal may describe them all.
-func (f *filter) scope() (scope kafka.Scope) {
+func (f *filter) scope() (scope acl.Scope) {
 	for _, p := range f.include {
 		stems := []stem{{p.literal, true}}
 		if !plainName.MatchString(p.typed) {

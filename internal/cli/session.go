@@ -118,7 +118,7 @@ func (s *session) round(ctx context.Context) *report.Report {
 func (s *session) peek(ctx context.Context, r *report.Report) {
 	for _, observer := range s.observers {
 		if records, isKafka := observer.Observer.(*kafka.Observer); isKafka {
-			records.Peek(ctx, r)
+			monitor.AddPeeks(ctx, r, records)
 		}
 	}
 }

@@ -64,7 +64,7 @@ func look(ctx context.Context, t *testing.T, config kafka.Config) *report.Report
 		time.Sleep(time.Second)
 		r = watcher.Round(ctx)
 	}
-	observer.Peek(ctx, r)
+	monitor.AddPeeks(ctx, r, observer)
 	return r
 }
 

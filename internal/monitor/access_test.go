@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headway/headway/internal/monitor"
 	"github.com/headway/headway/internal/monitor/assess"
 	"github.com/headway/headway/internal/monitor/observe/kafka"
 	"github.com/headway/headway/internal/monitor/report"
@@ -53,7 +54,7 @@ func (w *watcher) peek(group string, cause report.Cause) *report.Peek {
 	r := w.round()
 	g := groupIn(w.t, r, group)
 	g.Findings = []report.Finding{{Cause: cause}}
-	w.observer.Peek(w.t.Context(), r)
+	monitor.AddPeeks(w.t.Context(), r, w.observer)
 	return g.Findings[0].Peek
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/headway/headway/internal/kafkaconn/acl"
 	"github.com/headway/headway/internal/monitor/assess"
 	"github.com/headway/headway/internal/monitor/observe/kafka"
 	"github.com/headway/headway/internal/monitor/report"
@@ -47,7 +48,7 @@ func TestRealWhatIsHiddenIsNeverHealthy(t *testing.T) {
 	c.Commit(t, "shop-mixed", open, offsets{0: 0})
 	c.Commit(t, "shop-mixed", secret, offsets{0: 0})
 	c.Commit(t, "hr-sync", secret, offsets{0: 0})
-	scoped := func(t *testing.T, groups, topics kafka.Scope) *watcher {
+	scoped := func(t *testing.T, groups, topics acl.Scope) *watcher {
 		return watchWith(t, kafka.Config{Brokers: c.Addrs(), GroupScope: groups, TopicScope: topics}, assess.Settings{})
 	}
 
@@ -61,11 +62,11 @@ func TestRealWhatIsHiddenIsNeverHealthy(t *testing.T) {
 		wantDenied(t, groupIn(t, r, "shop-mixed"), "every topic")
 
 		equal(t, "partial with a named group", watch(t, c, "shop-mixed").round().Partial, false)
-		r = scoped(t, kafka.Scope{Prefixes: []string{"shop-"}}, kafka.Scope{Names: []string{open}}).round()
+		r = scoped(t, acl.Scope{Prefixes: []string{"shop-"}}, acl.Scope{Names: []string{open}}).round()
 		wantWhole(t, r, 1)
 		equal(t, "status with named topics", r.Groups[0].Status, report.OK)
 
-		r = scoped(t, kafka.Scope{Names: []string{"shop-mixed", "hr-sync"}}, kafka.Scope{Names: []string{open, secret}}).round()
+		r = scoped(t, acl.Scope{Names: []string{"shop-mixed", "hr-sync"}}, acl.Scope{Names: []string{open, secret}}).round()
 		wantProblem(t, r.Problems, report.Denied, "ACL on group hr-sync.")
 		wantDenied(t, groupIn(t, r, "shop-mixed"), "ACL on topic "+secret+".")
 

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
-	"github.com/headway/headway/internal/monitor/observe/kafka"
+	"github.com/headway/headway/internal/kafkaconn/acl"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/testkit/kafkatest"
 )
@@ -81,11 +81,11 @@ func TestALastingDenialIsTriedEverMoreRarely(t *testing.T) {
 	var tries atomic.Int32
 	var granted atomic.Bool
 	control(c, func(request *kmsg.DescribeGroupsRequest) kmsg.Response {
-		if !slices.Contains(request.Groups, kafka.AnyName) || granted.Load() {
+		if !slices.Contains(request.Groups, acl.AnyName) || granted.Load() {
 			return nil
 		}
 		tries.Add(1)
-		denied := kmsg.DescribeGroupsResponseGroup{Group: kafka.AnyName, ErrorCode: kerr.GroupAuthorizationFailed.Code}
+		denied := kmsg.DescribeGroupsResponseGroup{Group: acl.AnyName, ErrorCode: kerr.GroupAuthorizationFailed.Code}
 		return &kmsg.DescribeGroupsResponse{Version: request.Version, Groups: []kmsg.DescribeGroupsResponseGroup{denied}}
 	})
 	w := watch(t, c)

@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/commitnote"
+	"github.com/headway/headway/internal/kafkaconn/acl"
 	"github.com/headway/headway/internal/monitor/observe/kafka"
 	"github.com/headway/headway/internal/monitor/snapshot"
 	"github.com/headway/headway/internal/names"
@@ -31,7 +30,7 @@ func findReaders(ctx context.Context, cluster kafka.Config, topics []string) (re
 		Brokers: cluster.Brokers, ClientOptions: cluster.ClientOptions, DescribeOnly: true, MaxProbes: 1,
 		WantGroup:  func(group string) bool { return !strings.HasPrefix(group, GroupPrefix) },
 		WantTopic:  func(topic string) bool { return slices.Contains(topics, topic) },
-		TopicScope: kafka.Scope{Names: topics},
+		TopicScope: acl.Scope{Names: topics},
 	})
 	if err != nil {
 		return readers{}, err
@@ -74,12 +73,11 @@ func (r readers) of(topic string) []string { return slices.Sorted(maps.Keys(r.by
 
 // hiddenFrom says why the brokers may leave groups out in silence, or is empty.
 func hiddenFrom(ctx context.Context, observer *kafka.Observer) string {
-	access, problem := observer.Access(ctx, []string{kafka.AnyName}, nil)
+	access, problem := acl.Probe(ctx, observer.Cluster(), []string{acl.AnyName}, nil)
 	if problem != nil {
 		return problem.Message
 	}
-	describes := func(r kafka.Rights) bool { return r.Allow(kmsg.ACLOperationDescribe).Or(false) }
-	if !describes(access.Groups[kafka.AnyName]) && !describes(access.Cluster) {
+	if !access.Groups[acl.AnyName].MayDescribe() && !access.Cluster.MayDescribe() {
 		return "Without Describe on every group, the brokers hide them."
 	}
 	return ""

@@ -12,22 +12,24 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/leaderepoch"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
 // readCommits reads where the described groups stand: on every topic, or else on those that have vanished.
-func readCommits(ctx context.Context, b *broker, groups []*group) {
-	consumers := filter(groups, func(g *group) bool { return g.Problem == nil && g.Kind != report.Share })
+func readCommits(ctx context.Context, b *cluster.Broker, groups []*group) {
+	consumers := lists.Filter(groups, func(g *group) bool { return g.Problem == nil && g.Kind != report.Share })
 	batchOrEach(consumers, func(groups []*group) bool { return fetchOffsets(ctx, b, groups) })
-	if shares := filter(groups, func(g *group) bool { return g.Problem == nil && g.Kind == report.Share }); len(shares) > 0 {
+	if shares := lists.Filter(groups, func(g *group) bool { return g.Problem == nil && g.Kind == report.Share }); len(shares) > 0 {
 		fetchShareOffsets(ctx, b, shares)
 	}
 }
 
-func fetchOffsets(ctx context.Context, b *broker, groups []*group) (batched bool) {
+func fetchOffsets(ctx context.Context, b *cluster.Broker, groups []*group) (batched bool) {
 	const firstVersionForAllTopics, firstBatchVersion, lastVersionWithNames = 2, 8, 9
 	type answer = kmsg.OffsetFetchResponseGroup
 	request := kmsg.NewPtrOffsetFetchRequest()
@@ -43,7 +45,7 @@ func fetchOffsets(ctx context.Context, b *broker, groups []*group) (batched bool
 	for _, t := range groups[0].vanished {
 		request.Topics = append(request.Topics, kmsg.OffsetFetchRequestTopic{Topic: t.topic, Partitions: t.partitions})
 	}
-	response, err := ask[*kmsg.OffsetFetchResponse](ctx, b.core(), upTo{request, lastVersionWithNames})
+	response, err := cluster.Ask[*kmsg.OffsetFetchResponse](ctx, b.Core(), cluster.UpTo(request, lastVersionWithNames))
 	if err == nil && response.Version < firstVersionForAllTopics { // Its empty answer would pass for "no commits".
 		err = kerr.UnsupportedVersion
 	}
@@ -110,7 +112,7 @@ func asBatchEntry(name string, response *kmsg.OffsetFetchResponse) kmsg.OffsetFe
 	return entry
 }
 
-func fetchShareOffsets(ctx context.Context, b *broker, groups []*group) {
+func fetchShareOffsets(ctx context.Context, b *cluster.Broker, groups []*group) {
 	const firstVersionWithLag = 1
 	type answer = kmsg.DescribeShareGroupOffsetsResponseGroup
 	request := kmsg.NewPtrDescribeShareGroupOffsetsRequest()
@@ -121,7 +123,7 @@ func fetchShareOffsets(ctx context.Context, b *broker, groups []*group) {
 		}
 		request.Groups = append(request.Groups, entry)
 	}
-	response, err := ask[*kmsg.DescribeShareGroupOffsetsResponse](ctx, b.core(), request)
+	response, err := cluster.Ask[*kmsg.DescribeShareGroupOffsetsResponse](ctx, b.Core(), request)
 	if err != nil {
 		failAll(groups, b, err)
 		return
@@ -150,7 +152,7 @@ func (g *group) addPosition(topic string, partition int32, offset int64, code in
 		g.Gaps = addProblem(g.Gaps, denied("Describe", "topic", topic))
 	case code != 0:
 		position.Unread = true
-		g.Gaps = addProblem(g.Gaps, failed("the commits on topic "+topic, kerr.ErrorForCode(code)))
+		g.Gaps = addProblem(g.Gaps, cluster.ReadProblem("the commits on topic "+topic, kerr.ErrorForCode(code)))
 	case offset < 0:
 		return nil
 	default:
@@ -199,7 +201,7 @@ func (g *group) settlePositions(wantTopic func(string) bool) {
 		kept = append(kept, positions...)
 	}
 	g.Positions = kept
-	g.Subscribed = filter(slices.Sorted(maps.Keys(g.subscribed)), func(topic string) bool { return topic != "" && wantTopic(topic) })
+	g.Subscribed = lists.Filter(slices.Sorted(maps.Keys(g.subscribed)), func(topic string) bool { return topic != "" && wantTopic(topic) })
 }
 
 func comparePositions(a, b snapshot.Position) int {

@@ -3,6 +3,7 @@ package kafka
 import (
 	"time"
 
+	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
@@ -49,7 +50,7 @@ type dating struct {
 // transaction marker comes soon after a record, and may be long before the next.
 type neighbours struct {
 	// follower is the first record that is noticeably later, in a log that ended at end.
-	follower record
+	follower cluster.Record
 	end      int64
 	// preceded is whether a record comes shortly before.
 	preceded maybe.Value[bool]
@@ -63,7 +64,7 @@ type scan struct {
 	// that was seen inside an open transaction, or not at all.
 	next, settled int64
 	// first is the first record that the consumers would be given.
-	first record
+	first cluster.Record
 	// estimated says that first has the time at which its batch begins, because the batch
 	// was too large to decompress. The batch's latest record is spread milliseconds later.
 	estimated bool
@@ -93,7 +94,7 @@ func (d *dating) skipping() bool { return d.scan.next > d.offset() && d.scan.fir
 
 // searchMayRefine reports whether fetching has found the very record that a search would date, but not its time.
 func (d *dating) searchMayRefine() bool {
-	return d.scan.estimated && d.scan.spread > 0 && d.scan.first.offset == d.offset()
+	return d.scan.estimated && d.scan.spread > 0 && d.scan.first.Offset == d.offset()
 }
 
 func (d *dating) needsSearch(p *partition, now int64, mayRead bool) bool {
@@ -116,14 +117,14 @@ func (d *dating) needsSearch(p *partition, now int64, mayRead bool) bool {
 // quietAfter returns the milliseconds from the offset to the very next one, if
 // that is long enough to matter, and otherwise 0.
 func (d *dating) quietAfter(now int64) int64 {
-	next, at := d.neighbours.follower, d.search.below.millis
+	next, at := d.neighbours.follower, d.search.below.Millis
 	if !d.search.landed() {
 		next = d.search.above
 	}
-	if d.offset() == 0 || next.offset != d.offset()+1 || next.millis-at <= 2*tolerance(now-at) {
+	if d.offset() == 0 || next.Offset != d.offset()+1 || next.Millis-at <= 2*tolerance(now-at) {
 		return 0
 	}
-	return next.millis - at
+	return next.Millis - at
 }
 
 // needsCount reports whether the range up to the last stable offset may hold
@@ -150,17 +151,17 @@ func (d *dating) needsFetch(p *partition, now int64) bool {
 		return d.search.done(now) || d.search.steps >= stepsBeforeFetch
 	case d.scan.skipAborted || d.offset() < p.Stable && p.Stable < p.End && d.firstRound < d.lastRound:
 		return true // Any number of records may be aborted, and only a fetch shows that.
-	case d.neighbours.follower.offset == p.End-1 || d.firstRound < d.lastRound && p.memory.logs[p.number].idle:
+	case d.neighbours.follower.Offset == p.End-1 || d.firstRound < d.lastRound && p.memory.logs[p.Number].idle:
 		return true // One burst and a last offset, or a backlog that stands on a quiet log, may be an aborted transaction.
 	default: // Many offsets that follow closely cannot all be markers.
-		return d.neighbours.end > 0 && d.neighbours.follower.offset-d.offset() <= shortTail
+		return d.neighbours.end > 0 && d.neighbours.follower.Offset-d.offset() <= shortTail
 	}
 }
 
 // question returns the next time to ask the broker about.
 func (d *dating) question(p *partition, now int64, newest bool) int64 {
 	const shortly = 10 // A tenth of the quiet that follows.
-	switch at := d.search.below.millis; {
+	switch at := d.search.below.Millis; {
 	case !d.search.landed() && d.search.done(now) && d.search.limit != unbounded:
 		return d.search.limit + 1
 	case !d.search.landed():
@@ -173,11 +174,11 @@ func (d *dating) question(p *partition, now int64, newest bool) int64 {
 }
 
 // meetNeighbour takes in the reply to a question that follows a landing.
-func (d *dating) meetNeighbour(found record, end int64) {
+func (d *dating) meetNeighbour(found cluster.Record, end int64) {
 	switch n := &d.neighbours; {
 	case n.follower != noRecord:
-		n.preceded = maybe.Of(found.offset < d.offset())
-	case found.offset < 0:
+		n.preceded = maybe.Of(found.Offset < d.offset())
+	case found.Offset < 0:
 		n.end = end
 	default:
 		n.follower, n.end = found, end
@@ -195,10 +196,10 @@ func (d *dating) fill(position *snapshot.Position, log *snapshot.Log, now int64,
 	case s.estimated:
 		position.Oldest = d.estimate(log.End, compacted)
 	case s.first != noRecord:
-		hidden := s.first.millis >= 0 && s.first.millis < d.search.below.millis-skewMillis
+		hidden := s.first.Millis >= 0 && s.first.Millis < d.search.below.Millis-skewMillis
 		position.Oldest = snapshot.Stamp{Method: report.Fetch, Unordered: s.unordered || d.search.unordered || hidden}
-		if s.first.millis >= 0 {
-			position.Oldest.At, position.Oldest.Error = time.UnixMilli(s.first.millis), maybe.Of(time.Duration(0))
+		if s.first.Millis >= 0 {
+			position.Oldest.At, position.Oldest.Error = time.UnixMilli(s.first.Millis), maybe.Of(time.Duration(0))
 		}
 	case !d.skipping():
 		stamp := d.search.stamp(log.End, compacted)
@@ -217,10 +218,10 @@ func (d *dating) estimate(end int64, compacted bool) snapshot.Stamp {
 	s := &d.scan
 	spread := time.Duration(max(s.spread, 1)) * time.Millisecond // Never 0, which means proven.
 	searched := d.search.stamp(end, compacted)
-	if s.first.millis < 0 || d.searchMayRefine() && searched.Error.Or(spread) < spread {
+	if s.first.Millis < 0 || d.searchMayRefine() && searched.Error.Or(spread) < spread {
 		return searched
 	}
 	return snapshot.Stamp{
-		At: time.UnixMilli(s.first.millis), Error: maybe.Of(spread), Method: report.Fetch, Unordered: s.unordered || d.search.unordered,
+		At: time.UnixMilli(s.first.Millis), Error: maybe.Of(spread), Method: report.Fetch, Unordered: s.unordered || d.search.unordered,
 	}
 }

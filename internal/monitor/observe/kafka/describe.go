@@ -8,6 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headway/headway/internal/kafkaconn/cluster"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
@@ -26,7 +28,7 @@ var rebalancingStates = []string{"PreparingRebalance", "CompletingRebalance", "A
 // the other kinds, a live group looks dead.
 type describer struct {
 	kind     report.Kind
-	describe func(context.Context, *link, []*group) error
+	describe func(context.Context, *cluster.Conn, []*group) error
 }
 
 var describers = []describer{
@@ -37,16 +39,16 @@ var describers = []describer{
 }
 
 // describe reads the state and members of groups that b coordinates.
-func describe(ctx context.Context, b *broker, groups []*group) {
+func describe(ctx context.Context, b *cluster.Broker, groups []*group) {
 	for _, g := range groups {
 		if !slices.ContainsFunc(describers, func(d describer) bool { return d.kind == g.Kind }) {
-			g.Problem = newProblem(report.Unsupported, "Upgrade Headway, or leave the group out with a filter.",
+			g.Problem = cluster.NewProblem(report.Unsupported, "Upgrade Headway, or leave the group out with a filter.",
 				"group %s is of type %s, which Headway cannot measure", g.Name, g.Kind)
 		}
 	}
 	for _, d := range describers {
-		if batch := filter(groups, func(g *group) bool { return g.Kind == d.kind }); len(batch) > 0 {
-			if err := d.describe(ctx, b.core(), batch); err != nil {
+		if batch := lists.Filter(groups, func(g *group) bool { return g.Kind == d.kind }); len(batch) > 0 {
+			if err := d.describe(ctx, b.Core(), batch); err != nil {
 				failAll(batch, b, err)
 			}
 		}
@@ -67,8 +69,8 @@ func describe(ctx context.Context, b *broker, groups []*group) {
 
 // adoptAbsent tries this kind on groups that the call of their supposed kind
 // does not know: they were not listed, or have migrated since.
-func (d describer) adoptAbsent(ctx context.Context, b *broker, groups []*group) {
-	absent := filter(groups, func(g *group) bool { return g.absent && g.Kind != d.kind })
+func (d describer) adoptAbsent(ctx context.Context, b *cluster.Broker, groups []*group) {
+	absent := lists.Filter(groups, func(g *group) bool { return g.absent && g.Kind != d.kind })
 	if len(absent) == 0 {
 		return
 	}
@@ -76,11 +78,11 @@ func (d describer) adoptAbsent(ctx context.Context, b *broker, groups []*group) 
 	for i, g := range absent {
 		trials[i] = &group{Group: snapshot.Group{Name: g.Name, Kind: d.kind}, named: g.named, coordinator: b}
 	}
-	if d.describe(ctx, b.core(), trials) != nil {
-		return // The API is missing, or the link has failed and reading the commits will say so.
+	if d.describe(ctx, b.Core(), trials) != nil {
+		return // The API is missing, or the connection has failed and reading the commits will say so.
 	}
 	for i, trial := range trials {
-		if !trial.absent && !unsupported(trial.err) {
+		if !trial.absent && !cluster.Unsupported(trial.err) {
 			*absent[i] = *trial
 		}
 	}
@@ -115,11 +117,11 @@ func (g *group) assign(a assignment) {
 	g.subscribe(a.topic)
 }
 
-func describeClassic(ctx context.Context, l *link, groups []*group) error {
+func describeClassic(ctx context.Context, conn *cluster.Conn, groups []*group) error {
 	type answer = kmsg.DescribeGroupsResponseGroup
 	request := kmsg.NewPtrDescribeGroupsRequest()
 	request.Groups = namesOf(groups)
-	response, err := ask[*kmsg.DescribeGroupsResponse](ctx, l, request)
+	response, err := cluster.Ask[*kmsg.DescribeGroupsResponse](ctx, conn, request)
 	if err != nil {
 		return err
 	}
@@ -155,7 +157,7 @@ func (g *group) decodeClassicMember(m *kmsg.DescribeGroupsResponseGroupMember) {
 	var assigned kmsg.ConsumerMemberAssignment
 	if err := assigned.ReadFrom(m.MemberAssignment); err != nil {
 		g.subscribed = nil
-		g.Gaps = addProblem(g.Gaps, newProblem(report.Failed, "Check the client library of the group's members.",
+		g.Gaps = addProblem(g.Gaps, cluster.NewProblem(report.Failed, "Check the client library of the group's members.",
 			"group %s has a member whose assignment is not in the consumer protocol's format", g.Name))
 		return
 	}
@@ -164,11 +166,11 @@ func (g *group) decodeClassicMember(m *kmsg.DescribeGroupsResponseGroupMember) {
 	}
 }
 
-func describeConsumer(ctx context.Context, l *link, groups []*group) error {
+func describeConsumer(ctx context.Context, conn *cluster.Conn, groups []*group) error {
 	type answer = kmsg.ConsumerGroupDescribeResponseGroup
 	request := kmsg.NewPtrConsumerGroupDescribeRequest()
 	request.Groups = namesOf(groups)
-	response, err := ask[*kmsg.ConsumerGroupDescribeResponse](ctx, l, request)
+	response, err := cluster.Ask[*kmsg.ConsumerGroupDescribeResponse](ctx, conn, request)
 	if err != nil {
 		return err
 	}
@@ -184,13 +186,13 @@ func describeConsumer(ctx context.Context, l *link, groups []*group) error {
 			}
 		}
 	})
-	return nameAssignedTopics(ctx, l, groups)
+	return nameAssignedTopics(ctx, conn, groups)
 }
 
 // nameAssignedTopics looks up the topics that a broker has given by ID alone.
-func nameAssignedTopics(ctx context.Context, l *link, groups []*group) error {
+func nameAssignedTopics(ctx context.Context, conn *cluster.Conn, groups []*group) error {
 	named := map[[16]byte]string{}
-	request := metadataRequest([]string{})
+	request := cluster.MetadataRequest([]string{})
 	for _, g := range groups {
 		for _, a := range g.assigned {
 			if _, asked := named[a.topicID]; a.topic == "" && !asked {
@@ -202,7 +204,7 @@ func nameAssignedTopics(ctx context.Context, l *link, groups []*group) error {
 	if len(named) == 0 {
 		return nil
 	}
-	response, err := ask[*kmsg.MetadataResponse](ctx, l, request)
+	response, err := cluster.Ask[*kmsg.MetadataResponse](ctx, conn, request)
 	if err != nil {
 		return err
 	}
@@ -217,7 +219,7 @@ func nameAssignedTopics(ctx context.Context, l *link, groups []*group) error {
 			a.topic = cmp.Or(a.topic, named[a.topicID])
 			g.subscribe(a.topic)
 			if a.topic == "" {
-				g.Gaps = addProblem(g.Gaps, failed("a topic of group "+g.Name, kerr.UnknownTopicID))
+				g.Gaps = addProblem(g.Gaps, cluster.ReadProblem("a topic of group "+g.Name, kerr.UnknownTopicID))
 			}
 		}
 		g.assigned = slices.DeleteFunc(g.assigned, func(a assignment) bool { return a.topic == "" })
@@ -225,11 +227,11 @@ func nameAssignedTopics(ctx context.Context, l *link, groups []*group) error {
 	return nil
 }
 
-func describeShare(ctx context.Context, l *link, groups []*group) error {
+func describeShare(ctx context.Context, conn *cluster.Conn, groups []*group) error {
 	type answer = kmsg.ShareGroupDescribeResponseGroup
 	request := kmsg.NewPtrShareGroupDescribeRequest()
 	request.GroupIDs = namesOf(groups)
-	response, err := ask[*kmsg.ShareGroupDescribeResponse](ctx, l, request)
+	response, err := cluster.Ask[*kmsg.ShareGroupDescribeResponse](ctx, conn, request)
 	if err != nil {
 		return err
 	}
@@ -245,14 +247,14 @@ func describeShare(ctx context.Context, l *link, groups []*group) error {
 			}
 		}
 	})
-	return nameAssignedTopics(ctx, l, groups)
+	return nameAssignedTopics(ctx, conn, groups)
 }
 
-func describeStreams(ctx context.Context, l *link, groups []*group) error {
+func describeStreams(ctx context.Context, conn *cluster.Conn, groups []*group) error {
 	type answer = kmsg.StreamsGroupDescribeResponseGroup
 	request := kmsg.NewPtrStreamsGroupDescribeRequest()
 	request.Groups = namesOf(groups)
-	response, err := ask[*kmsg.StreamsGroupDescribeResponse](ctx, l, request)
+	response, err := cluster.Ask[*kmsg.StreamsGroupDescribeResponse](ctx, conn, request)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headway/headway/internal/kafkaconn"
+	"github.com/headway/headway/internal/kafkaconn/acl"
+	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
@@ -54,10 +57,10 @@ func (o *Observer) readConfigs(ctx context.Context, snap *snapshot.Snapshot) {
 		}
 	}
 	if len(request.Resources) > 0 {
-		response, err := askAny[*kmsg.DescribeConfigsResponse](ctx, o.cluster, extrasLane, request)
+		response, err := cluster.AskAny[*kmsg.DescribeConfigsResponse](ctx, o.cluster, cluster.Extras, request)
 		answers := map[string]*kmsg.DescribeConfigsResponseResource{}
 		if err == nil {
-			err = errUnanswered // For the topics that are left out.
+			err = cluster.ErrUnanswered // For the topics that are left out.
 			for i := range response.Resources {
 				answers[response.Resources[i].ResourceName] = &response.Resources[i]
 			}
@@ -89,7 +92,7 @@ func (s *settings) fail(err error) {
 		s.note, s.expires = oldSettings, time.Now().Add(memoryTime)
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
 		*s = settings{note: noSettings + "they need the DescribeConfigs ACL on the topic.", expires: time.Now().Add(memoryTime)}
-	case unsupported(err):
+	case cluster.Unsupported(err):
 		*s = settings{note: noSettings + "the broker lacks the DescribeConfigs API.", expires: time.Now().Add(memoryTime)}
 	case s.known:
 		s.expires = time.Now().Add(soon)
@@ -130,13 +133,13 @@ func (o *Observer) readLogDirs(ctx context.Context, snap *snapshot.Snapshot) str
 	if o.logDirsRefusal.stands() {
 		return o.logDirsRefusal.note
 	}
-	brokers := o.cluster.reachable()
+	brokers := o.cluster.Reachable()
 	responses := make([]*kmsg.DescribeLogDirsResponse, len(brokers))
 	errs := make([]error, len(brokers))
 	var all sync.WaitGroup
 	for i, b := range brokers {
 		all.Go(func() {
-			responses[i], errs[i] = ask[*kmsg.DescribeLogDirsResponse](ctx, b.links[extrasLane], kmsg.NewPtrDescribeLogDirsRequest())
+			responses[i], errs[i] = cluster.Ask[*kmsg.DescribeLogDirsResponse](ctx, b.Conn(cluster.Extras), kmsg.NewPtrDescribeLogDirsRequest())
 		})
 	}
 	all.Wait()
@@ -149,14 +152,14 @@ func (o *Observer) readLogDirs(ctx context.Context, snap *snapshot.Snapshot) str
 		switch {
 		case errors.Is(err, kerr.ClusterAuthorizationFailed):
 			refused = true
-		case unsupported(err):
+		case cluster.Unsupported(err):
 			note = noLogDirs + "the broker lacks the DescribeLogDirs API."
 		case err != nil:
 			note = noLogDirs + "a broker failed the DescribeLogDirs request."
 		default:
 			for j := range responses[i].Dirs {
 				dir := &responses[i].Dirs[j]
-				addLogDir(snap, brokers[i].id, dir)
+				addLogDir(snap, brokers[i].ID, dir)
 				blank = blank && len(dir.Topics) == 0 && dir.TotalBytes <= 0
 			}
 		}
@@ -174,7 +177,7 @@ func (o *Observer) readLogDirs(ctx context.Context, snap *snapshot.Snapshot) str
 
 // whyNoLogDirs advises an ACL only if it is missing: Confluent Cloud refuses everyone.
 func (o *Observer) whyNoLogDirs(ctx context.Context) string {
-	if rights, _, _ := o.cluster.rights(ctx, []string{}, true); rights.Allow(kmsg.ACLOperationDescribe).Or(false) {
+	if rights, _ := acl.OnCluster(ctx, o.cluster); rights.MayDescribe() {
 		return noLogDirs + "this service does not reveal them."
 	}
 	return noLogDirs + "they need the Describe ACL on the cluster."
@@ -215,20 +218,20 @@ func (o *Observer) readLocalStarts(ctx context.Context, snap *snapshot.Snapshot)
 			candidates[name] = topic
 		}
 	}
-	work := map[*broker][]logRef{}
+	work := map[*cluster.Broker][]logRef{}
 	for _, log := range logsOf(candidates) {
-		if b := o.cluster.broker(log.Leader); b.listOffsetsVersion >= firstVersionWithLocalStart {
+		if b := o.cluster.Broker(log.Leader); b.KnowsLocalStart() {
 			work[b] = append(work[b], log)
 		}
 	}
-	inParallel(work, func(b *broker, logs []logRef) {
-		lookups := appendLookups(nil, logs, atLocalStart)
-		if _, err := listOffsets(ctx, b.core(), readUncommitted, lookups); err != nil {
+	inParallel(work, func(b *cluster.Broker, logs []logRef) {
+		lookups := appendLookups(nil, logs, cluster.AtLocalStart)
+		if err := b.ListOffsets(ctx, cluster.Core, kafkaconn.ReadUncommitted, lookups); err != nil {
 			return
 		}
 		for i, q := range lookups {
-			if log := logs[i]; q.err == nil {
-				log.LocalStart = max(log.Start, min(q.found.offset, log.End))
+			if log := logs[i]; q.Err == nil {
+				log.LocalStart = max(log.Start, min(q.Found.Offset, log.End))
 			}
 		}
 	})

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headway/headway/internal/kafkaconn"
+	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
@@ -26,15 +26,15 @@ const (
 // proves nothing: the first batch may not have fitted, or the broker may be throttling us.
 func (s *scan) add(r *kafkaconn.Read, log *snapshot.Log, isolation int8, budget int) int {
 	end := log.End
-	if isolation == readCommitted {
+	if isolation == kafkaconn.ReadCommitted {
 		end = log.Stable
 	}
 	before := *s
-	latest := s.first.millis
+	latest := s.first.Millis
 	survey, err := r.Survey(end, budget, func(run kafkaconn.Run) {
 		if run.Aborted {
 			s.aborted += run.Count
-		} else if isolation == readCommitted {
+		} else if isolation == kafkaconn.ReadCommitted {
 			s.committed += run.Count
 		}
 		if run.Aborted && s.skipAborted {
@@ -42,7 +42,7 @@ func (s *scan) add(r *kafkaconn.Read, log *snapshot.Log, isolation int8, budget 
 		}
 		millis := max(run.Millis, -1)
 		if s.first == noRecord {
-			s.first = record{run.Offset, millis}
+			s.first = cluster.Record{Offset: run.Offset, Millis: millis}
 			s.estimated, s.spread = run.Estimated, run.LatestMillis-millis
 		}
 		s.unordered = s.unordered || run.LatestMillis >= 0 && run.LatestMillis < latest-skewMillis
@@ -53,23 +53,12 @@ func (s *scan) add(r *kafkaconn.Read, log *snapshot.Log, isolation int8, budget 
 		s.failed = true
 		return survey.Spent
 	}
-	if isolation == readCommitted {
+	if isolation == kafkaconn.ReadCommitted {
 		s.settled = survey.Next
 	}
 	s.bytes += r.Bytes()
 	s.next = survey.Next
 	return survey.Spent
-}
-
-// fetcher lets kafkaconn send its requests over a link.
-type fetcher struct{ link *link }
-
-func (f fetcher) Request(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
-	return ask[kmsg.Response](ctx, f.link, request)
-}
-
-func (id partitionID) byName() kafkaconn.Partition {
-	return kafkaconn.Partition{Topic: id.topic, Number: id.number}
 }
 
 // A fetchJob is a partition whose datings want records.
@@ -81,9 +70,9 @@ type fetchJob struct {
 // fetch reads records for the datings that need them, within the byte budget.
 func (p *prober) fetch(ctx context.Context, reserve int, needs func(*dating, *partition) bool) {
 	// Only a read_committed fetch reveals aborts, but it stops at an open transaction.
-	for _, isolation := range []int8{readCommitted, readUncommitted} {
+	for _, isolation := range []int8{kafkaconn.ReadCommitted, kafkaconn.ReadUncommitted} {
 		due := func(d *dating, p *partition) bool {
-			return (d.scan.next < p.Stable) == (isolation == readCommitted) && needs(d, p)
+			return (d.scan.next < p.Stable) == (isolation == kafkaconn.ReadCommitted) && needs(d, p)
 		}
 		var queue []*fetchJob
 		for _, partition := range p.partitions {
@@ -115,13 +104,14 @@ func (p *prober) fetchOnce(ctx context.Context, reserve int, isolation int8, que
 		default:
 			room -= job.limit
 			jobs, datings = append(jobs, job), append(datings, job.datings[i])
-			reads = append(reads, kafkaconn.Read{Partition: job.byName(), Offset: job.datings[i].scan.next, MaxBytes: job.limit})
+			byName := kafkaconn.Partition{Topic: job.Topic, Number: job.Number}
+			reads = append(reads, kafkaconn.Read{Partition: byName, Offset: job.datings[i].scan.next, MaxBytes: job.limit})
 		}
 	}
 	if len(reads) == 0 || !p.spend(ctx, reserve) {
 		return nil
 	}
-	if err := kafkaconn.Fetch(ctx, fetcher{p.link()}, isolation, reads); err != nil {
+	if err := kafkaconn.Fetch(ctx, p.conn(), isolation, reads); err != nil {
 		p.abandon(ctx, datings)
 		return nil
 	}
@@ -139,7 +129,7 @@ func (p *prober) fetchOnce(ctx context.Context, reserve int, isolation int8, que
 		p.bytes -= r.Bytes()
 		p.decompressible -= s.add(r, job.Log, isolation, p.decompressible)
 		if s.next == r.Offset && job.limit == maxReadBytes && !s.failed {
-			s.failed = p.lane == remoteLane // Elsewhere it is cheap to try in the next round.
+			s.failed = p.purpose == cluster.RemoteProbes // Elsewhere it is cheap to try in the next round.
 			continue
 		}
 		if needs(datings[i], job.partition) {
@@ -155,7 +145,7 @@ func (o *Observer) markUnreadable(snap *snapshot.Snapshot) {
 	for name, topic := range snap.Topics {
 		switch {
 		case o.config.DescribeOnly:
-			topic.ReadProblem = newProblem(report.Denied, "Grant this principal the Read ACL on topic "+name+", and drop --describe-only.",
+			topic.ReadProblem = cluster.NewProblem(report.Denied, "Grant this principal the Read ACL on topic "+name+", and drop --describe-only.",
 				"--describe-only forbids reading it")
 		case o.topics[name].unreadable():
 			topic.ReadProblem = denied("Read", "topic", name)

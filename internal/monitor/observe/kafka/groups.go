@@ -8,19 +8,22 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/headway/headway/internal/backoff"
+	"github.com/headway/headway/internal/kafkaconn/cluster"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
 const (
-	// groupsPerRequest keeps a response well under the client's size limit.
-	groupsPerRequest = 200
+	// retryWait lets a leader or a coordinator finish moving.
+	retryWait = 200 * time.Millisecond
 	// pipelineDepth is how many single-group requests an old broker gets at once.
 	pipelineDepth = 16
 	// consumerProtocol is the protocol type of classic groups that consume.
@@ -31,7 +34,7 @@ const (
 type group struct {
 	snapshot.Group
 	named       bool
-	coordinator *broker
+	coordinator *cluster.Broker
 	protocol    string
 	err         error // Behind Problem.
 
@@ -70,7 +73,7 @@ type listing struct {
 	groups   map[string]*group
 	problems []report.Problem
 	// failures are the problems by broker.
-	failures map[*broker]*report.Problem
+	failures map[*cluster.Broker]*report.Problem
 }
 
 // readGroups returns the groups for the snapshot, with their commits, and gives it
@@ -90,7 +93,7 @@ func (o *Observer) readGroups(ctx context.Context, snap *snapshot.Snapshot) []*g
 	unused := sync.OnceValue(func() bool {
 		return len(listed.groups)+len(listed.problems) == 0 && !coordinatorsAreDown(o.readLayout(ctx, []string{offsetsTopic}))
 	})
-	return filter(groups, func(g *group) bool {
+	return lists.Filter(groups, func(g *group) bool {
 		_, known := o.groups[g.Name]
 		if known && g.missing() { // A coordinator that cannot list its groups is no witness to a deletion.
 			g.Problem = listed.failures[g.coordinator]
@@ -151,30 +154,30 @@ func (o *Observer) lookAtGroups(ctx context.Context) (listing, []*group) {
 
 // listGroups asks every broker, since each lists only the groups that it coordinates.
 func (o *Observer) listGroups(ctx context.Context) listing {
-	brokers := o.cluster.brokers
+	brokers := o.cluster.Brokers()
 	responses := make([]*kmsg.ListGroupsResponse, len(brokers))
 	errs := make([]error, len(brokers))
 	var all sync.WaitGroup
 	for i, b := range brokers {
 		all.Go(func() {
-			responses[i], errs[i] = ask[*kmsg.ListGroupsResponse](ctx, b.core(), kmsg.NewPtrListGroupsRequest())
+			responses[i], errs[i] = cluster.Ask[*kmsg.ListGroupsResponse](ctx, b.Core(), kmsg.NewPtrListGroupsRequest())
 		})
 	}
 	all.Wait()
 
-	result := listing{groups: map[string]*group{}, failures: map[*broker]*report.Problem{}}
-	fail := func(b *broker, problem *report.Problem) {
+	result := listing{groups: map[string]*group{}, failures: map[*cluster.Broker]*report.Problem{}}
+	fail := func(b *cluster.Broker, problem *report.Problem) {
 		result.problems, result.failures[b] = addProblem(result.problems, problem), problem
 	}
 	for i, b := range brokers {
 		if errs[i] != nil {
-			fail(b, requestProblem(b, "the list of groups", errs[i]))
+			fail(b, cluster.RequestProblem(b, "the list of groups", errs[i]))
 			continue
 		}
 		if err := kerr.ErrorForCode(responses[i].ErrorCode); errors.Is(err, kerr.ClusterAuthorizationFailed) {
 			result.problems = addProblem(result.problems, listingDenied())
 		} else if err != nil {
-			fail(b, failed("the list of groups", err))
+			fail(b, cluster.ReadProblem("the list of groups", err))
 		}
 		for _, listed := range responses[i].Groups {
 			kind := cmp.Or(report.Kind(strings.ToLower(listed.GroupType)), report.Classic)
@@ -212,15 +215,15 @@ func (o *Observer) watchedGroups(listed listing) []*group {
 
 // inspect describes the groups and reads their commits, at their coordinators.
 func (o *Observer) inspect(ctx context.Context, groups []*group) {
-	o.findCoordinators(ctx, filter(groups, func(g *group) bool { return g.coordinator == nil }))
-	work := map[*broker][]*group{}
+	o.findCoordinators(ctx, lists.Filter(groups, func(g *group) bool { return g.coordinator == nil }))
+	work := map[*cluster.Broker][]*group{}
 	for _, g := range groups {
 		if g.Problem == nil {
 			work[g.coordinator] = append(work[g.coordinator], g)
 		}
 	}
-	inParallel(work, func(b *broker, groups []*group) {
-		for batch := range slices.Chunk(groups, groupsPerRequest) {
+	inParallel(work, func(b *cluster.Broker, groups []*group) {
+		for batch := range slices.Chunk(groups, cluster.GroupsPerRequest) {
 			describe(ctx, b, batch)
 			readCommits(ctx, b, batch)
 			o.readVanished(ctx, b, batch)
@@ -236,7 +239,7 @@ func (o *Observer) findCoordinators(ctx context.Context, groups []*group) {
 	batchOrEach(groups, func(groups []*group) bool {
 		request := kmsg.NewPtrFindCoordinatorRequest()
 		request.CoordinatorKey, request.CoordinatorKeys = groups[0].Name, namesOf(groups)
-		response, err := askAny[*kmsg.FindCoordinatorResponse](ctx, o.cluster, coreLane, request)
+		response, err := cluster.AskAny[*kmsg.FindCoordinatorResponse](ctx, o.cluster, cluster.Core, request)
 		if err != nil {
 			for _, g := range groups {
 				g.fail(err)
@@ -253,7 +256,7 @@ func (o *Observer) findCoordinators(ctx context.Context, groups []*group) {
 		eachAnswer(groups, response.Coordinators,
 			func(c *kmsg.FindCoordinatorResponseCoordinator) (string, int16) { return c.Key, c.ErrorCode },
 			func(g *group, c *kmsg.FindCoordinatorResponseCoordinator) {
-				if g.coordinator = o.cluster.broker(c.NodeID); g.coordinator == nil {
+				if g.coordinator = o.cluster.Broker(c.NodeID); g.coordinator == nil {
 					g.fail(kerr.CoordinatorNotAvailable)
 				}
 			})
@@ -286,7 +289,7 @@ func eachAnswer[A any](groups []*group, answers []A, head func(*A) (name string,
 	for _, g := range groups {
 		answer := byName[g.Name]
 		if answer == nil {
-			g.fail(errUnanswered)
+			g.fail(cluster.ErrUnanswered)
 			continue
 		}
 		switch _, code := head(answer); code {
@@ -301,9 +304,9 @@ func eachAnswer[A any](groups []*group, answers []A, head func(*A) (name string,
 }
 
 // failAll records that a request about the groups got no answer from b.
-func failAll(groups []*group, b *broker, err error) {
+func failAll(groups []*group, b *cluster.Broker, err error) {
 	for _, g := range groups {
-		g.err, g.Problem = err, requestProblem(b, "group "+g.Name, err)
+		g.err, g.Problem = err, cluster.RequestProblem(b, "group "+g.Name, err)
 	}
 }
 
@@ -313,16 +316,6 @@ func namesOf(groups []*group) []string {
 		names[i] = g.Name
 	}
 	return names
-}
-
-func filter[T any](all []T, keep func(T) bool) []T {
-	var kept []T
-	for _, item := range all {
-		if keep(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
 }
 
 // addProblem appends a problem that is not there yet.

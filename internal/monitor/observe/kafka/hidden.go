@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headway/headway/internal/kafkaconn/acl"
+	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/monitor/report"
 )
 
@@ -33,9 +35,9 @@ func (b *blindSpot) update(visible int, try func() (*report.Problem, error)) (re
 	}
 	problem, err := try()
 	switch {
-	case err != nil && (b.answered || unsupported(err)): // The last answer stands.
+	case err != nil && (b.answered || cluster.Unsupported(err)): // The last answer stands.
 	case err != nil:
-		b.problem = failed("this principal's rights", err)
+		b.problem = cluster.ReadProblem("this principal's rights", err)
 	case problem != nil:
 		b.problem, b.answered = problem, true
 		b.refusal.renew(longestBlindWait)
@@ -85,16 +87,9 @@ func (o *Observer) tryGroups(ctx context.Context) (*report.Problem, error) {
 			return nil, err
 		}
 	}
-	rights := map[string]Rights{}
-	for batch := range slices.Chunk(o.config.GroupScope.Samples(), groupsPerRequest) {
-		// A broker checks the right before it looks whether it is the coordinator.
-		response, err := askAny[*kmsg.DescribeGroupsResponse](ctx, o.cluster, coreLane, groupRightsRequest(batch))
-		if err != nil {
-			return nil, err
-		}
-		for _, g := range response.Groups {
-			rights[g.Group] = rightsOf(g.ErrorCode, g.AuthorizedOperations)
-		}
+	rights, err := acl.OnGroups(ctx, o.cluster, o.config.GroupScope.Samples())
+	if err != nil {
+		return nil, err
 	}
 	denied := o.config.GroupScope.Denied(rights)
 	if denied == nil {
@@ -108,16 +103,16 @@ func (o *Observer) tryGroups(ctx context.Context) (*report.Problem, error) {
 
 // tryCluster tries Describe on the cluster. With it every group is listed, and each that is denied says so itself.
 func (o *Observer) tryCluster(ctx context.Context) error {
-	cluster, _, err := o.cluster.rights(ctx, []string{}, true)
+	rights, err := acl.OnCluster(ctx, o.cluster)
 	if err == nil {
-		o.listsEveryGroup = cluster.Allow(kmsg.ACLOperationDescribe).Or(false)
+		o.listsEveryGroup = rights.MayDescribe()
 	}
 	return err
 }
 
 func (o *Observer) tryTopics(ctx context.Context) (*report.Problem, error) {
 	aclsDue := !o.aclsRefusal.stands()
-	cluster, rights, err := o.cluster.rights(ctx, o.config.TopicScope.Samples(), aclsDue)
+	onCluster, rights, err := acl.OnTopics(ctx, o.cluster, o.config.TopicScope.Samples(), aclsDue)
 	if err != nil {
 		return nil, err
 	}
@@ -125,12 +120,12 @@ func (o *Observer) tryTopics(ctx context.Context) (*report.Problem, error) {
 		return topicsMayBeHidden(*denied), nil
 	}
 	if aclsDue {
-		o.readExceptions(ctx, cluster)
+		o.readExceptions(ctx, onCluster)
 	}
 	if o.exceptions == nil {
 		return nil, nil
 	}
-	_, rights, err = o.cluster.rights(ctx, o.exceptions.Samples(), false)
+	_, rights, err = acl.OnTopics(ctx, o.cluster, o.exceptions.Samples(), false)
 	if denied := o.exceptions.Denied(rights); denied != nil {
 		problem := topicsMayBeHidden(*denied)
 		problem.Fix = "Remove the ACL that denies it. If that is on purpose, leave those topics out with --exclude-topic."
@@ -141,28 +136,28 @@ func (o *Observer) tryTopics(ctx context.Context) (*report.Problem, error) {
 
 // readExceptions finds the watched topics that an ACL denies to somebody.
 // Such an ACL outranks a wider grant, and shows only with Describe on the cluster.
-func (o *Observer) readExceptions(ctx context.Context, cluster Rights) {
-	if !cluster.Allow(kmsg.ACLOperationDescribe).Or(false) { // Asked even so, a broker would log a stack trace.
+func (o *Observer) readExceptions(ctx context.Context, onCluster acl.Rights) {
+	if !onCluster.MayDescribe() { // Asked even so, a broker would log a stack trace.
 		o.aclsRefusal.refuse("")
 		return
 	}
 	request := kmsg.NewPtrDescribeACLsRequest()
 	request.ResourceType, request.ResourcePatternType = kmsg.ACLResourceTypeTopic, kmsg.ACLResourcePatternTypeAny
 	request.Operation, request.PermissionType = kmsg.ACLOperationAny, kmsg.ACLPermissionTypeDeny
-	response, err := askAny[*kmsg.DescribeACLsResponse](ctx, o.cluster, extrasLane, request)
+	response, err := cluster.AskAny[*kmsg.DescribeACLsResponse](ctx, o.cluster, cluster.Extras, request)
 	if err != nil || response.ErrorCode != 0 {
 		o.aclsRefusal.refuse("")
 		return
 	}
 	o.aclsRefusal, o.exceptions = refusal{held: true}, nil
-	hides := func(acl kmsg.DescribeACLsResponseResourceACL) bool {
-		return acl.Operation == kmsg.ACLOperationDescribe || acl.Operation == kmsg.ACLOperationAll
+	hides := func(entry kmsg.DescribeACLsResponseResourceACL) bool {
+		return entry.Operation == kmsg.ACLOperationDescribe || entry.Operation == kmsg.ACLOperationAll
 	}
-	var found Scope
+	var found acl.Scope
 	for _, r := range response.Resources {
 		switch prefixed := r.ResourcePatternType == kmsg.ACLResourcePatternTypePrefixed; {
 		case !slices.ContainsFunc(r.ACLs, hides):
-		case prefixed && o.config.WantTopic(r.ResourceName+AnyName):
+		case prefixed && o.config.WantTopic(r.ResourceName+acl.AnyName):
 			found.Prefixes, o.exceptions = append(found.Prefixes, r.ResourceName), &found
 		case !prefixed && r.ResourceName != "*" && o.config.WantTopic(r.ResourceName):
 			found.Names, o.exceptions = append(found.Names, r.ResourceName), &found

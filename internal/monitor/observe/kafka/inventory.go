@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
@@ -22,10 +23,10 @@ func (o *Observer) readInventory(ctx context.Context, snap *snapshot.Snapshot) {
 	}
 	inventory := &report.Inventory{}
 	snap.Inventory = inventory
-	for _, b := range o.cluster.brokers {
-		inventory.Brokers = append(inventory.Brokers, report.Broker{ID: b.id, Address: names.Escape(b.address)})
+	for _, b := range o.cluster.Brokers() {
+		inventory.Brokers = append(inventory.Brokers, report.Broker{ID: b.ID, Address: names.Escape(b.Address)})
 	}
-	response, err := askAny[*kmsg.MetadataResponse](ctx, o.cluster, coreLane, metadataRequest(nil))
+	response, err := cluster.AskAny[*kmsg.MetadataResponse](ctx, o.cluster, cluster.Core, cluster.MetadataRequest(nil))
 	if err != nil {
 		return
 	}

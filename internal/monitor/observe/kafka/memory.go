@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
@@ -44,7 +45,7 @@ type logMemory struct {
 	// turn is the last round that began a dating here.
 	turn int
 	// landmark is a record behind the commits, from which new searches set out.
-	landmark record
+	landmark cluster.Record
 }
 
 // refusal is a broker's "no", remembered so that it is not asked for each round.

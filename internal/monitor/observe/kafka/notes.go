@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/headway/headway/internal/commitnote"
+	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/leaderepoch"
 	"github.com/headway/headway/internal/monitor/snapshot"
 	"github.com/headway/headway/internal/offsets"
@@ -22,7 +23,7 @@ type notedCommit struct {
 // counts as backlog.
 func (o *Observer) verifyNotes(ctx context.Context, snap *snapshot.Snapshot) {
 	var commits []notedCommit
-	checks := map[*broker][]*leaderepoch.Check{}
+	checks := map[*cluster.Broker][]*leaderepoch.Check{}
 	for i := range snap.Groups {
 		for j := range snap.Groups[i].Positions {
 			p := &snap.Groups[i].Positions[j]
@@ -36,7 +37,7 @@ func (o *Observer) verifyNotes(ctx context.Context, snap *snapshot.Snapshot) {
 				continue
 			}
 			log := &topic.Logs[p.Partition]
-			leader := o.cluster.broker(log.Leader)
+			leader := o.cluster.Broker(log.Leader)
 			if log.Problem != nil || leader == nil {
 				continue
 			}
@@ -46,7 +47,9 @@ func (o *Observer) verifyNotes(ctx context.Context, snap *snapshot.Snapshot) {
 			checks[leader] = append(checks[leader], check)
 		}
 	}
-	inParallel(checks, func(leader *broker, checks []*leaderepoch.Check) { leaderepoch.Verify(ctx, leader.core(), checks) })
+	inParallel(checks, func(leader *cluster.Broker, checks []*leaderepoch.Check) {
+		leaderepoch.Verify(ctx, leader.Core(), checks)
+	})
 	for _, l := range commits {
 		if l.check.Err == nil {
 			l.position.SameLogTo = offsets.End(l.claim.Finished(l.check.History, l.logEnd), 0)

@@ -1,6 +1,6 @@
 // Package kafka reads the facts of a Kafka cluster into a [snapshot.Snapshot].
 //
-// A round greets the brokers, reads the groups and their commits, then the
+// A round checks which brokers answer, reads the groups and their commits, then the
 // ends of their topics, then the optional facts, and last dates the commits.
 // Each step is batched per broker and has a deadline of its own, so a failure
 // costs only the facts that depend on it.
@@ -15,6 +15,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/headway/headway/internal/kafkaconn/acl"
+	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
@@ -33,7 +35,7 @@ type Config struct {
 	WantGroup, WantTopic func(raw string) bool
 	// GroupScope and TopicScope bound what the filters can want. Unless the principal
 	// may describe all of that, the snapshot says that something may be hidden.
-	GroupScope, TopicScope Scope
+	GroupScope, TopicScope acl.Scope
 	// DescribeOnly forbids fetching records.
 	DescribeOnly bool
 	// ReadCommitted says that the consumers skip aborted records, so those are not dated.
@@ -51,7 +53,7 @@ type Config struct {
 // brokers between rounds, so its methods must not be called concurrently.
 type Observer struct {
 	config  Config
-	cluster *cluster
+	cluster *cluster.Client
 
 	// groups are those of the last snapshot. They and their commits are asked for
 	// by name before they are taken for deleted.
@@ -63,13 +65,13 @@ type Observer struct {
 	hiddenGroups, hiddenTopics          blindSpot
 	listsEveryGroup, commitsMayBeHidden bool
 	// exceptions are the topics that an ACL denies to somebody, as last read.
-	exceptions                                       *Scope
+	exceptions                                       *acl.Scope
 	aclsRefusal, offsetsTopicRefusal, logDirsRefusal refusal
 }
 
 // New returns an Observer. It connects in the first round.
 func New(config Config) (*Observer, error) {
-	cluster, err := newCluster(config.Brokers, config.ClientOptions)
+	client, err := cluster.New(config.Brokers, config.ClientOptions)
 	if err != nil {
 		return nil, err
 	}
@@ -80,11 +82,14 @@ func New(config Config) (*Observer, error) {
 	if config.WantTopic == nil {
 		config.WantTopic = all
 	}
-	return &Observer{config: config, cluster: cluster, topics: map[string]*topicMemory{}}, nil
+	return &Observer{config: config, cluster: client, topics: map[string]*topicMemory{}}, nil
 }
 
 // Close drops the connections and waits for the work in the background.
-func (o *Observer) Close() { o.cluster.close() }
+func (o *Observer) Close() { o.cluster.Close() }
+
+// Cluster returns the observer's connections, for other requests between its rounds.
+func (o *Observer) Cluster() *cluster.Client { return o.cluster }
 
 // Probes is how many of the last round's requests count towards [Config.MaxProbes].
 func (o *Observer) Probes() int { return o.probes }
@@ -94,8 +99,8 @@ func (o *Observer) Probes() int { return o.probes }
 func (o *Observer) Observe(ctx context.Context) *snapshot.Snapshot {
 	o.round, o.probes = o.round+1, 0
 	snap := &snapshot.Snapshot{Cluster: o.config.Cluster, Topics: map[string]*snapshot.Topic{}}
-	problem := o.cluster.connect(ctx)
-	snap.ClusterID = o.cluster.id
+	problem := o.cluster.Connect(ctx)
+	snap.ClusterID = o.cluster.ID()
 	if problem != nil {
 		snap.At = time.Now()
 		snap.Problems = []report.Problem{*problem}

@@ -8,121 +8,78 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headway/headway/internal/kafkaconn"
+	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/names"
 	"github.com/headway/headway/internal/offsets"
 )
 
 const (
-	peekTime = 10 * time.Second
-	// A peek makes at most peekFetches fetches for at most sampleSize records.
+	// peekFetches is the most fetches that one peek makes.
 	peekFetches = 16
-	sampleSize  = 2000
 	hotKeys     = 5
 	headBytes   = 256
 )
 
-// Peek looks at records to add to the findings of the last round's report,
-// which must not have been published yet: the hottest keys of a hot partition,
-// and the head of the record at a commit that does not move.
-func (o *Observer) Peek(ctx context.Context, r *report.Report) {
-	ctx, cancel := context.WithTimeout(ctx, peekTime)
-	defer cancel()
-	for i := range r.Groups {
-		g := &r.Groups[i]
-		if g.Cluster != names.Escape(o.config.Cluster) {
-			continue
-		}
-		for j := range g.Findings {
-			f := &g.Findings[j]
-			if f.Cause.Traits().Peek == report.NoPeek {
-				continue
-			}
-			if p := worstPartition(g, f); p != nil {
-				f.Peek = o.peek(ctx, p, f)
-			}
-		}
-	}
+// Name is that of the cluster, as snapshots carry it.
+func (o *Observer) Name() string { return o.config.Cluster }
+
+// PeekRecord returns the head of the first record from an offset on, in a partition that the last round read.
+func (o *Observer) PeekRecord(ctx context.Context, partition report.PartitionRef, from int64) report.Peek {
+	var first *report.RecordHead
+	problem := o.readRecords(ctx, partition, from, 1, func(r *kgo.Record) { first = recordHead(r) })
+	return report.Peek{PartitionRef: partition, Record: first, Problem: problem}
 }
 
-// worstPartition returns the finding's first partition or, when it concerns the
-// whole group, the one that has waited longest.
-func worstPartition(g *report.Group, f *report.Finding) *report.Partition {
-	var worst *report.Partition
-	for i := range g.Partitions {
-		p := &g.Partitions[i]
-		switch {
-		case len(f.Partitions) > 0:
-			if f.Partitions[0] == (report.PartitionRef{Topic: p.Topic, Partition: p.Partition}) {
-				return p
-			}
-		case p.Backlog.Or(0)+p.Uncommitted.Or(0) == 0 || slices.Contains(p.Notes, report.Unsubscribed):
-		case worst == nil || p.TimeLagSeconds.Or(0) > worst.TimeLagSeconds.Or(0):
-			worst = p
-		}
-	}
-	return worst
-}
-
-func (o *Observer) peek(ctx context.Context, p *report.Partition, f *report.Finding) *report.Peek {
-	peek := &report.Peek{PartitionRef: report.PartitionRef{Topic: p.Topic, Partition: p.Partition}}
-	from, count := f.Offset.Or(p.Committed.Or(0)), 1
-	kind := f.Cause.Traits().Peek
-	hot := kind != report.PeekRecord
-	if hot {
-		count = sampleSize
-	}
-	if kind == report.PeekNewestKeys {
-		from = p.End.Or(0) - sampleSize
-	}
-	keys := keyCounts{}
-	peek.Problem = o.readRecords(ctx, partitionID{names.Unescape(p.Topic), p.Partition}, from, count, func(r *kgo.Record) {
-		if hot {
-			keys.add(r.Key)
-			peek.Sampled++
-		} else {
-			peek.Record = recordHead(r)
-		}
+// PeekKeys returns the hottest keys among up to count records from an offset on, in a partition that the last round read.
+func (o *Observer) PeekKeys(ctx context.Context, partition report.PartitionRef, from int64, count int) report.Peek {
+	keys, sampled := keyCounts{}, 0
+	problem := o.readRecords(ctx, partition, from, count, func(r *kgo.Record) {
+		keys.add(r.Key)
+		sampled++
 	})
-	if peek.Sampled > 0 {
-		peek.HotKeys = keys.hottest(peek.Sampled)
+	peek := report.Peek{PartitionRef: partition, Sampled: sampled, Problem: problem}
+	if sampled > 0 {
+		peek.HotKeys = keys.hottest(sampled)
 	}
 	return peek
 }
 
 // readRecords visits between one and count records from an offset on, or returns a problem.
-func (o *Observer) readRecords(ctx context.Context, id partitionID, from int64, count int, visit func(*kgo.Record)) *report.Problem {
-	subject := "the records of topic " + id.topic
-	memory := o.topics[id.topic]
+func (o *Observer) readRecords(
+	ctx context.Context, ref report.PartitionRef, from int64, count int, visit func(*kgo.Record),
+) *report.Problem {
+	id := kafkaconn.Partition{Topic: names.Unescape(ref.Topic), Number: ref.Partition}
+	subject := "the records of topic " + id.Topic
+	memory := o.topics[id.Topic]
 	switch {
 	case o.config.DescribeOnly:
-		return newProblem(report.Denied, "Leave out --describe-only.", "--describe-only forbids reading records")
-	case memory == nil || !holds(memory.topic, id.number):
-		return failed(subject, kerr.UnknownTopicOrPartition)
+		return cluster.NewProblem(report.Denied, "Leave out --describe-only.", "--describe-only forbids reading records")
+	case memory == nil || !holds(memory.topic, id.Number):
+		return cluster.ReadProblem(subject, kerr.UnknownTopicOrPartition)
 	}
-	log := &memory.topic.Logs[id.number]
-	leader := o.cluster.broker(log.Leader)
+	log := &memory.topic.Logs[id.Number]
+	leader := o.cluster.Broker(log.Leader)
 	if log.Problem != nil || leader == nil {
-		return cmp.Or(log.Problem, failed(subject, kerr.BrokerNotAvailable))
+		return cmp.Or(log.Problem, cluster.ReadProblem(subject, kerr.BrokerNotAvailable))
 	}
 
-	cursor := kafkaconn.ReadRange(id.byName(), offsets.Range{From: max(from, log.Start), To: log.End}, readUncommitted)
+	cursor := kafkaconn.ReadRange(id, offsets.Range{From: max(from, log.Start), To: log.End}, kafkaconn.ReadUncommitted)
 	defer cursor.Close()
 	visited := 0
 	for !cursor.Done() && visited < count && cursor.Fetches() < peekFetches {
-		records, err := cursor.Next(ctx, fetcher{leader.links[probeLane]})
+		records, err := cursor.Next(ctx, leader.Conn(cluster.Probes))
 		if err != nil && !errors.Is(err, kafkaconn.ErrNoRecords) {
 			if visited > 0 {
 				break // A smaller sample, whose size is shown.
 			}
-			return peekProblem(id.topic, cursor.Rest().From, err)
+			return peekProblem(id.Topic, cursor.Rest().From, err)
 		}
 		for _, r := range records[:min(len(records), count-visited)] {
 			visit(r)
@@ -130,8 +87,8 @@ func (o *Observer) readRecords(ctx context.Context, id partitionID, from int64, 
 		}
 	}
 	if visited == 0 {
-		return newProblem(report.NotFound, "The offsets may hold only transaction markers, or the broker may be throttling reads.",
-			"the broker returned no record of topic %s, partition %d", id.topic, id.number)
+		return cluster.NewProblem(report.NotFound, "The offsets may hold only transaction markers, or the broker may be throttling reads.",
+			"the broker returned no record of topic %s, partition %d", id.Topic, id.Number)
 	}
 	return nil
 }
@@ -142,13 +99,13 @@ func peekProblem(topic string, offset int64, err error) *report.Problem {
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
 		return denied("Read", "topic", topic)
 	case errors.As(err, new(*kafkaconn.TooLargeError)):
-		return newProblem(report.Failed, "It may be too large for the consumers too. Find the producer that wrote it.",
+		return cluster.NewProblem(report.Failed, "It may be too large for the consumers too. Find the producer that wrote it.",
 			"cannot show %s at offset %d: %v", subject, offset, err)
 	case errors.Is(err, kafkaconn.ErrDamaged):
-		return newProblem(report.Failed, "A batch that cannot be decoded stops consumers too. Look in the broker's log.",
+		return cluster.NewProblem(report.Failed, "A batch that cannot be decoded stops consumers too. Look in the broker's log.",
 			"cannot decode %s at offset %d: %v", subject, offset, err)
 	default:
-		return failed(subject, err)
+		return cluster.ReadProblem(subject, err)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
@@ -73,7 +74,7 @@ func (o *Observer) planDatings(snap *snapshot.Snapshot) []*partition {
 				if !holds(topic, key.partition) || topic.Logs[key.partition].Problem != nil {
 					continue
 				}
-				p = &partition{logRef: logRef{partitionID{name, key.partition}, &topic.Logs[key.partition]}, memory: memory}
+				p = &partition{logRef: logRef{cluster.Partition{Topic: name, Number: key.partition}, &topic.Logs[key.partition]}, memory: memory}
 				byNumber[key.partition] = p
 			}
 			if d.lastRound != o.round {
@@ -139,7 +140,7 @@ func (o *Observer) datingAt(w wait, now time.Time) *dating {
 		created: now, firstRound: o.round,
 	}
 	// Without an ID, the landmark could belong to an earlier topic of this name.
-	if mark := w.memory().landmark; mark.millis > 0 && w.log.Start <= mark.offset && mark.offset < w.offset && hasID(w.topic.topic) && !compacted {
+	if mark := w.memory().landmark; mark.Millis > 0 && w.log.Start <= mark.Offset && mark.Offset < w.offset && hasID(w.topic.topic) && !compacted {
 		d.search.below = mark
 	}
 	if w.topic.datings == nil {

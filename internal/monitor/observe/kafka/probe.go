@@ -6,6 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/headway/headway/internal/kafkaconn"
+	"github.com/headway/headway/internal/kafkaconn/cluster"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
@@ -27,10 +30,10 @@ const (
 	decompressBudget = 512 << 20
 )
 
-// A route is a broker and the lane that its probes take.
+// A route is a broker and the connection that its probes take.
 type route struct {
-	broker *broker
-	lane   lane
+	broker  *cluster.Broker
+	purpose cluster.Purpose
 }
 
 // A prober spends one route's share of a round's probes. It alone touches the
@@ -57,9 +60,9 @@ func (o *Observer) probe(ctx context.Context, snap *snapshot.Snapshot) {
 	probers := map[route]*prober{}
 	var order []*prober
 	proberOf := func(log logRef) *prober {
-		r := route{o.cluster.broker(log.Leader), probeLane}
-		if o.topics[log.topic].settings.tiered || log.LocalStart > log.Start {
-			r.lane = remoteLane
+		r := route{o.cluster.Broker(log.Leader), cluster.Probes}
+		if o.topics[log.Topic].settings.tiered || log.LocalStart > log.Start {
+			r.purpose = cluster.RemoteProbes
 		}
 		if probers[r] == nil {
 			probers[r] = &prober{route: r, describeOnly: o.config.DescribeOnly, deniedTopics: map[string]bool{}}
@@ -111,17 +114,17 @@ func allot(probers []*prober, maxProbes int) {
 			left, p.width = left-p.requests, cappedPartitions
 		}
 		p.deadline = time.Now().Add(probeTime)
-		if p.lane == remoteLane {
+		if p.purpose == cluster.RemoteProbes {
 			p.deadline = time.Now().Add(remoteProbeTime)
 		}
 	}
 }
 
-func (p *prober) link() *link { return p.broker.links[p.lane] }
+func (p *prober) conn() *cluster.Conn { return p.broker.Conn(p.purpose) }
 
 // spend reports whether a request may be sent while keeping some in reserve, and counts it.
 func (p *prober) spend(ctx context.Context, reserve int) bool {
-	if p.requests >= 0 && p.requests <= reserve || ctx.Err() != nil || time.Now().After(p.deadline) || p.link().failure() != nil {
+	if p.requests >= 0 && p.requests <= reserve || ctx.Err() != nil || time.Now().After(p.deadline) || p.conn().Failure() != nil {
 		return false
 	}
 	if p.requests > 0 {
@@ -132,7 +135,7 @@ func (p *prober) spend(ctx context.Context, reserve int) bool {
 }
 
 func (p *prober) mayRead(partition *partition) bool {
-	return !p.describeOnly && !partition.memory.readRefusal.stands() && !p.deniedTopics[partition.topic]
+	return !p.describeOnly && !partition.memory.readRefusal.stands() && !p.deniedTopics[partition.Topic]
 }
 
 func (p *prober) run(ctx context.Context) {
@@ -154,13 +157,13 @@ func (p *prober) run(ctx context.Context) {
 
 // search advances one search on each of the worst partitions with each request.
 func (p *prober) search(ctx context.Context, reserve, steps int) {
-	newest := p.broker.listOffsetsVersion >= firstVersionWithNewest
+	newest := p.broker.KnowsNewest()
 	active := slices.Clone(p.partitions)
 	for range steps {
 		now := time.Now().UnixMilli()
 		var askers []*dating
 		var queued []*partition
-		active = filter(active, func(partition *partition) bool {
+		active = lists.Filter(active, func(partition *partition) bool {
 			if len(askers) == p.width {
 				queued = append(queued, partition)
 				return false
@@ -175,11 +178,11 @@ func (p *prober) search(ctx context.Context, reserve, steps int) {
 		if len(active) == 0 || !p.spend(ctx, reserve) {
 			return
 		}
-		lookups := make([]lookup, len(active))
+		lookups := make([]cluster.Lookup, len(active))
 		for i, partition := range active {
-			lookups[i] = lookup{partitionID: partition.partitionID, at: askers[i].question(partition, now, newest)}
+			lookups[i] = cluster.Lookup{Partition: partition.Partition, At: askers[i].question(partition, now, newest)}
 		}
-		if _, err := listOffsets(ctx, p.link(), readUncommitted, lookups); err != nil {
+		if err := p.broker.ListOffsets(ctx, p.purpose, kafkaconn.ReadUncommitted, lookups); err != nil {
 			p.abandon(ctx, askers)
 			return
 		}
@@ -188,10 +191,10 @@ func (p *prober) search(ctx context.Context, reserve, steps int) {
 		answered := active[:0]
 		for i, partition := range active {
 			switch q := &lookups[i]; {
-			case q.err == nil:
+			case q.Err == nil:
 				partition.learn(askers[i], q, now)
 				answered = append(answered, partition)
-			case q.at == atNewest: // The search can do without.
+			case q.At == cluster.AtNewest: // The search can do without.
 				answered = append(answered, partition)
 			default:
 				p.abandon(ctx, askers[i:i+1])
@@ -205,22 +208,22 @@ func (p *prober) search(ctx context.Context, reserve, steps int) {
 // is costly for the broker. Others are tried again in the next round.
 func (p *prober) abandon(ctx context.Context, datings []*dating) {
 	for _, d := range datings {
-		d.abandoned = p.lane == remoteLane && ctx.Err() == nil
+		d.abandoned = p.purpose == cluster.RemoteProbes && ctx.Err() == nil
 	}
 }
 
 // learn shares a reply among all the searches on the partition.
-func (p *partition) learn(asker *dating, q *lookup, now int64) {
+func (p *partition) learn(asker *dating, q *cluster.Lookup, now int64) {
 	if asker.search.landed() {
-		asker.meetNeighbour(q.found, p.End)
+		asker.meetNeighbour(q.Found, p.End)
 	}
 	asker.searchedEnd = p.End
 	lowest := asker
 	for _, d := range p.datings {
-		d.search.learn(q.at, q.found, p.Start, now)
+		d.search.learn(q.At, q.Found, p.Start, now)
 		if d.offset() < lowest.offset() {
 			lowest = d
 		}
 	}
-	p.memory.logs[p.number].landmark = lowest.search.below
+	p.memory.logs[p.Number].landmark = lowest.search.below
 }

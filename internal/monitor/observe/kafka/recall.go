@@ -5,6 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/headway/headway/internal/kafkaconn"
+	"github.com/headway/headway/internal/kafkaconn/cluster"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
@@ -87,7 +90,7 @@ func (o *Observer) planRecalls(snap *snapshot.Snapshot) []*logRecall {
 func newRecall(name string, topic *snapshot.Topic, from time.Time) *recall {
 	r := &recall{from: from, logs: make([]logRecall, len(topic.Logs))}
 	for i, log := range topic.Logs {
-		r.logs[i] = logRecall{logRef: logRef{partitionID{name, int32(i)}, &log}, from: from, compacted: topic.Compacted}
+		r.logs[i] = logRecall{logRef: logRef{cluster.Partition{Topic: name, Number: int32(i)}, &log}, from: from, compacted: topic.Compacted}
 		if log.Problem == nil && log.Start == log.End {
 			r.logs[i].exhaust()
 		}
@@ -112,24 +115,24 @@ func (r *logRecall) question() int64 {
 }
 
 // learn takes in the first record stamped at or after the time asked, whose offset was then the end.
-func (r *logRecall) learn(q *lookup) {
+func (r *logRecall) learn(q *cluster.Lookup) {
 	var end maybe.Value[int64]
-	age := r.from.UnixMilli() - q.at
-	switch found := q.found; {
-	case q.err != nil:
+	age := r.from.UnixMilli() - q.At
+	switch found := q.Found; {
+	case q.Err != nil:
 		r.exhausted = true
-	case found.offset < 0 || found.offset >= r.End:
+	case found.Offset < 0 || found.Offset >= r.End:
 		end = maybe.Of(r.End)
-	case found.millis > r.from.UnixMilli()+skewMillis:
+	case found.Millis > r.from.UnixMilli()+skewMillis:
 		// A record stamped ahead hides all that follow it.
-	case found.offset <= r.Start:
+	case found.Offset <= r.Start:
 		r.exhaust()
-		end, r.began = r.beyond, time.UnixMilli(found.millis)
-	case r.compacted && found.millis-q.at > age/10:
+		end, r.began = r.beyond, time.UnixMilli(found.Millis)
+	case r.compacted && found.Millis-q.At > age/10:
 		// The records in between may have been cleaned away.
 	default:
-		end = maybe.Of(found.offset)
-		r.exhausted = found.offset < r.LocalStart // The rest is not worth remote reads.
+		end = maybe.Of(found.Offset)
+		r.exhausted = found.Offset < r.LocalStart // The rest is not worth remote reads.
 	}
 	if !r.anchor.IsZero() {
 		r.anchorEnd, r.exhausted = end, true
@@ -141,13 +144,13 @@ func (r *logRecall) learn(q *lookup) {
 
 // recall takes one step on every log with each request.
 func (p *prober) recall(ctx context.Context) {
-	open := filter(p.recalls, func(r *logRecall) bool { return !r.exhausted })
+	open := lists.Filter(p.recalls, func(r *logRecall) bool { return !r.exhausted })
 	for len(open) > 0 && p.spend(ctx, 0) {
-		lookups := make([]lookup, len(open))
+		lookups := make([]cluster.Lookup, len(open))
 		for i, r := range open {
-			lookups[i] = lookup{partitionID: r.partitionID, at: r.question()}
+			lookups[i] = cluster.Lookup{Partition: r.Partition, At: r.question()}
 		}
-		if _, err := listOffsets(ctx, p.link(), readUncommitted, lookups); err != nil {
+		if err := p.broker.ListOffsets(ctx, p.purpose, kafkaconn.ReadUncommitted, lookups); err != nil {
 			break
 		}
 		for i, r := range open {
@@ -155,7 +158,7 @@ func (p *prober) recall(ctx context.Context) {
 		}
 		open = slices.DeleteFunc(open, func(r *logRecall) bool { return r.exhausted })
 	}
-	if p.link().failure() != nil { // The other brokers' answers should not wait for this one.
+	if p.conn().Failure() != nil { // The other brokers' answers should not wait for this one.
 		for _, r := range open {
 			r.exhausted = true
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
@@ -39,17 +40,17 @@ const (
 type search struct {
 	target int64
 	// below is the latest record seen at or before the target.
-	below record
+	below cluster.Record
 	// limit is a time that no record up to the target is stamped after.
 	limit int64
 	// above is the earliest record seen past the target.
-	above record
+	above cluster.Record
 
 	steps int
 	// tactic is how the next time is chosen.
 	tactic tactic
 	// steppedOver is the last record that stepOver was tried on.
-	steppedOver record
+	steppedOver cluster.Record
 	// askedNewest says that the largest timestamp was asked for.
 	askedNewest bool
 	// blank says that no record up to the target has a timestamp, or exists.
@@ -67,13 +68,13 @@ const (
 	stepOver                  // Ends the search if the target shares below's millisecond.
 )
 
-var noRecord = record{-1, -1}
+var noRecord = cluster.Record{Offset: -1, Millis: -1}
 
 func newSearch(target int64) search {
 	return search{target: target, below: noRecord, above: noRecord, limit: unbounded}
 }
 
-func (s *search) landed() bool { return s.below.offset == s.target }
+func (s *search) landed() bool { return s.below.Offset == s.target }
 
 // tolerance is the width, in milliseconds, that is close enough for a record of this age.
 func tolerance(age int64) int64 { return int64(precision * math.Hypot(float64(age), youngMillis)) }
@@ -93,9 +94,9 @@ func (s *search) done(now int64) bool {
 		return false
 	case s.steps >= plannedSteps:
 		const rounding = 1.01
-		return scaled(s.limit, now)-scaled(s.below.millis, now) <= rounding
+		return scaled(s.limit, now)-scaled(s.below.Millis, now) <= rounding
 	default:
-		return s.limit <= s.below.millis
+		return s.limit <= s.below.Millis
 	}
 }
 
@@ -107,20 +108,20 @@ func (s *search) next(end, now int64, newest bool) int64 {
 		return 0
 	case s.limit == unbounded && newest && !s.askedNewest:
 		s.askedNewest = true
-		return atNewest
+		return cluster.AtNewest
 	case s.limit == unbounded:
-		return max(now+skewMillis, s.below.millis+1+max(0, s.below.millis-now))
+		return max(now+skewMillis, s.below.Millis+1+max(0, s.below.Millis-now))
 	}
 
-	from, width := s.below.millis, s.limit-s.below.millis
+	from, width := s.below.Millis, s.limit-s.below.Millis
 	if s.above != noRecord {
-		end = s.above.offset
+		end = s.above.Offset
 	}
 	var step float64
 	switch s.tactic {
 	case interpolate:
 		// Aim half a record early: the reply is the first record at or after the time.
-		step = float64(width) * (float64(s.target-s.below.offset) - 0.5) / (float64(end-s.below.offset) - 0.5)
+		step = float64(width) * (float64(s.target-s.below.Offset) - 0.5) / (float64(end-s.below.Offset) - 0.5)
 	case bisect:
 		step = float64(width+1) / 2
 	case stepOver:
@@ -137,33 +138,33 @@ func (s *search) next(end, now int64, newest bool) int64 {
 
 // learn takes in the reply to a question, which another search on the same
 // partition may have asked.
-func (s *search) learn(asked int64, found record, start, now int64) {
-	if found.offset < 0 || found.millis < 0 {
+func (s *search) learn(asked int64, found cluster.Record, start, now int64) {
+	if found.Offset < 0 || found.Millis < 0 {
 		found = noRecord
 	}
-	if found.millis > now+skewMillis {
+	if found.Millis > now+skewMillis {
 		s.unordered = true
 	}
-	if asked == atNewest {
+	if asked == cluster.AtNewest {
 		// Only its time is used, because some brokers name the wrong offset of the batch.
 		if found != noRecord {
-			s.limit = min(s.limit, max(found.millis, s.below.millis))
+			s.limit = min(s.limit, max(found.Millis, s.below.Millis))
 		}
 		return
 	}
-	if asked == 0 && found.offset > start {
+	if asked == 0 && found.Offset > start {
 		s.gaps = true
 	}
 
 	before := *s
-	if found != noRecord && found.offset <= s.target {
-		if found.offset > s.below.offset {
+	if found != noRecord && found.Offset <= s.target {
+		if found.Offset > s.below.Offset {
 			s.below = found
 		}
 	} else {
 		s.limit = min(s.limit, asked-1)
 		s.blank = s.blank || asked == 0 && s.below == noRecord
-		if found != noRecord && (s.above == noRecord || found.offset < s.above.offset) {
+		if found != noRecord && (s.above == noRecord || found.Offset < s.above.Offset) {
 			s.above = found
 		}
 	}
@@ -175,8 +176,8 @@ func (s *search) chooseTactic(before *search) {
 	if before.below == noRecord || before.limit == unbounded || s.below == before.below && s.limit == before.limit {
 		return
 	}
-	halved := s.limit-s.below.millis <= (before.limit-before.below.millis)/2
-	closer := s.target-s.below.offset <= (s.target-before.below.offset)/2
+	halved := s.limit-s.below.Millis <= (before.limit-before.below.Millis)/2
+	closer := s.target-s.below.Offset <= (s.target-before.below.Offset)/2
 	// The reply was past the target and nothing new: the time in between is idle.
 	idle := s.below == before.below && s.above == before.above
 	switch {
@@ -196,12 +197,12 @@ func (s *search) stamp(end int64, compacted bool) snapshot.Stamp {
 	millis := func(n int64) maybe.Value[time.Duration] { return maybe.Of(time.Duration(n) * time.Millisecond) }
 	switch {
 	case s.landed():
-		stamp.At, stamp.Error = time.UnixMilli(s.below.millis), millis(0)
+		stamp.At, stamp.Error = time.UnixMilli(s.below.Millis), millis(0)
 		return stamp
 	case s.blank && s.above == noRecord:
 		return stamp
 	case s.blank:
-		stamp.At = time.UnixMilli(s.above.millis)
+		stamp.At = time.UnixMilli(s.above.Millis)
 		if compacted { // Otherwise the records in between may exist, without timestamps.
 			stamp.Error = millis(0)
 		}
@@ -210,20 +211,20 @@ func (s *search) stamp(end int64, compacted bool) snapshot.Stamp {
 		return snapshot.Stamp{}
 	}
 
-	earliest, latest := s.below.millis, max(s.limit, s.below.millis)
+	earliest, latest := s.below.Millis, max(s.limit, s.below.Millis)
 	if s.above != noRecord {
-		end = s.above.offset
+		end = s.above.Offset
 	}
 	switch {
 	case !compacted && !s.gaps:
-		stamp.Unordered = stamp.Unordered || latest == earliest && end-s.below.offset > maxRun
+		stamp.Unordered = stamp.Unordered || latest == earliest && end-s.below.Offset > maxRun
 	case s.above != noRecord:
-		latest = max(latest, s.above.millis)
+		latest = max(latest, s.above.Millis)
 	}
 	stamp.At = time.UnixMilli(earliest + (latest-earliest)/2)
 	// Where records come singly, one that hides behind another is as likely to
 	// be stamped earlier as to share its millisecond.
-	single := latest == earliest && s.above.offset == s.below.offset+2 && s.above.millis-earliest >= sparseMillis
+	single := latest == earliest && s.above.Offset == s.below.Offset+2 && s.above.Millis-earliest >= sparseMillis
 	if !stamp.Unordered && !single {
 		stamp.Error = millis(max(1, (latest-earliest+1)/2)) // Never 0, which means proven.
 	}

@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
@@ -26,15 +27,15 @@ func newModelLog(stamps []int64) modelLog {
 	return log
 }
 
-func (l modelLog) lookUp(at int64) record {
-	if at == atNewest {
+func (l modelLog) lookUp(at int64) cluster.Record {
+	if at == cluster.AtNewest {
 		at = max(0, l.runningMax[len(l.stamps)-1])
 	}
 	i := sort.Search(len(l.stamps), func(i int) bool { return l.runningMax[i] >= at })
 	if i == len(l.stamps) {
 		return noRecord
 	}
-	return record{int64(i), l.stamps[i]}
+	return cluster.Record{Offset: int64(i), Millis: l.stamps[i]}
 }
 
 func (l modelLog) date(target int64, newest, compacted bool) (snapshot.Stamp, int) {

@@ -11,6 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headway/headway/internal/backoff"
+	"github.com/headway/headway/internal/kafkaconn"
+	"github.com/headway/headway/internal/kafkaconn/cluster"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
@@ -32,7 +35,7 @@ type layout struct {
 
 // logRef is a log that is being read.
 type logRef struct {
-	partitionID
+	cluster.Partition
 	*snapshot.Log
 }
 
@@ -68,39 +71,10 @@ func (o *Observer) readTopics(ctx context.Context, snap *snapshot.Snapshot, grou
 	o.remember(snap, found.rights)
 }
 
-// metadataRequest never creates a topic. Nil names mean all topics.
-func metadataRequest(names []string) *kmsg.MetadataRequest {
-	request := kmsg.NewPtrMetadataRequest()
-	request.AllowAutoTopicCreation = false
-	if names != nil {
-		request.Topics = make([]kmsg.MetadataRequestTopic, len(names))
-		for i := range names {
-			request.Topics[i].Topic = &names[i]
-		}
-	}
-	return request
-}
-
-// topicsRequest asks for all topics where asking for some by name could create them.
-func (c *cluster) topicsRequest(names []string) *kmsg.MetadataRequest {
-	const firstVersionThatCanForbidCreation = 4
-	if c.metadataVersion < firstVersionThatCanForbidCreation {
-		return metadataRequest(nil)
-	}
-	return metadataRequest(names)
-}
-
-// layoutRequest also asks for our rights on the topics, which no audit log records.
-func (c *cluster) layoutRequest(names []string) *kmsg.MetadataRequest {
-	request := c.topicsRequest(names)
-	request.IncludeTopicAuthorizedOperations = true
-	return request
-}
-
 func (o *Observer) readLayout(ctx context.Context, names []string) layout {
 	found := layout{topics: map[string]*snapshot.Topic{}, hidden: map[string]*report.Problem{}, rights: map[string]int32{}}
 	if len(names) > 0 {
-		response, err := askAny[*kmsg.MetadataResponse](ctx, o.cluster, coreLane, o.cluster.layoutRequest(names))
+		response, err := cluster.AskAny[*kmsg.MetadataResponse](ctx, o.cluster, cluster.Core, o.cluster.LayoutRequest(names))
 		found.add(names, response, err)
 		o.askAboutAbsent(ctx, found, names)
 	}
@@ -110,7 +84,7 @@ func (o *Observer) readLayout(ctx context.Context, names []string) layout {
 // add takes in the outcome of a request for some topics.
 func (l layout) add(names []string, response *kmsg.MetadataResponse, err error) {
 	if err != nil {
-		problem := failed("the topics' leaders", err)
+		problem := cluster.ReadProblem("the topics' leaders", err)
 		for _, name := range names {
 			l.hidden[name] = problem
 		}
@@ -180,7 +154,7 @@ func logsOf(topics map[string]*snapshot.Topic) []logRef {
 	for name, topic := range topics {
 		for i := range topic.Logs {
 			if log := &topic.Logs[i]; log.Problem == nil {
-				logs = append(logs, logRef{partitionID{name, int32(i)}, log})
+				logs = append(logs, logRef{cluster.Partition{Topic: name, Number: int32(i)}, log})
 			}
 		}
 	}
@@ -191,34 +165,34 @@ func logsOf(topics map[string]*snapshot.Topic) []logRef {
 // Offsets only rise, so the order keeps start <= end, and a stable offset that
 // is below an end read before it proves an open transaction.
 func (o *Observer) readOffsets(ctx context.Context, logs []logRef) time.Time {
-	work := map[*broker][]logRef{}
+	work := map[*cluster.Broker][]logRef{}
 	for _, log := range logs {
-		if b := o.cluster.broker(log.Leader); b != nil {
+		if b := o.cluster.Broker(log.Leader); b != nil {
 			work[b] = append(work[b], log)
 		} else {
-			log.Problem = topicProblem(log.topic, kerr.BrokerNotAvailable)
+			log.Problem = topicProblem(log.Topic, kerr.BrokerNotAvailable)
 		}
 	}
-	readers := make(map[*broker]*offsetReader, len(work))
+	readers := make(map[*cluster.Broker]*offsetReader, len(work))
 	for b, logs := range work {
-		readers[b] = &offsetReader{broker: b, logs: logs, lookups: make([]lookup, 0, len(logs))}
+		readers[b] = &offsetReader{broker: b, logs: logs, lookups: make([]cluster.Lookup, 0, len(logs))}
 	}
-	inParallel(readers, func(_ *broker, r *offsetReader) {
-		r.read(ctx, atStart, readUncommitted, func(log logRef, offset int64) { log.Start, log.LocalStart = offset, offset })
+	inParallel(readers, func(_ *cluster.Broker, r *offsetReader) {
+		r.read(ctx, cluster.AtStart, kafkaconn.ReadUncommitted, func(log logRef, offset int64) { log.Start, log.LocalStart = offset, offset })
 	})
 	at := time.Now()
-	inParallel(readers, func(_ *broker, r *offsetReader) {
-		r.read(ctx, atEnd, readUncommitted, func(log logRef, offset int64) { log.End = offset })
-		r.read(ctx, atEnd, readCommitted, func(log logRef, offset int64) { log.Stable = min(offset, log.End) })
+	inParallel(readers, func(_ *cluster.Broker, r *offsetReader) {
+		r.read(ctx, cluster.AtEnd, kafkaconn.ReadUncommitted, func(log logRef, offset int64) { log.End = offset })
+		r.read(ctx, cluster.AtEnd, kafkaconn.ReadCommitted, func(log logRef, offset int64) { log.Stable = min(offset, log.End) })
 	})
 	return at
 }
 
 // An offsetReader reads the logs that one broker leads.
 type offsetReader struct {
-	broker  *broker
+	broker  *cluster.Broker
 	logs    []logRef
-	lookups []lookup
+	lookups []cluster.Lookup
 }
 
 // read reads one kind of offset for the logs that have not failed yet.
@@ -228,30 +202,28 @@ func (r *offsetReader) read(ctx context.Context, at int64, isolation int8, set f
 		return
 	}
 	r.lookups = appendLookups(r.lookups[:0], r.logs, at)
-	version, err := listOffsets(ctx, r.broker.core(), isolation, r.lookups)
-	if err != nil {
-		problem := requestProblem(r.broker, "offsets", err)
+	if err := r.broker.ListOffsets(ctx, cluster.Core, isolation, r.lookups); err != nil {
+		problem := cluster.RequestProblem(r.broker, "offsets", err)
 		for _, log := range r.logs {
 			log.Problem = problem
 		}
 		return
 	}
-	r.broker.listOffsetsVersion = version
 	for i, log := range r.logs {
 		switch q := &r.lookups[i]; {
-		case q.err != nil:
-			log.Problem = topicProblem(q.topic, q.err)
-		case q.found.offset < 0:
-			log.Problem = topicProblem(q.topic, kerr.OffsetNotAvailable)
+		case q.Err != nil:
+			log.Problem = topicProblem(q.Topic, q.Err)
+		case q.Found.Offset < 0:
+			log.Problem = topicProblem(q.Topic, kerr.OffsetNotAvailable)
 		default:
-			set(log, q.found.offset)
+			set(log, q.Found.Offset)
 		}
 	}
 }
 
-func appendLookups(lookups []lookup, logs []logRef, at int64) []lookup {
+func appendLookups(lookups []cluster.Lookup, logs []logRef, at int64) []cluster.Lookup {
 	for _, log := range logs {
-		lookups = append(lookups, lookup{partitionID: log.partitionID, at: at})
+		lookups = append(lookups, cluster.Lookup{Partition: log.Partition, At: at})
 	}
 	return lookups
 }
@@ -259,8 +231,8 @@ func appendLookups(lookups []lookup, logs []logRef, at int64) []lookup {
 // doubtfulLogs returns the logs to read a second time: those whose leader
 // answered with an error, and those whose end is behind a commit, as it can be
 // just after a change of leader. The value says whether to wait first.
-func doubtfulLogs(groups []*group, found layout) map[partitionID]bool {
-	doubtful := map[partitionID]bool{}
+func doubtfulLogs(groups []*group, found layout) map[cluster.Partition]bool {
+	doubtful := map[cluster.Partition]bool{}
 	for i := range groups {
 		for name, positions := range byTopic(groups[i].Positions) {
 			topic := found.topics[name]
@@ -275,7 +247,7 @@ func doubtfulLogs(groups []*group, found layout) map[partitionID]bool {
 				log := &topic.Logs[p.Partition]
 				erred := log.Problem != nil && log.Problem.Kind == report.Failed
 				if erred || log.Problem == nil && max(p.Committed.Or(0), log.Start) > log.End {
-					doubtful[partitionID{name, p.Partition}] = erred
+					doubtful[cluster.Partition{Topic: name, Number: p.Partition}] = erred
 				}
 			}
 		}
@@ -284,10 +256,10 @@ func doubtfulLogs(groups []*group, found layout) map[partitionID]bool {
 }
 
 // readAgain reads the doubtful logs from whoever leads them now.
-func (o *Observer) readAgain(ctx context.Context, found layout, doubtful map[partitionID]bool) {
+func (o *Observer) readAgain(ctx context.Context, found layout, doubtful map[cluster.Partition]bool) {
 	names, wait := map[string]bool{}, false
 	for id, erred := range doubtful {
-		names[id.topic], wait = true, wait || erred
+		names[id.Topic], wait = true, wait || erred
 	}
 	if wait {
 		backoff.Sleep(ctx, retryWait)
@@ -299,7 +271,7 @@ func (o *Observer) readAgain(ctx context.Context, found layout, doubtful map[par
 		switch problem := fresh.hidden[name]; {
 		case problem != nil:
 			for i := range old.Logs {
-				if _, ok := doubtful[partitionID{name, int32(i)}]; ok {
+				if _, ok := doubtful[cluster.Partition{Topic: name, Number: int32(i)}]; ok {
 					old.Logs[i].Problem = problem
 				}
 			}
@@ -310,7 +282,7 @@ func (o *Observer) readAgain(ctx context.Context, found layout, doubtful map[par
 			logs = append(logs, logsOf(map[string]*snapshot.Topic{name: topic})...)
 		default:
 			for i := range old.Logs {
-				id := partitionID{name, int32(i)}
+				id := cluster.Partition{Topic: name, Number: int32(i)}
 				if _, ok := doubtful[id]; !ok {
 					continue
 				}
@@ -354,7 +326,7 @@ func (l layout) place(g *snapshot.Group) {
 		}
 	}
 	// A member may subscribe to a topic that does not exist.
-	g.Subscribed = filter(g.Subscribed, func(name string) bool { return l.topics[name] != nil })
+	g.Subscribed = lists.Filter(g.Subscribed, func(name string) bool { return l.topics[name] != nil })
 }
 
 // standIn makes up unreadable logs for the positions on a hidden topic.

@@ -7,6 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headway/headway/internal/kafkaconn/cluster"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
@@ -61,7 +63,7 @@ func (o *Observer) vanishedFrom(g *group) (vanished []topicPartitions) {
 		}
 		first, _ := slices.BinarySearchFunc(g.Positions, snapshot.Position{Topic: before.topic, Partition: -1}, comparePositions)
 		rest := g.Positions[first:]
-		gone := filter(before.partitions, func(partition int32) bool {
+		gone := lists.Filter(before.partitions, func(partition int32) bool {
 			for len(rest) > 0 && rest[0].Topic == before.topic && rest[0].Partition < partition {
 				rest = rest[1:]
 			}
@@ -77,8 +79,8 @@ func (o *Observer) vanishedFrom(g *group) (vanished []topicPartitions) {
 // readVanished asks by name for the commits that a group had and no longer shows.
 // Asked for all, a broker leaves out alike those that are deleted and those on topics
 // that we may not describe. Asked by name, it tells them apart.
-func (o *Observer) readVanished(ctx context.Context, b *broker, groups []*group) {
-	readCommits(ctx, b, filter(groups, func(g *group) bool {
+func (o *Observer) readVanished(ctx context.Context, b *cluster.Broker, groups []*group) {
+	readCommits(ctx, b, lists.Filter(groups, func(g *group) bool {
 		slices.SortFunc(g.Positions, comparePositions)
 		g.vanished = o.vanishedFrom(g)
 		return len(g.vanished) > 0
@@ -93,14 +95,14 @@ func (g *group) deleted(code int16) bool {
 // askAboutAbsent asks a second broker about the topics that the first does not
 // know. One that has just started may not have heard of them yet.
 func (o *Observer) askAboutAbsent(ctx context.Context, found layout, names []string) {
-	absent := filter(names, func(name string) bool {
+	absent := lists.Filter(names, func(name string) bool {
 		return name != offsetsTopic && found.topics[name] == nil && found.hidden[name] == nil
 	})
-	brokers := o.cluster.reachable()
+	brokers := o.cluster.Reachable()
 	if len(absent) == 0 || len(brokers) < 2 {
 		return
 	}
-	second := brokers[len(brokers)-1] // askAny begins with the first.
-	response, err := ask[*kmsg.MetadataResponse](ctx, second.core(), o.cluster.layoutRequest(absent))
+	second := brokers[len(brokers)-1] // AskAny begins with the first.
+	response, err := cluster.Ask[*kmsg.MetadataResponse](ctx, second.Core(), o.cluster.LayoutRequest(absent))
 	found.add(absent, response, err)
 }

@@ -1,10 +1,12 @@
-package kafka
+package acl
 
 import (
 	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headway/headway/internal/lists"
 )
 
 // AnyName is nobody's group or topic, so only a grant on all of them covers it.
@@ -37,8 +39,8 @@ func (s Scope) Samples() []string {
 func (s Scope) Denied(rights map[string]Rights) *Scope {
 	denied := func(name string) bool { return !rights[name].Allow(kmsg.ACLOperationDescribe).Or(true) }
 	part := &Scope{
-		Names:    filter(s.Names, denied),
-		Prefixes: filter(s.prefixes(), func(prefix string) bool { return denied(prefix + AnyName) }),
+		Names:    lists.Filter(s.Names, denied),
+		Prefixes: lists.Filter(s.prefixes(), func(prefix string) bool { return denied(prefix + AnyName) }),
 	}
 	if len(part.Names)+len(part.Prefixes) == 0 {
 		return nil

@@ -1,4 +1,4 @@
-package kafka
+package cluster
 
 import (
 	"cmp"
@@ -14,13 +14,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/headway/headway/internal/kafkaconn"
+	"github.com/headway/headway/internal/kafkaconn/errtext"
 	"github.com/headway/headway/internal/monitor/report"
-)
-
-// How the client words a hang-up before and after ApiVersions; it exports no values for them.
-const (
-	hungUpOnGreeting     = "is TLS missing"
-	hungUpOnFirstRequest = "is SASL missing"
 )
 
 const (
@@ -60,13 +56,13 @@ func diagnose(err error) (kind report.ProblemKind, cause, fix string) {
 		return kind, fmt.Sprintf("the name %s does not resolve", dns.Name), "Check the spelling, and this machine's DNS or VPN."
 	case errors.Is(err, syscall.ECONNREFUSED) || mentions(err, "refused"):
 		return kind, "the connection was refused", "Check the host and the port, and that the broker is running."
-	case mentions(err, "'HTTP'"):
+	case errtext.Has(err, errtext.GotHTTP):
 		return kind, "it is an HTTP server, not a Kafka broker", checkPort
 	case errors.Is(err, errController):
 		return kind, err.Error(), checkPort
-	case mentions(err, "response size") || mentions(err, "ApiVersions") || mentions(err, "correlation ID"):
+	case errtext.Has(err, errtext.BadResponseSize, errtext.BadAPIVersions, errtext.BadCorrelationID):
 		return kind, "it does not speak the Kafka protocol", checkPort
-	case errors.Is(err, errSilent) || errors.Is(err, context.DeadlineExceeded) || mentions(err, "i/o timeout"):
+	case errors.Is(err, errTimeout) || errors.Is(err, context.DeadlineExceeded) || mentions(err, "i/o timeout"):
 		return kind, "it did not answer in time",
 			"Check that the port is a Kafka listener with this security.protocol, that the broker is not frozen, and that no firewall drops the traffic."
 	case !dialing(err) && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)):
@@ -77,7 +73,7 @@ func diagnose(err error) (kind report.ProblemKind, cause, fix string) {
 	}
 }
 
-func dialing(err error) bool { return mentions(err, "unable to dial") }
+func dialing(err error) bool { return errtext.Has(err, errtext.DialFailed) }
 
 func diagnoseTLS(err error) (cause, fix string, ok bool) {
 	const turnOnTLS = "Set security.protocol to SSL or SASL_SSL " + inClientFile + "."
@@ -108,11 +104,11 @@ func diagnoseTLS(err error) (cause, fix string, ok bool) {
 	case mentions(err, "remote error: tls"):
 		return fmt.Sprintf("it refused the TLS handshake (%v)", err),
 			"Check whether it requires a client certificate, and ssl.enabled.protocols and ssl.cipher.suites on both sides.", true
-	case isNotTLS || mentions(err, "immediately after a dial") || dialing(err) && errors.Is(err, syscall.ECONNRESET):
+	case isNotTLS || errtext.Has(err, errtext.ClosedAfterDial) || dialing(err) && errors.Is(err, syscall.ECONNRESET):
 		return "it does not speak TLS", "Use the port of a TLS listener, or set security.protocol to PLAINTEXT or SASL_PLAINTEXT.", true
-	case mentions(err, "tls alert"):
+	case errtext.Has(err, errtext.GotTLSAlert):
 		return "it expects TLS", turnOnTLS, true
-	case mentions(err, hungUpOnGreeting):
+	case errtext.Has(err, errtext.ClosedOnAPIVersions):
 		return "it closed the connection at once, as a listener that expects TLS does", turnOnTLS + " If it is not Kafka, check the port.", true
 	}
 	return "", "", false
@@ -138,7 +134,7 @@ func diagnoseLogin(err error) (cause, fix string, ok bool) {
 	case isOurs:
 		return fmt.Sprintf("there are no credentials for the %s login: %v", ours.mechanism, ours.cause),
 			cmp.Or(loginAdvice[ours.mechanism].ours, "Check the files and variables that the user name and password come from."), true
-	case mentions(err, hungUpOnFirstRequest):
+	case kafkaconn.LoginWanted(err):
 		return "it closed the connection after the first request, as a listener that expects SASL does" + offer,
 			"Set security.protocol to SASL_PLAINTEXT or SASL_SSL, with sasl.mechanism and credentials, " + inClientFile + ".", true
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
@@ -150,4 +146,9 @@ func diagnoseLogin(err error) (cause, fix string, ok bool) {
 		return "it does not expect SASL", "Use the port of a SASL listener, or set security.protocol to PLAINTEXT or SSL.", true
 	}
 	return "", "", false
+}
+
+// mentions is for errors of net and crypto/tls that have no type to test for.
+func mentions(err error, text string) bool {
+	return err != nil && strings.Contains(err.Error(), text)
 }

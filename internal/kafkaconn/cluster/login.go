@@ -1,4 +1,4 @@
-package kafka
+package cluster
 
 import (
 	"context"
@@ -14,6 +14,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl"
+
+	"github.com/headway/headway/internal/kafkaconn"
+	"github.com/headway/headway/internal/kafkaconn/errtext"
 )
 
 // loginTime is added to the timeout of a request that has to log in first. Each
@@ -140,11 +143,11 @@ func (l *logins) explain(err error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
-	case errors.Is(err, errSilent) && l.fetching > 0:
-		return credentialsError{l.Name(), errSilent}
-	case l.overTLS && (mentions(err, hungUpOnGreeting) || errors.Is(err, syscall.EPIPE) && l.Mechanism == nil):
+	case errors.Is(err, errTimeout) && l.fetching > 0:
+		return credentialsError{l.Name(), errTimeout}
+	case l.overTLS && (errtext.Has(err, errtext.ClosedOnAPIVersions) || errors.Is(err, syscall.EPIPE) && l.Mechanism == nil):
 		return errDroppedAfterTLS
-	case l.Mechanism != nil && mentions(err, hungUpOnFirstRequest): // We did log in.
+	case l.Mechanism != nil && kafkaconn.LoginWanted(err): // We did log in.
 		return io.EOF
 	case l.Mechanism != nil && (errors.Is(err, kerr.SaslAuthenticationFailed) || errors.Is(err, kerr.UnsupportedSaslMechanism)):
 		return loginError{error: err, mechanism: l.Name()}
@@ -156,7 +159,7 @@ func (l *logins) explain(err error) error {
 // addOffer asks a listener for its mechanisms, if a login failed for want of one.
 // The client keeps that list to itself.
 func (l *logins) addOffer(ctx context.Context, address string, err error) error {
-	if !errors.Is(err, kerr.UnsupportedSaslMechanism) && !mentions(err, hungUpOnFirstRequest) {
+	if !errors.Is(err, kerr.UnsupportedSaslMechanism) && !kafkaconn.LoginWanted(err) {
 		return err
 	}
 	bare, failure := kgo.NewClient(kgo.SeedBrokers(address), kgo.Dialer(l.dial), kgo.ClientID(clientID), kgo.DisableClientMetrics())
