@@ -3,7 +3,6 @@ package headway
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/consume"
 	"github.com/headway/headway/internal/consume/lifecycle"
+	"github.com/headway/headway/internal/setting"
 )
 
 // Config tunes a Consumer. The zero value is safe in production.
@@ -19,7 +19,7 @@ import (
 type Config struct {
 	// MinConcurrency and MaxConcurrency bound the calls that run at once. Between
 	// them the consumer seeks the least concurrency that gives full throughput; equal
-	// values fix it. They are 1 and 256 by default.
+	// values fix it. They are 1 and 256 by default, or both MinConcurrency if that is higher.
 	MinConcurrency, MaxConcurrency int
 	// RateLimit is the most records a second that are handed to the handler, retries
 	// included. Zero is no limit. See also Consumer.SetRateLimit.
@@ -104,12 +104,13 @@ const (
 	mostConcurrency  = 1 << 20
 )
 
+// applyDefaults lets the default of each bound give way to the other bound, if the user set that.
 func (c *Config) applyDefaults() {
-	c.MinConcurrency, c.MaxConcurrency = cmp.Or(c.MinConcurrency, 1), cmp.Or(c.MaxConcurrency, consume.DefaultMaxConcurrency)
+	c.MinConcurrency = cmp.Or(c.MinConcurrency, 1)
+	c.MaxConcurrency = consume.MaxConcurrency(c.MinConcurrency, c.MaxConcurrency)
 	c.MaxBufferBytes = cmp.Or(c.MaxBufferBytes, 64<<20)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.DrainTimeout = cmp.Or(c.DrainTimeout, 20*time.Second)
-	// A default gives way to the bound that the user did set.
 	c.Retry.MaxBackoff = cmp.Or(c.Retry.MaxBackoff, max(30*time.Second, c.Retry.MinBackoff))
 	c.Retry.MinBackoff = cmp.Or(c.Retry.MinBackoff, min(100*time.Millisecond, c.Retry.MaxBackoff))
 	c.Batch.MaxRecords = cmp.Or(c.Batch.MaxRecords, 500)
@@ -118,85 +119,112 @@ func (c *Config) applyDefaults() {
 }
 
 // checkEach looks at the fields as the user gave them, one by one.
-func (c *Config) checkEach() error {
+func (c *Config) checkEach(r setting.Reader) error {
 	return errors.Join(
-		checkCount("Config.MinConcurrency", c.MinConcurrency), checkCount("Config.MaxConcurrency", c.MaxConcurrency),
-		checkCount("Config.MaxBufferBytes", c.MaxBufferBytes),
-		checkCount("Config.Batch.MaxRecords", c.Batch.MaxRecords), checkCount("Config.Batch.MaxBytes", c.Batch.MaxBytes),
-		checkDuration("Config.DrainTimeout", c.DrainTimeout), checkDuration("Config.Objective", c.Objective),
-		checkDuration("Config.Retry.MinBackoff", c.Retry.MinBackoff), checkDuration("Config.Retry.MaxBackoff", c.Retry.MaxBackoff),
-		checkDuration("Config.Batch.MaxWait", c.Batch.MaxWait), checkDuration("Config.Timeout", c.Timeout),
-		checkRate(c.RateLimit), c.DeadLetters.check(), c.Shed.check(),
+		checkCount(r, setting.MinConcurrency, c.MinConcurrency),
+		checkCount(r, setting.MaxConcurrency, c.MaxConcurrency),
+		checkCount(r, setting.MaxBufferBytes, c.MaxBufferBytes),
+		checkCount(r, setting.BatchMaxRecords, c.Batch.MaxRecords),
+		checkCount(r, setting.BatchMaxBytes, c.Batch.MaxBytes),
+		checkDuration(r, setting.DrainTimeout, c.DrainTimeout),
+		checkDuration(r, setting.Objective, c.Objective),
+		checkDuration(r, setting.MinBackoff, c.Retry.MinBackoff),
+		checkDuration(r, setting.MaxBackoff, c.Retry.MaxBackoff),
+		checkDuration(r, setting.BatchMaxWait, c.Batch.MaxWait),
+		checkDuration(r, setting.Timeout, c.Timeout),
+		checkRate(r, c.RateLimit),
+		c.DeadLetters.check(r),
+		c.Shed.check(r),
 	)
 }
 
-func checkCount[N int | int64 | float64](field string, n N) error {
+func checkCount[N int | int64 | float64](r setting.Reader, name setting.Name, n N) error {
 	if n < 0 || math.IsNaN(float64(n)) || math.IsInf(float64(n), 0) {
-		return fmt.Errorf("%s is %v: make it positive, or leave it zero for the default", field, n)
+		return r.Errorf("%s is %v: make it positive%s", name, n, setting.OrDefault)
 	}
 	return nil
 }
 
-func checkRate(perSecond float64) error {
-	const field, oneADay = "Config.RateLimit", 1.0 / (24 * 60 * 60)
+func checkRate(r setting.Reader, perSecond float64) error {
+	const oneADay = 1.0 / (24 * 60 * 60)
 	if perSecond > 0 && perSecond < oneADay {
-		return fmt.Errorf("%s is %v records a second, under one a day: raise it, or use Pause", field, perSecond)
+		return r.Errorf("%s is %v records a second, under one a day: raise it, or use Pause", setting.RateLimit, perSecond)
 	}
-	return checkCount(field, perSecond)
+	return checkCount(r, setting.RateLimit, perSecond)
 }
 
-func checkDuration(field string, d time.Duration) error {
+func checkDuration(r setting.Reader, name setting.Name, d time.Duration) error {
 	const year = 365 * 24 * time.Hour
 	switch {
 	case d < 0 || d > year:
-		return fmt.Errorf("%s is %s: make it positive and under a year, or leave it zero for the default", field, d)
+		return r.Errorf("%s is %s: make it positive and under a year%s", name, d, setting.OrDefault)
 	case d > 0 && d < 100*time.Microsecond:
-		return fmt.Errorf("%s is only %s: a bare number is nanoseconds, so give a unit, as in %d*time.Second", field, d, int64(d))
+		return r.Errorf("%s is only %s: a bare number is nanoseconds, so give a unit, as in %d*time.Second", name, d, int64(d))
 	default:
 		return nil
 	}
 }
 
 // checkTogether looks at the fields, with their defaults, against each other.
-func (c *Config) checkTogether() error {
+func (c *Config) checkTogether(r setting.Reader) error {
 	switch {
 	case c.MinConcurrency > c.MaxConcurrency:
-		return fmt.Errorf("Config.MinConcurrency (%d) is above Config.MaxConcurrency (%d): lower the first or raise the second", c.MinConcurrency, c.MaxConcurrency)
+		return r.Errorf("%s (%d) is above %s (%d): lower the first or raise the second",
+			setting.MinConcurrency, c.MinConcurrency, setting.MaxConcurrency, c.MaxConcurrency)
+	case c.MinConcurrency > mostConcurrency:
+		return r.Errorf("%s is %d: lower it to %d or less", setting.MinConcurrency, c.MinConcurrency, mostConcurrency)
 	case c.MaxConcurrency > mostConcurrency:
-		return fmt.Errorf("Config.MaxConcurrency is %d: lower it to %d or less", c.MaxConcurrency, mostConcurrency)
+		return r.Errorf("%s is %d: lower it to %d or less", setting.MaxConcurrency, c.MaxConcurrency, mostConcurrency)
 	case c.MaxBufferBytes < leastBufferBytes:
-		return fmt.Errorf("Config.MaxBufferBytes is only %d bytes: raise it to 64<<10 or more; the default is 64<<20", c.MaxBufferBytes)
+		return r.Errorf("%s is only %d bytes: raise it to %s or more; the default is %s",
+			setting.MaxBufferBytes, c.MaxBufferBytes, r.Choose("64<<10", "64KiB"), r.Choose("64<<20", "64MiB"))
 	case c.Ordering < ByKey || c.Ordering > Unordered:
-		return fmt.Errorf("Config.Ordering is %d: use ByKey, ByPartition or Unordered", c.Ordering)
+		return r.Errorf("%s is %d: use ByKey, ByPartition or Unordered", setting.Ordering, c.Ordering)
 	case c.Key != nil && c.Ordering != ByKey:
-		return errors.New("Config.Key is set, but Config.Ordering is not ByKey and would ignore it: remove one of them")
+		return r.Errorf("%s is set, but %s is not %s and would ignore it: remove one of them",
+			setting.Key, setting.Ordering, r.Choose("ByKey", "key"))
 	case c.Retry.MinBackoff > c.Retry.MaxBackoff:
-		return fmt.Errorf("Config.Retry.MinBackoff (%s) is above Config.Retry.MaxBackoff (%s): lower the first or raise the second", c.Retry.MinBackoff, c.Retry.MaxBackoff)
+		return r.Errorf("%s (%s) is above %s (%s): lower the first or raise the second",
+			setting.MinBackoff, c.Retry.MinBackoff, setting.MaxBackoff, c.Retry.MaxBackoff)
 	case c.Batch.MaxBytes > c.MaxBufferBytes:
-		return fmt.Errorf("Config.Batch.MaxBytes (%d) is above Config.MaxBufferBytes (%d), so no batch could fill: lower the first or raise the second", c.Batch.MaxBytes, c.MaxBufferBytes)
+		return r.Errorf("%s (%d) is above %s (%d), so no batch could fill: lower the first or raise the second",
+			setting.BatchMaxBytes, c.Batch.MaxBytes, setting.MaxBufferBytes, c.MaxBufferBytes)
 	default:
 		return nil
 	}
 }
 
-func (c *Config) settings() (consume.Settings, error) {
-	if err := c.checkEach(); err != nil {
+func (c *Config) settings(reader setting.Reader) (consume.Settings, error) {
+	if err := c.checkEach(reader); err != nil {
 		return consume.Settings{}, err
 	}
 	c.applyDefaults()
+	if err := c.checkTogether(reader); err != nil {
+		return consume.Settings{}, err
+	}
 	return consume.Settings{
 		Settings: lifecycle.Settings{
 			Budget:      c.MaxBufferBytes,
-			CallRecords: c.Batch.MaxRecords, CallBytes: c.Batch.MaxBytes, CallWait: c.Batch.MaxWait,
+			CallRecords: c.Batch.MaxRecords,
+			CallBytes:   c.Batch.MaxBytes,
+			CallWait:    c.Batch.MaxWait,
 		},
-		MinConcurrency: c.MinConcurrency, MaxConcurrency: c.MaxConcurrency, RateLimit: c.RateLimit, Timeout: c.Timeout,
-		DeadLetters: c.DeadLetters.limits(),
-		Shed:        consume.Shedding{Sheddable: onRecord(c.Shed.Sheddable), After: c.Shed.After, Keep: c.Shed.Keep, Postpone: c.Shed.Topic != ""},
-		Logger:      c.Logger, DrainTimeout: c.DrainTimeout, Objective: c.Objective,
-		Backoff:  backoff.Exponential{Min: c.Retry.MinBackoff, Max: c.Retry.MaxBackoff},
-		Ordering: consume.Ordering(c.Ordering), Key: onRecord(c.Key),
-		PublishedAt: onRecord(c.PublishedAt), Class: onRecord(c.Class),
-	}, c.checkTogether()
+		Logger:         c.Logger,
+		Reader:         reader,
+		MinConcurrency: c.MinConcurrency,
+		MaxConcurrency: c.MaxConcurrency,
+		RateLimit:      c.RateLimit,
+		Timeout:        c.Timeout,
+		DrainTimeout:   c.DrainTimeout,
+		Objective:      c.Objective,
+		Backoff:        backoff.Exponential{Min: c.Retry.MinBackoff, Max: c.Retry.MaxBackoff},
+		DeadLetters:    c.DeadLetters.limits(),
+		Shed:           c.Shed.shedding(),
+		Ordering:       consume.Ordering(c.Ordering),
+		Key:            onRecord(c.Key),
+		PublishedAt:    onRecord(c.PublishedAt),
+		Class:          onRecord(c.Class),
+	}, nil
 }
 
 // onRecord adapts a user's function, if there is one, to the engine's record.

@@ -15,7 +15,7 @@ func TestABadConfigIsRefusedByName(t *testing.T) {
 	for want, config := range map[string]headway.Config{
 		"Config.MinConcurrency is -1: make it positive":             {MinConcurrency: -1},
 		"Config.MinConcurrency (9) is above Config.MaxConcurrency":  {MinConcurrency: 9, MaxConcurrency: 8},
-		"Config.MaxConcurrency (256): lower the first or raise":     {MinConcurrency: 300},
+		"Config.MinConcurrency is 2097152: lower it":                {MinConcurrency: 1 << 21},
 		"Config.MaxBufferBytes is only 64 bytes: raise it":          {MaxBufferBytes: 64},
 		"Config.DrainTimeout is only 30ns: a bare number":           {DrainTimeout: 30},
 		"Config.RateLimit is NaN":                                   {RateLimit: math.NaN()},

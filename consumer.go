@@ -3,12 +3,12 @@ package headway
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math"
 
 	"github.com/headway/headway/internal/consume"
 	"github.com/headway/headway/internal/logqueue"
+	"github.com/headway/headway/internal/setting"
 )
 
 // Source is where records come from: a kafka.Source or a rabbitmq.Source. Only
@@ -25,6 +25,7 @@ type Consumer struct {
 	engine *consume.Engine
 	feed   consume.Feed
 	budget int64
+	reader setting.Reader
 }
 
 // New returns a Consumer that calls handler for each record, from many
@@ -60,20 +61,25 @@ func newConsumer(source Source, config Config, handler consume.Handler) (*Consum
 	if source == nil {
 		return nil, errors.New("headway: the source is nil: pass a kafka.Source or a rabbitmq.Source")
 	}
-	settings, err := config.settings()
+	reader := setting.ReaderOf(source)
+	settings, err := config.settings(reader)
 	if err != nil {
-		return nil, fmt.Errorf("headway: %w", err)
+		return nil, reader.Wrap("headway", err)
 	}
 	settings.Handler = handler
 	settings.Logger = slog.New(logqueue.New(settings.Logger.Handler())) // The feed and the engine share the queue.
 	feed, err := source.Open(consume.Setup{
-		MaxBufferBytes: settings.Budget, DrainTimeout: settings.DrainTimeout, Logger: settings.Logger, ShedTopic: config.Shed.Topic,
-		MostRunning: int64(settings.MaxConcurrency) * int64(min(settings.CallRecords, math.MaxInt32)),
+		MaxBufferBytes: settings.Budget,
+		DrainTimeout:   settings.DrainTimeout,
+		Logger:         settings.Logger,
+		Reader:         reader,
+		ShedTopic:      config.Shed.Topic,
+		MostRunning:    int64(settings.MaxConcurrency) * int64(min(settings.CallRecords, math.MaxInt32)),
 	})
 	if err != nil {
-		return nil, fmt.Errorf("headway: %w", err)
+		return nil, reader.Wrap("headway", err)
 	}
-	return &Consumer{engine: consume.NewEngine(settings), feed: feed, budget: settings.Budget}, nil
+	return &Consumer{engine: consume.NewEngine(settings), feed: feed, budget: settings.Budget, reader: reader}, nil
 }
 
 // Run consumes until ctx is cancelled. It then starts no more records, waits up
@@ -96,8 +102,8 @@ func (c *Consumer) Resume() { c.engine.SetPaused(false) }
 
 // SetRateLimit changes Config.RateLimit while running.
 func (c *Consumer) SetRateLimit(recordsPerSecond float64) error {
-	if err := checkRate(recordsPerSecond); err != nil {
-		return fmt.Errorf("headway: %w", err)
+	if err := checkRate(c.reader, recordsPerSecond); err != nil {
+		return c.reader.Wrap("headway", err)
 	}
 	c.engine.SetRateLimit(recordsPerSecond)
 	return nil
@@ -112,8 +118,8 @@ func (c *Consumer) ReleaseHeld() int { return c.engine.ReleaseHeld() }
 // SetDeadLetterPolicy replaces Config.DeadLetters while running. Raising Burst
 // adds as many tokens at once, which releases records that are held for want of one.
 func (c *Consumer) SetDeadLetterPolicy(policy DeadLetterPolicy) error {
-	if err := policy.check(); err != nil {
-		return fmt.Errorf("headway: %w", err)
+	if err := policy.check(c.reader); err != nil {
+		return c.reader.Wrap("headway", err)
 	}
 	c.engine.SetDeadLetterLimits(policy.limits())
 	return nil

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"testing"
 	"time"
+
+	"github.com/headway/headway/internal/setting"
 )
 
 // The defaults are promised: see docs/compatibility.md.
@@ -21,5 +23,16 @@ func TestDefaults(t *testing.T) {
 	}
 	if l := got.DeadLetters.limits(); l != (DeadLetterPolicy{AfterFailures: 5, Burst: 100, PerSuccess: 0.1, PerMinute: 1}).limits() {
 		t.Errorf("the limits on dead letters are %+v", l)
+	}
+}
+
+func TestTheDefaultMaximumGivesWayToTheMinimum(t *testing.T) {
+	for least, want := range map[int]int{8: 256, 256: 256, 512: 512} {
+		config := Config{MinConcurrency: least}
+		got, err := config.settings(setting.Library)
+		if err != nil || got.MinConcurrency != least || got.MaxConcurrency != want {
+			t.Errorf("a minimum of %d gives %d to %d and the error %v, want a maximum of %d",
+				least, got.MinConcurrency, got.MaxConcurrency, err, want)
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/headway/headway/internal/consume/failure"
+	"github.com/headway/headway/internal/setting"
 )
 
 // Permanent marks an error as the record's own fault, such as a value that does
@@ -62,11 +63,13 @@ type DeadLetterPolicy struct {
 	PerSuccess, PerMinute float64
 }
 
-func (p DeadLetterPolicy) check() error {
+func (p DeadLetterPolicy) check(r setting.Reader) error {
 	return errors.Join(
-		checkCount("Config.DeadLetters.AfterFailures", p.AfterFailures), checkDuration("Config.DeadLetters.GiveUpAfter", p.GiveUpAfter),
-		checkCount("Config.DeadLetters.Burst", p.Burst),
-		checkCount("Config.DeadLetters.PerSuccess", p.PerSuccess), checkCount("Config.DeadLetters.PerMinute", p.PerMinute),
+		checkCount(r, setting.DeadLetterAfter, p.AfterFailures),
+		checkDuration(r, setting.GiveUpAfter, p.GiveUpAfter),
+		checkCount(r, setting.DeadLetterBurst, p.Burst),
+		checkCount(r, setting.DeadLetterPerSuccess, p.PerSuccess),
+		checkCount(r, setting.DeadLetterPerMinute, p.PerMinute),
 	)
 }
 

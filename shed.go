@@ -2,8 +2,10 @@ package headway
 
 import (
 	"errors"
-	"fmt"
 	"time"
+
+	"github.com/headway/headway/internal/consume"
+	"github.com/headway/headway/internal/setting"
 )
 
 // ShedPolicy lets a consumer that is behind pass over records that the program
@@ -21,15 +23,19 @@ type ShedPolicy struct {
 	Topic string
 }
 
-func (p ShedPolicy) check() error {
+func (p ShedPolicy) check(r setting.Reader) error {
 	switch {
 	case p.Sheddable == nil && (p.After != 0 || p.Keep != 0 || p.Topic != ""):
 		return errors.New("Config.Shed has no Sheddable function, so nothing would be shed: set one, or leave Config.Shed zero")
 	case p.Sheddable != nil && p.After == 0:
-		return errors.New("Config.Shed.After is zero: say how long a record must have waited before it may be shed")
+		return r.Errorf("%s is zero: say how long a record must have waited before it may be shed", setting.ShedAfter)
 	case p.Keep >= 1:
-		return fmt.Errorf("Config.Shed.Keep is %v: give a share below 1, such as 0.1 to keep a tenth", p.Keep)
+		return r.Errorf("%s is %v: give a share below 1, such as 0.1 to keep a tenth", setting.ShedKeep, p.Keep)
 	default:
-		return errors.Join(checkDuration("Config.Shed.After", p.After), checkCount("Config.Shed.Keep", p.Keep))
+		return errors.Join(checkDuration(r, setting.ShedAfter, p.After), checkCount(r, setting.ShedKeep, p.Keep))
 	}
+}
+
+func (p ShedPolicy) shedding() consume.Shedding {
+	return consume.Shedding{Sheddable: onRecord(p.Sheddable), After: p.After, Keep: p.Keep, Postpone: p.Topic != ""}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/headway/headway/internal/consume/kafkafeed"
 	"github.com/headway/headway/internal/kafkaconn/errtext"
+	"github.com/headway/headway/internal/setting"
 )
 
 // A kgo option is opaque until a client is built from it. So ClientOptions are
@@ -29,6 +30,8 @@ const (
 )
 
 var unsetOffset = kgo.NewOffset().At(math.MaxInt64)
+
+// No flag of the relay sets the options that this file refuses, so its messages name only Go's fields.
 
 // refusedOptions can neither be honoured nor overridden.
 var refusedOptions = []struct{ name, because string }{
@@ -47,7 +50,7 @@ var overriddenOptions = []string{
 
 type probe struct{ *kgo.Client }
 
-func (s Source) newProbe() (probe, error) {
+func (s Source) newProbe(reader setting.Reader) (probe, error) {
 	isolation := kgo.ReadCommitted()
 	if s.ReadUncommitted {
 		isolation = kgo.ReadUncommitted()
@@ -87,15 +90,15 @@ func (s Source) newProbe() (probe, error) {
 	case errtext.Has(err, errtext.ShareGroupOption):
 		return probe{}, refusal("ShareGroup or one of its options", "a share group keeps no order")
 	case err != nil:
-		return probe{}, fmt.Errorf("Source.ClientOptions: %w", err)
+		return probe{}, reader.Errorf("%s: %w", setting.ClientOptions, err)
 	}
 	return probe{client}, nil
 }
 
 // withOptions fills the Source's zero fields from ClientOptions. It also returns
 // the names of the options that have no effect.
-func (s Source) withOptions() (all *settings, overridden []string, err error) {
-	p, err := s.newProbe()
+func (s Source) withOptions(reader setting.Reader) (all *settings, overridden []string, err error) {
+	p, err := s.newProbe(reader)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -106,7 +109,7 @@ func (s Source) withOptions() (all *settings, overridden []string, err error) {
 		}
 	}
 
-	all = &settings{Source: s, minFetchBytes: p.OptValue(kgo.FetchMinBytes).(int32)}
+	all = &settings{Source: s, reader: reader, minFetchBytes: p.OptValue(kgo.FetchMinBytes).(int32)}
 	if wait := p.OptValue(kgo.FetchMaxWait).(time.Duration); wait != unsetWait {
 		all.maxFetchWait = wait
 	}
@@ -154,7 +157,8 @@ func (s *settings) adoptProtocol(p probe) error {
 	// With any other balancer the client would fall back to the classic protocol.
 	name := p.OptValue(kgo.Balancers).([]kgo.GroupBalancer)[0].ProtocolName()
 	if s.Protocol == ConsumerProtocol && !slices.Contains([]string{"cooperative-sticky", "sticky", "range"}, name) {
-		return fmt.Errorf("kgo.Balancers starts with %q, which the consumer protocol lacks: use a sticky or range balancer, or set Source.Protocol to kafka.ClassicProtocol", name)
+		return fmt.Errorf("kgo.Balancers starts with %q, which the consumer protocol lacks: "+
+			"use a sticky or range balancer, or set Source.Protocol to kafka.ClassicProtocol", name)
 	}
 	return nil
 }
@@ -179,7 +183,8 @@ func (s *settings) adoptStart(p probe) error {
 	case at >= 0 && start == kgo.NewOffset().AfterMilli(at):
 		s.startAt = at
 	default:
-		return fmt.Errorf("Source.ClientOptions has a kgo.%s that Headway cannot follow: use kgo.NewOffset() with AtStart, AtEnd or AfterMilli, or commit the offsets for the group beforehand", option)
+		return fmt.Errorf("Source.ClientOptions has a kgo.%s that Headway cannot follow: "+
+			"use kgo.NewOffset() with AtStart, AtEnd or AfterMilli, or commit the offsets for the group beforehand", option)
 	}
 	return nil
 }
@@ -189,7 +194,8 @@ func (s Source) overridden(p probe) []string {
 	if group := p.OptValue(kgo.ConsumerGroup); group != unsetGroup && group != s.Group {
 		names = append(names, "ConsumerGroup")
 	}
-	if slices.ContainsFunc(p.OptValue(kgo.ConsumeTopics).([]string), func(topic string) bool { return !slices.Contains(s.Topics, topic) }) {
+	notListed := func(topic string) bool { return !slices.Contains(s.Topics, topic) }
+	if slices.ContainsFunc(p.OptValue(kgo.ConsumeTopics).([]string), notListed) {
 		names = append(names, "ConsumeTopics")
 	}
 	if p.OptValue(kgo.MaxConcurrentFetches) != -1 {

@@ -2,8 +2,6 @@ package kafka
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -14,6 +12,7 @@ import (
 	"github.com/headway/headway/internal/consume"
 	"github.com/headway/headway/internal/consume/kafkafeed"
 	"github.com/headway/headway/internal/deadletter"
+	"github.com/headway/headway/internal/setting"
 )
 
 const (
@@ -33,26 +32,28 @@ const (
 // settings is a Source together with what only ClientOptions can say.
 type settings struct {
 	Source
+	reader        setting.Reader
 	startAt       int64
 	maxFetchWait  time.Duration
 	minFetchBytes int32
 }
 
 func (s Source) resolve(setup consume.Setup) (*kafkafeed.Feed, error) {
-	seeds, err := s.seeds()
+	seeds, err := s.seeds(setup.Reader)
 	if err != nil {
 		return nil, err
 	}
-	all, overridden, err := s.withOptions()
+	all, overridden, err := s.withOptions(setup.Reader)
 	if err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(
 		all.checkNames(),
-		all.checkDestination("Source.DeadLetterTopic", all.DeadLetterTopic),
-		all.checkDestination("Config.Shed.Topic", setup.ShedTopic),
-		all.settleTimes(setup.DrainTimeout),
-		all.settleSizes(setup.MaxBufferBytes),
+		all.checkDestination(setting.DeadLetterTopic, all.DeadLetterTopic),
+		all.checkDestination(setting.ShedTopic, setup.ShedTopic),
+		all.checkTimes(),
+		all.resolveTimes(setup.DrainTimeout),
+		all.resolveSizes(setup.MaxBufferBytes),
 	); err != nil {
 		return nil, err
 	}
@@ -74,27 +75,29 @@ func (s Source) resolve(setup consume.Setup) (*kafkafeed.Feed, error) {
 		MaxPartitionFetchBytes: all.MaxPartitionFetchBytes,
 	}
 	if err := kgo.ValidateOpts(feed.Options()...); err != nil {
-		return nil, fmt.Errorf("Source.ClientOptions: %w", err)
+		return nil, setup.Reader.Errorf("%s: %w", setting.ClientOptions, err)
 	}
 	if len(overridden) > 0 {
-		setup.Logger.Warn("some of Source.ClientOptions have no effect, because Headway does their job itself; remove them", "options", overridden)
+		message := setup.Reader.Sprintf("some of %s have no effect, because Headway does their job itself; remove them", setting.ClientOptions)
+		setup.Logger.Warn(message, "options", overridden)
 	}
 	return feed, nil
 }
 
 // seeds accepts a list with commas too, as one comes from the environment.
-func (s Source) seeds() ([]kgo.Opt, error) {
+func (s Source) seeds(r setting.Reader) ([]kgo.Opt, error) {
 	var addresses []string
 	for address := range strings.SplitSeq(strings.Join(s.Brokers, ","), ",") {
 		address = strings.TrimSpace(address)
 		if strings.ContainsAny(address, "/@") { // Not quoted, since a URL may hold a password.
-			return nil, errors.New("Source.Brokers has a URL: write each broker as host:port, and set TLS and SASL in ClientOptions")
+			return nil, r.Errorf("%s has a URL: write each broker as host:port, and set TLS and SASL in %s",
+				setting.Brokers, setting.ClientOptions.Short())
 		}
 		if address == "" {
 			continue
 		}
 		if strings.ContainsAny(address, " \t\n;") || kgo.ValidateOpts(kgo.SeedBrokers(address)) != nil {
-			return nil, fmt.Errorf("Source.Brokers has %q: write each broker as host:port", address)
+			return nil, r.Errorf("%s has %q: write each broker as host:port", setting.Brokers, address)
 		}
 		addresses = append(addresses, address)
 	}
@@ -102,105 +105,126 @@ func (s Source) seeds() ([]kgo.Opt, error) {
 		return []kgo.Opt{kgo.SeedBrokers(addresses...)}, nil
 	}
 	if !slices.ContainsFunc(s.ClientOptions, setsSeeds) {
-		return nil, errors.New(`Source.Brokers is empty: list at least one broker, such as "localhost:9092"`)
+		return nil, r.Errorf(`%s is empty: list at least one broker, such as "localhost:9092"`, setting.Brokers)
 	}
 	return nil, nil
 }
 
 func (s *settings) checkNames() error {
+	r := s.reader
 	switch {
 	case strings.TrimSpace(s.Group) == "":
-		return errors.New("Source.Group is empty: name the consumer group")
+		return r.Errorf("%s is empty: name the consumer group", setting.Group)
 	case strings.TrimSpace(s.Group) != s.Group:
-		return fmt.Errorf("Source.Group %q has blanks around it, which would make it another group: remove them", s.Group)
+		return r.Errorf("%s %q has blanks around it, which would make it another group: remove them", setting.Group, s.Group)
 	case strings.TrimSpace(s.InstanceID) != s.InstanceID:
-		return fmt.Errorf("Source.InstanceID %q has blanks around it: remove them", s.InstanceID)
+		return r.Errorf("%s %q has blanks around it: remove them", setting.InstanceID, s.InstanceID)
 	case len(s.Topics) == 0:
-		return errors.New("Source.Topics is empty: list at least one topic")
+		return r.Errorf("%s is empty: list at least one topic", setting.Topics)
 	case s.Protocol != ClassicProtocol && s.Protocol != ConsumerProtocol:
-		return fmt.Errorf("Source.Protocol is %d: use kafka.ClassicProtocol or kafka.ConsumerProtocol", s.Protocol)
+		return r.Errorf("%s is %d: use kafka.ClassicProtocol or kafka.ConsumerProtocol", setting.Protocol, s.Protocol)
 	}
 	for _, topic := range s.Topics {
 		if !deadletter.ValidTopic(topic) {
-			return fmt.Errorf("Source.Topics has %q: give each topic its own entry of 1 to 249 letters, digits, '.', '_' or '-', with no blanks", topic)
+			return r.Errorf("%s has %q: give each topic its own entry of 1 to 249 letters, digits, '.', '_' or '-', with no blanks",
+				setting.Topics, topic)
 		}
 	}
 	return nil
 }
 
 // checkDestination checks a topic that records are set aside in.
-func (s *settings) checkDestination(field, topic string) error {
+func (s *settings) checkDestination(name setting.Name, topic string) error {
+	r := s.reader
 	switch {
 	case topic == "":
 		return nil
 	case !deadletter.ValidTopic(topic):
-		return fmt.Errorf("%s is %q: name one topic, in 1 to 249 letters, digits, '.', '_' or '-', with no blanks", field, topic)
+		return r.Errorf("%s is %q: name one topic, in 1 to 249 letters, digits, '.', '_' or '-', with no blanks", name, topic)
 	case slices.Contains(s.Topics, topic):
-		return fmt.Errorf("%s %q is one of Source.Topics, so its records would go round for ever: name another topic", field, topic)
+		return r.Errorf("%s %q is one of %s, so its records would go round for ever: name another topic", name, topic, setting.Topics)
 	}
 	return nil
 }
 
-// settleTimes checks the durations and fills in their defaults.
-func (s *settings) settleTimes(drain time.Duration) error {
+// checkTimes looks at the durations as the user gave them.
+func (s *settings) checkTimes() error {
+	r := s.reader
 	for _, d := range []struct {
-		field        string
+		name         setting.Name
 		value, least time.Duration
 	}{
-		{"Source.SessionTimeout", s.SessionTimeout, 100 * time.Millisecond},
-		{"Source.HeartbeatInterval", s.HeartbeatInterval, time.Millisecond},
-		{"Source.RebalanceTimeout", s.RebalanceTimeout, 100 * time.Millisecond},
-		{"Source.CommitInterval", s.CommitInterval, time.Millisecond},
+		{setting.SessionTimeout, s.SessionTimeout, 100 * time.Millisecond},
+		{setting.HeartbeatInterval, s.HeartbeatInterval, time.Millisecond},
+		{setting.RebalanceTimeout, s.RebalanceTimeout, 100 * time.Millisecond},
+		{setting.CommitInterval, s.CommitInterval, time.Millisecond},
 	} {
 		if d.value != 0 && (d.value < d.least || d.value > maxTimeout) {
-			return fmt.Errorf("%s is %v: set it between %v and 24 days (a bare number counts nanoseconds), or leave it zero", d.field, d.value, d.least)
+			return r.Errorf("%s is %v: set it between %v and 24 days%s",
+				d.name, d.value, d.least, r.Choose(" (a bare number counts nanoseconds), or leave it zero", ""))
 		}
 	}
+	const setOnBrokers = "%s%s has no effect under the consumer protocol: remove it, and set the group's %s on the brokers"
 	if s.Protocol == ConsumerProtocol && s.SessionTimeout != 0 {
-		return errors.New("Source.SessionTimeout (or kgo.SessionTimeout) has no effect under the consumer protocol: remove it, and set the group's consumer.session.timeout.ms on the brokers")
+		return r.Errorf(setOnBrokers, setting.SessionTimeout, r.Choose(" (or kgo.SessionTimeout)", ""), "consumer.session.timeout.ms")
 	}
 	if s.Protocol == ConsumerProtocol && s.HeartbeatInterval != 0 {
-		return errors.New("Source.HeartbeatInterval (or kgo.HeartbeatInterval) has no effect under the consumer protocol: remove it, and set the group's consumer.heartbeat.interval.ms on the brokers")
+		return r.Errorf(setOnBrokers,
+			setting.HeartbeatInterval, r.Choose(" (or kgo.HeartbeatInterval)", ""), "consumer.heartbeat.interval.ms")
 	}
+	return nil
+}
+
+// resolveTimes fills in the durations' defaults, and checks them against each other.
+func (s *settings) resolveTimes(drain time.Duration) error {
 	s.SessionTimeout = cmp.Or(s.SessionTimeout, defaultSessionTimeout)
 	s.HeartbeatInterval = cmp.Or(s.HeartbeatInterval, min(defaultHeartbeatInterval, s.SessionTimeout/3))
 	s.RebalanceTimeout = cmp.Or(s.RebalanceTimeout, max(defaultRebalanceTimeout, 3*min(drain, maxTimeout/3)))
 	s.CommitInterval = cmp.Or(s.CommitInterval, defaultCommitInterval)
 
+	r := s.reader
 	if s.HeartbeatInterval > s.SessionTimeout/2 {
-		return fmt.Errorf("Source.HeartbeatInterval (%v) is more than half of SessionTimeout (%v), so one late heartbeat would end the session: lower it to a third, or raise SessionTimeout",
-			s.HeartbeatInterval, s.SessionTimeout)
+		session := setting.SessionTimeout.Short()
+		return r.Errorf("%s (%v) is more than half of %s (%v), so one late heartbeat would end the session: lower it to a third, or raise %s",
+			setting.HeartbeatInterval, s.HeartbeatInterval, session, s.SessionTimeout, session)
 	}
 	if longest := s.RebalanceTimeout * 2 / 3; drain > longest {
-		return fmt.Errorf("Source.RebalanceTimeout (%v) leaves no time to commit after Config.DrainTimeout (%v): raise it to one and a half times that, or lower DrainTimeout to %v",
-			s.RebalanceTimeout, drain, longest.Truncate(time.Millisecond))
+		return r.Errorf("%s (%v) leaves no time to commit after %s (%v): raise it to one and a half times that, or lower %s to %v",
+			setting.RebalanceTimeout, s.RebalanceTimeout, setting.DrainTimeout, drain,
+			setting.DrainTimeout.Short(), longest.Truncate(time.Millisecond))
 	}
 	return nil
 }
 
-// settleSizes checks the fetch sizes and fills in their defaults.
-func (s *settings) settleSizes(budget int64) error {
+// resolveSizes checks the fetch sizes and fills in their defaults.
+func (s *settings) resolveSizes(budget int64) error {
+	r := s.reader
+	orZero := r.Choose(", or leave it zero", "")
 	for _, size := range []struct {
-		field string
+		name  setting.Name
 		value int32
 	}{
-		{"Source.MaxFetchBytes", s.MaxFetchBytes},
-		{"Source.MaxPartitionFetchBytes", s.MaxPartitionFetchBytes},
+		{setting.MaxFetchBytes, s.MaxFetchBytes},
+		{setting.MaxPartitionFetchBytes, s.MaxPartitionFetchBytes},
 	} {
 		if size.value < 0 {
-			return fmt.Errorf("%s is %d: make it positive, or leave it zero", size.field, size.value)
+			return r.Errorf("%s is %d: make it positive%s", size.name, size.value, orZero)
 		}
 		if int64(size.value) > budget {
-			return fmt.Errorf("%s (%d) is above Config.MaxBufferBytes (%d): lower it, leave it zero, or raise MaxBufferBytes", size.field, size.value, budget)
+			return r.Errorf("%s (%d) is above %s (%d): lower it, leave it zero, or raise %s",
+				size.name, size.value, setting.MaxBufferBytes, budget, setting.MaxBufferBytes.Short())
 		}
 	}
 	s.MaxFetchBytes = cmp.Or(s.MaxFetchBytes, max(int32(min(budget/8, maxDefaultFetchBytes)), s.MaxPartitionFetchBytes, 1))
 	s.MaxPartitionFetchBytes = cmp.Or(s.MaxPartitionFetchBytes, min(defaultPartitionFetchBytes, s.MaxFetchBytes))
+	maxFetch := setting.MaxFetchBytes.Short()
 	if s.MaxPartitionFetchBytes > s.MaxFetchBytes {
-		return fmt.Errorf("Source.MaxPartitionFetchBytes (%d) is above MaxFetchBytes (%d): lower it, or raise MaxFetchBytes", s.MaxPartitionFetchBytes, s.MaxFetchBytes)
+		return r.Errorf("%s (%d) is above %s (%d): lower it, or raise %s",
+			setting.MaxPartitionFetchBytes, s.MaxPartitionFetchBytes, maxFetch, s.MaxFetchBytes, maxFetch)
 	}
 	if s.minFetchBytes > s.MaxFetchBytes {
-		return fmt.Errorf("kgo.FetchMinBytes (%d) is above Source.MaxFetchBytes (%d): lower it, or raise MaxFetchBytes", s.minFetchBytes, s.MaxFetchBytes)
+		return r.Errorf("kgo.FetchMinBytes (%d) is above %s (%d): lower it, or raise %s",
+			s.minFetchBytes, setting.MaxFetchBytes, s.MaxFetchBytes, maxFetch)
 	}
 	return nil
 }

@@ -34,7 +34,6 @@
 package kafka
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -130,7 +129,7 @@ type Source struct {
 func (s Source) Open(setup consume.Setup) (consume.Feed, error) {
 	feed, err := s.resolve(setup)
 	if err != nil {
-		return nil, fmt.Errorf("kafka: %w", err)
+		return nil, setup.Reader.Wrap("kafka", err)
 	}
 	return feed, nil
 }

@@ -15,7 +15,6 @@ package rabbitmq
 import (
 	"cmp"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -23,6 +22,7 @@ import (
 	"github.com/headway/headway"
 	"github.com/headway/headway/internal/consume"
 	"github.com/headway/headway/internal/consume/rabbitfeed"
+	"github.com/headway/headway/internal/setting"
 )
 
 // Source is a queue, which must exist, as must any exchange.
@@ -59,9 +59,9 @@ const (
 
 // Open implements [headway.Source].
 func (s Source) Open(setup consume.Setup) (consume.Feed, error) {
-	broker, err := rabbitfeed.NewBroker(strings.TrimSpace(s.URL), s.TLS)
-	if err = cmp.Or(err, s.check(setup.ShedTopic)); err != nil {
-		return nil, fmt.Errorf("rabbitmq: %w", err)
+	broker, err := rabbitfeed.NewBroker(strings.TrimSpace(s.URL), s.TLS, setup.Reader)
+	if err := cmp.Or(err, s.check(setup.Reader, setup.ShedTopic)); err != nil {
+		return nil, setup.Reader.Wrap("rabbitmq", err)
 	}
 	fitting := min(prefetchPerRunning*setup.MostRunning, setup.MaxBufferBytes/assumedBytes, math.MaxUint16)
 	return &rabbitfeed.Feed{
@@ -70,18 +70,18 @@ func (s Source) Open(setup consume.Setup) (consume.Feed, error) {
 	}, nil
 }
 
-func (s Source) check(shedQueue string) error {
+func (s Source) check(r setting.Reader, shedQueue string) error {
 	switch {
 	case s.Queue == "":
-		return errors.New("Source.Queue is empty: name the queue to consume")
+		return r.Errorf("%s is empty: name the queue to consume", setting.Queue)
 	case max(len(s.Queue), len(s.DeadLetterExchange), len(s.DeadLetterKey), len(shedQueue)) > rabbitfeed.LongestName:
 		return fmt.Errorf("the name of a queue, an exchange or a routing key is over %d bytes: shorten it", rabbitfeed.LongestName)
 	case s.Prefetch < 0 || s.Prefetch > math.MaxUint16:
-		return fmt.Errorf("Source.Prefetch is %d: give 1 to %d, or leave it zero for the default", s.Prefetch, math.MaxUint16)
+		return r.Errorf("%s is %d: give 1 to %d%s", setting.Prefetch, s.Prefetch, math.MaxUint16, setting.OrDefault)
 	case s.DeadLetterExchange == "" && s.DeadLetterKey == s.Queue:
-		return errors.New("Source.DeadLetterKey is the queue that is consumed, so bad records would go round for ever: name another")
+		return r.Errorf("%s is the queue that is consumed, so bad records would go round for ever: name another", setting.DeadLetterKey)
 	case shedQueue == s.Queue:
-		return errors.New("Config.Shed.Topic is the queue that is consumed, so shed records would go round for ever: name another")
+		return r.Errorf("%s is the queue that is consumed, so shed records would go round for ever: name another", setting.ShedTopic)
 	default:
 		return nil
 	}

@@ -100,16 +100,16 @@ func (c *checkCommand) tryRelay(ctx context.Context, args []string) ([]check.Res
 	if _, err := listenAddress(s.source.flags, s.listen); err != nil {
 		return nil, err
 	}
-	poster, _, err := s.build(c.Getenv, slog.New(slog.DiscardHandler))
+	process, err := relay.NewProcess(s.Settings, relay.Environment{Getenv: c.Getenv, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return nil, err
 	}
-	defer poster.Close()
-	results := append(checkedSettings(&s.source, s.webConfig), tryService(ctx, poster))
+	defer process.Close()
+	results := append(checkedSettings(&s.source, s.WebConfig), tryService(ctx, process.Relay))
 	if s.readsQueue() {
 		return append(results, s.source.label(s.checkQueue(ctx))...), nil
 	}
-	rights := consumerRights{s.kafka.Group, s.kafka.DeadLetterTopic, s.config.Shed.Topic, s.kafka.Topics}
+	rights := consumerRights{s.Kafka.Group, s.Kafka.DeadLetterTopic, s.Consumer.Shed.Topic, s.Kafka.Topics}
 	more, err := rights.try(ctx, &s.source)
 	return append(results, more...), err
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/scale"
 	"github.com/headway/headway/internal/plan"
+	"github.com/headway/headway/internal/relay"
 )
 
 type planCommand struct {
@@ -216,7 +217,7 @@ func (p *planCommand) show(planned plan.Plan) error {
 
 // longerTimeout keeps the relay's default from cutting off a slow handler.
 func longerTimeout(handler time.Duration) string {
-	if 5*handler <= defaultRelayTimeout {
+	if 5*handler <= relay.DefaultTimeout {
 		return ""
 	}
 	return fmt.Sprintf("--timeout %.0fs", (5 * handler).Seconds())

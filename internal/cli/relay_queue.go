@@ -2,29 +2,26 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/headway/headway/internal/check"
-	"github.com/headway/headway/internal/consume"
-	"github.com/headway/headway/internal/consume/rabbitfeed"
-	"github.com/headway/headway/internal/relay/flagwords"
 )
 
 // The flags that apply to one broker only.
 var (
 	topicFlags = []string{
 		"group", "topic", "dead-letter-topic", "start-at", "isolation-level", "group-protocol", "instance-id", "session-timeout",
-		"heartbeat-interval", "rebalance-timeout", "commit-interval", "max-fetch", "max-partition-fetch", "bootstrap-server", javaFlag, kcatFlag,
+		"heartbeat-interval", "rebalance-timeout", "commit-interval", "max-fetch", "max-partition-fetch",
+		"bootstrap-server", javaFlag, kcatFlag,
 	}
 	queueFlags = []string{"queue", "dead-letter-exchange", "dead-letter-key", "prefetch", "no-rescue"}
 )
 
 func (s *relaySettings) addQueueFlags(flags *pflag.FlagSet) {
-	q := &s.queue
+	q := &s.Queue
 	flags.StringVar(&q.URL, "amqp", "", "read RabbitMQ at this `URL`, not Kafka")
 	flags.StringVar(&q.Queue, "queue", "", "the queue's `name`")
 	flags.StringVar(&q.DeadLetterExchange, "dead-letter-exchange", "", "`exchange` for its bad messages")
@@ -38,9 +35,11 @@ func (s *relaySettings) readsQueue() bool { return s.source.flags.Changed("amqp"
 // checkBroker wants the flags of one broker, and none of the other's.
 func (s *relaySettings) checkBroker() error {
 	flags := s.source.flags
-	needed, foreign, why := []string{"group", "topic", "to"}, queueFlags, "needs --amqp"
+	needed := []string{"group", "topic", "to"}
+	foreign, why := queueFlags, "needs --amqp"
 	if s.readsQueue() {
-		needed, foreign, why = []string{"queue", "to"}, topicFlags, "is for Kafka: with --amqp use --queue, and --dead-letter-key for a dead-letter queue"
+		needed = []string{"queue", "to"}
+		foreign, why = topicFlags, "is for Kafka: with --amqp use --queue, and --dead-letter-key for a dead-letter queue"
 	}
 	for _, name := range foreign {
 		// Kafka may be in the environment for the other commands' sake.
@@ -62,16 +61,5 @@ func (s *relaySettings) checkBroker() error {
 
 // checkQueue tries what the relay tries at its start.
 func (s *relaySettings) checkQueue(ctx context.Context) []check.Result {
-	q, url := s.queue, strings.TrimSpace(s.queue.URL)
-	return check.QueueConsumer(ctx, url, q.Queue, func(ctx context.Context) error {
-		broker, err := rabbitfeed.NewBroker(url, nil)
-		if err == nil {
-			feed := rabbitfeed.Feed{Broker: broker, Queue: q.Queue, DeadLetterExchange: q.DeadLetterExchange, NoRescue: q.NoRescue}
-			err = feed.Check(ctx, consume.Ordering(s.config.Ordering).OrdersKeyless(s.config.Key != nil))
-		}
-		if err != nil {
-			return errors.New(flagwords.Of(err.Error()))
-		}
-		return nil
-	})
+	return check.QueueConsumer(ctx, strings.TrimSpace(s.Queue.URL), s.Queue.Queue, s.CheckQueue)
 }

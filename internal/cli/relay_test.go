@@ -153,7 +153,7 @@ func TestADrainWaitsAsLongAsACallMayRun(t *testing.T) {
 		if err := errors.Join(flags.Parse(strings.Fields(args)), s.resolveTimeouts()); err != nil {
 			t.Fatal(err)
 		}
-		if got := fmt.Sprint(s.relay.AbandonAfter, s.config.DrainTimeout); got != want {
+		if got := fmt.Sprint(s.Service.AbandonAfter, s.Consumer.DrainTimeout); got != want {
 			t.Errorf("with %q a call is abandoned, and a drain ends, after %s; want %s", args, got, want)
 		}
 	}
@@ -186,8 +186,8 @@ func TestTheManifestLeavesTimeToDrain(t *testing.T) {
 		t.Fatal(err)
 	}
 	grace := time.Duration(deployment.Spec.Template.Spec.Grace) * time.Second
-	if drain := s.config.DrainTimeout; drain < s.relay.AbandonAfter || grace < drain+30*time.Second {
-		t.Errorf("a call may run for %s, the drain for %s, and the pod for %s", s.relay.AbandonAfter, drain, grace)
+	if drain := s.Consumer.DrainTimeout; drain < s.Service.AbandonAfter || grace < drain+30*time.Second {
+		t.Errorf("a call may run for %s, the drain for %s, and the pod for %s", s.Service.AbandonAfter, drain, grace)
 	}
 }
 
@@ -275,4 +275,17 @@ func TestARelayRefusesAnEmptyFile(t *testing.T) {
 	t.Parallel()
 	out := headway(t, "relay", "--config", save(t, "relay.yaml", "# %s\n", "Nothing was rendered.")).exits(t, exitUsage)
 	mentions(t, out.stderr, "holds no settings")
+}
+
+func TestTheRelayQuotesATopicAsItIs(t *testing.T) {
+	t.Parallel()
+	const topic = "auth.SessionTimeout"
+	c := newCluster(t)
+	relay := []string{"relay", "-b", c.address, "--group", "g", "--topic", topic, "--to", "unix:" + t.TempDir() + "/s"}
+	out := headway(t, append(relay, "--dead-letter-topic", topic)...).exits(t, exitUsage)
+	mentions(t, out.stderr, `--dead-letter-topic "auth.SessionTimeout" is one of --topic`)
+
+	r := c.relayTo(t, func(http.ResponseWriter, *http.Request) {}, "--dead-letter-topic", topic)
+	r.await("the warning", func() bool { return strings.Contains(r.log(), "will be held until their topic can be written") })
+	mentions(t, r.log(), topic, "(--dead-letter-topic)")
 }

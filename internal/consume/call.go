@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/headway/headway/internal/consume/failure"
+	"github.com/headway/headway/internal/setting"
 )
 
 // longestCause bounds the text that is kept of an error.
@@ -53,7 +54,7 @@ func (e *Engine) call(w *worker) {
 		w.results = append(w.results, result{})
 		res := &w.results[len(w.results)-1]
 		if e.settings.Class != nil {
-			res.class = ask(e, "Class", e.settings.Class, r, "")
+			res.class = ask(e, setting.Class, e.settings.Class, r, "")
 		}
 		if res.shed = e.settings.Shed.Sheddable != nil && e.sheds(item, r); !res.shed {
 			w.records, w.errs = append(w.records, r), append(w.errs, nil)
@@ -70,7 +71,7 @@ func (e *Engine) call(w *worker) {
 func (e *Engine) sheds(item *Item, r *Record) bool {
 	s := &e.settings.Shed
 	return item.Published != 0 && time.Since(time.Unix(0, item.Published)) > s.After &&
-		ask(e, "Shed.Sheddable", s.Sheddable, r, false) && rand.Float64() >= s.Keep
+		ask(e, setting.Sheddable, s.Sheddable, r, false) && rand.Float64() >= s.Keep
 }
 
 func (e *Engine) invoke(w *worker) (err error) {

@@ -18,6 +18,7 @@ import (
 	"github.com/headway/headway/internal/consume/failure"
 	"github.com/headway/headway/internal/consume/lifecycle"
 	"github.com/headway/headway/internal/logqueue"
+	"github.com/headway/headway/internal/setting"
 )
 
 // Handler makes one call. It returns an error that stands for all the records,
@@ -29,6 +30,7 @@ type Settings struct {
 	lifecycle.Settings
 	Handler                        Handler
 	Logger                         *slog.Logger
+	Reader                         setting.Reader
 	DrainTimeout                   time.Duration
 	Backoff                        backoff.Exponential
 	DeadLetters                    failure.Limits

@@ -1,31 +1,45 @@
 package consume
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/headway/headway/internal/consume/failure"
 	"github.com/headway/headway/internal/consume/lifecycle"
+	"github.com/headway/headway/internal/setting"
 	"github.com/headway/headway/internal/vitals"
 )
 
-// heldBecause words each reason for which a failing record is not dead-lettered, with what to do.
-var heldBecause = map[vitals.Held]string{
-	vitals.HeldNoDestination: "there is nowhere to put bad records: set the source's DeadLetterTopic, or use headway skip",
-	vitals.HeldNoToken: "too many records have been dead-lettered lately: a person must decide whether they are bad or a deploy is. " +
-		"If they are, call Consumer.ReleaseHeld",
-	vitals.HeldNoProof: "no other record succeeds, so the fault may not be its own: if it is, return Permanent, " +
-		"set DeadLetterPolicy.GiveUpAfter, or use headway skip",
-	vitals.HeldManyFail: "so many records fail that it looks like an outage",
-}
+// reportedHolds are the reasons for holding a record that each have a problem of their own.
+var reportedHolds = []vitals.Held{vitals.HeldNoDestination, vitals.HeldNoToken, vitals.HeldNoProof, vitals.HeldManyFail}
 
-// heldInQueueBecause replaces the advice that fits only a log.
-var heldInQueueBecause = map[vitals.Held]string{
-	vitals.HeldNoDestination: "there is nowhere to put bad records: set the source's DeadLetterExchange or DeadLetterKey",
-	vitals.HeldNoProof: "no other record succeeds, so the fault may not be its own: if it is, return Permanent, " +
-		"or set DeadLetterPolicy.GiveUpAfter",
+// heldBecause says why a failing record is not dead-lettered, and what to do. Only a record that
+// the broker keeps at an offset, and so can be refetched, can be passed over with headway skip.
+func heldBecause(reason vitals.Held, refetchable bool, r setting.Reader) string {
+	switch reason {
+	case vitals.HeldNoDestination:
+		const nowhere = "there is nowhere to put bad records: set "
+		if refetchable {
+			return nowhere + r.Choose("the source's DeadLetterTopic", "--dead-letter-topic") + ", or use headway skip"
+		}
+		return nowhere + r.Choose("the source's DeadLetterExchange or DeadLetterKey", "--dead-letter-exchange or --dead-letter-key")
+	case vitals.HeldNoToken:
+		return "too many records have been dead-lettered lately: a person must decide whether they are bad or a deploy is. " +
+			"If they are, " + r.Choose("call Consumer.ReleaseHeld", "POST /api/v1/release to the relay, which needs --allow-control")
+	case vitals.HeldNoProof:
+		noProof := "no other record succeeds, so the fault may not be its own: if it is, " +
+			r.Choose("return Permanent", "answer 422 (which counts once the service has accepted a record)")
+		giveUpAfter := r.Choose("DeadLetterPolicy.GiveUpAfter", "--give-up-after")
+		if refetchable {
+			return noProof + ", set " + giveUpAfter + ", or use headway skip"
+		}
+		return noProof + ", or set " + giveUpAfter
+	case vitals.HeldManyFail:
+		return "so many records fail that it looks like an outage"
+	default:
+		return ""
+	}
 }
 
 // releaseHeld has held records tried again: each for which there is a token, and
@@ -83,10 +97,7 @@ func (e *Engine) reportFailures(f failures, lanes []lifecycle.State, now time.Du
 		b, known := lane.Blocker.Get()
 		doubtful := b.Held == vitals.HeldNoProof || b.Held == vitals.HeldManyFail
 		if known && (!doubtful || (b.Attempts >= f.enough && f.openFor == 0 && !f.Partial)) {
-			because := heldBecause[b.Held]
-			if lane.Queue {
-				because = cmp.Or(heldInQueueBecause[b.Held], because)
-			}
+			because := heldBecause(b.Held, !lane.Queue, e.settings.Reader)
 			if b.Failure == vitals.FailureUnavailable {
 				because = "the handler says that what it needs is unavailable"
 			}
@@ -94,7 +105,7 @@ func (e *Engine) reportFailures(f failures, lanes []lifecycle.State, now time.Du
 				b.Offset, lane.Partition, lane.Topic, b.Attempts, because)
 		}
 	}
-	for reason := range heldBecause {
+	for _, reason := range reportedHolds {
 		e.SetProblem(fmt.Sprint("held ", reason), held[reason])
 	}
 	// A failing write may lie behind another record, where no Blocker shows it.
@@ -106,7 +117,8 @@ func (e *Engine) reportFailures(f failures, lanes []lifecycle.State, now time.Du
 
 	var breaker error
 	if f.openFor >= time.Second {
-		breaker = fmt.Errorf("every call has failed for %s, so the breaker is open: only probes run until one succeeds", f.openFor.Round(time.Second))
+		breaker = fmt.Errorf("every call has failed for %s, so the breaker is open: only probes run until one succeeds",
+			f.openFor.Round(time.Second))
 	}
 	e.SetProblem("breaker", breaker)
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"hash/maphash"
 	"time"
+
+	"github.com/headway/headway/internal/setting"
 )
 
 // Ordering says which records of a lane run one at a time, in order.
@@ -52,8 +54,9 @@ func (e *Engine) Label(ctx context.Context, items []*Item) bool {
 	case <-slow.C:
 	}
 	problem := fmt.Sprintf("labelling %s/%d", topic, partition)
-	e.SetProblem(problem, fmt.Errorf("Config.Key or Config.PublishedAt has taken over %s on partition %d of %q, "+
-		"at or after offset %d, and nothing is read from that broker meanwhile; they must not block", longStop, partition, topic, offset))
+	e.SetProblem(problem, e.settings.Reader.Errorf("%s or %s has taken over %s on partition %d of %q, "+
+		"at or after offset %d, and nothing is read from that broker meanwhile; they must not block",
+		setting.Key, setting.PublishedAt, longStop, partition, topic, offset))
 	defer e.SetProblem(problem, nil)
 	select {
 	case <-done:
@@ -81,14 +84,14 @@ func (e *Engine) label(item *Item) {
 	default:
 		e.labelByFunction(item)
 	}
-	at := ask(e, "PublishedAt", e.settings.PublishedAt, r, r.Timestamp)
+	at := ask(e, setting.PublishedAt, e.settings.PublishedAt, r, r.Timestamp)
 	if at.After(earliestPublished) && at.Before(latestPublished) {
 		item.Published = at.UnixNano()
 	}
 }
 
 func (e *Engine) labelByFunction(item *Item) {
-	field := e.hashKey(ask(e, "Key", e.settings.Key, &item.Record, nil))
+	field := e.hashKey(ask(e, setting.Key, e.settings.Key, &item.Record, nil))
 	own := e.hashKey(item.Record.Key)
 	item.Key = field
 	if field == 0 {
@@ -109,7 +112,7 @@ func (e *Engine) hashKey(key []byte) uint64 {
 
 // ask calls one of the user's functions on a record. Without one, or if it
 // panics, the answer is a default: a bad record must not end the process.
-func ask[T any](e *Engine, name string, f func(*Record) T, r *Record, otherwise T) (answer T) {
+func ask[T any](e *Engine, name setting.Name, f func(*Record) T, r *Record, otherwise T) (answer T) {
 	if f == nil {
 		return otherwise
 	}
@@ -117,7 +120,7 @@ func ask[T any](e *Engine, name string, f func(*Record) T, r *Record, otherwise 
 		if p := recover(); p != nil {
 			answer = otherwise
 			e.warnings.panics.Do(func() {
-				e.settings.Logger.Error("Config."+name+" panicked; using the default for this record",
+				e.settings.Logger.Error(e.settings.Reader.Name(name)+" panicked; using the default for this record",
 					"topic", r.Topic, "partition", r.Partition, "offset", r.Offset, "panic", p)
 			})
 		}

@@ -1,18 +1,22 @@
 package consume
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/headway/headway/internal/consume/lifecycle"
 	"github.com/headway/headway/internal/offsets"
+	"github.com/headway/headway/internal/setting"
 )
 
 // DefaultMaxConcurrency is the most calls at once, unless the user says otherwise.
 const DefaultMaxConcurrency = 256
+
+// MaxConcurrency is the most calls at once, given the user's bounds, of which either may be zero.
+func MaxConcurrency(least, most int) int { return cmp.Or(most, max(DefaultMaxConcurrency, least)) }
 
 // The types that pass between a source and the engine.
 type (
@@ -41,6 +45,8 @@ type Setup struct {
 	MaxBufferBytes int64
 	DrainTimeout   time.Duration
 	Logger         *slog.Logger
+	// Reader is whom errors and the log are worded for.
+	Reader setting.Reader
 	// ShedTopic is where shed records are moved to, if anywhere.
 	ShedTopic string
 	// MostRunning is how many records can be in calls at once.
@@ -161,9 +167,10 @@ func (e *Engine) slowDrain(now time.Duration) error {
 		for _, w := range e.workers {
 			if i := slices.IndexFunc(w.items, func(item *Item) bool { return item.Lane() == d.lanes[0].lane }); i >= 0 {
 				lane := w.items[i].Lane()
-				return fmt.Errorf("a hand-over or stop has waited %s for the call with offset %d of partition %d of %q, "+
-					"and the group's rebalance with it; Config.DrainTimeout (%s) ends the wait",
-					(now - d.began).Round(time.Second), w.items[i].Offset(), lane.Partition, lane.Topic, e.settings.DrainTimeout)
+				return e.settings.Reader.Errorf("a hand-over or stop has waited %s for the call with offset %d of partition %d of %q, "+
+					"and the group's rebalance with it; %s (%s) ends the wait",
+					(now - d.began).Round(time.Second), w.items[i].Offset(), lane.Partition, lane.Topic,
+					setting.DrainTimeout, e.settings.DrainTimeout)
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/headway/headway/internal/consume/concurrency"
 	"github.com/headway/headway/internal/consume/failure"
 	"github.com/headway/headway/internal/consume/lifecycle"
+	"github.com/headway/headway/internal/setting"
 	"github.com/headway/headway/internal/vitals"
 )
 
@@ -204,10 +205,12 @@ func (e *Engine) reportStops(before map[lifecycle.ID]stop, lanes []lifecycle.Sta
 		switch {
 		case now-s.since < longStop:
 		case lane.Pauses == lifecycle.BudgetFull:
-			e.SetProblem(key(lane.ID), fmt.Errorf("partition %d of %q has stopped: other partitions fill the buffer with records larger than their shares; raise Config.MaxBufferBytes",
-				lane.Partition, lane.Topic))
+			e.SetProblem(key(lane.ID), e.settings.Reader.Errorf(
+				"partition %d of %q has stopped: other partitions fill the buffer with records larger than their shares; raise %s",
+				lane.Partition, lane.Topic, setting.MaxBufferBytes))
 		default:
-			e.SetProblem(key(lane.ID), fmt.Errorf("partition %d of %q has stopped: its share of the buffer is full behind offset %d, now on attempt %d",
+			e.SetProblem(key(lane.ID), fmt.Errorf(
+				"partition %d of %q has stopped: its share of the buffer is full behind offset %d, now on attempt %d",
 				lane.Partition, lane.Topic, lane.Commit, lane.HeadAttempt))
 		}
 	}

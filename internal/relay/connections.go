@@ -1,8 +1,8 @@
 package relay
 
-// FitConnections returns how many calls may run at once, and how many connections each target may
+// fitConnections returns how many calls may run at once, and how many connections each target may
 // keep idle, so that a limit on open files leaves room for the brokers and the health checks.
-func FitConnections(calls, targets, openFiles int) (running, idle int) {
+func fitConnections(calls, targets, openFiles int) (running, idle int) {
 	const mostReserved = 256
 	room := max(1, openFiles-min(openFiles/2, mostReserved))
 	switch {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/headway/headway/internal/human"
-	"github.com/headway/headway/internal/relay/flagwords"
 )
 
 // control guards a route that changes the relay.
@@ -61,7 +60,7 @@ func (rs *routes) setRate(w http.ResponseWriter, r *http.Request) {
 	}
 	switch {
 	case err != nil:
-		http.Error(w, flagwords.Of(err.Error()), http.StatusBadRequest)
+		http.Error(w, err.Error(), http.StatusBadRequest)
 	case perSecond == 0:
 		rs.confirm(w, r, "lifted the rate limit on request", "records_per_second", nil)
 	default:

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/time/rate"
 
-	"github.com/headway/headway/internal/config"
+	"github.com/headway/headway/internal/textfile"
 )
 
 const (
@@ -124,7 +124,8 @@ func (e *extraHeaders) fill() (filledHeaders, error) {
 			var failure error
 			value := reference.ReplaceAllStringFunc(template, func(ref string) string {
 				text, err := e.lookUp(ref[len("${") : len(ref)-len("}")])
-				failure, values = cmp.Or(failure, err), append(values, text)
+				failure = cmp.Or(failure, err)
+				values = append(values, text)
 				return text
 			})
 			if failure == nil && !httpguts.ValidHeaderFieldValue(value) {
@@ -140,19 +141,23 @@ func (e *extraHeaders) fill() (filledHeaders, error) {
 	return filledHeaders{header, newSecrets(values)}, nil
 }
 
-func (e *extraHeaders) lookUp(ref string) (value string, err error) {
+func (e *extraHeaders) lookUp(ref string) (string, error) {
+	var value string
 	switch kind, name, _ := strings.Cut(ref, ":"); kind {
 	case "env":
 		value = e.getenv(name)
 	case "file":
-		var text []byte
-		text, err = config.ReadSmall(name)
-		value = strings.TrimPrefix(string(text), "\ufeff")
+		text, err := textfile.Read(name)
+		if err != nil {
+			return "", fmt.Errorf("cannot read ${%s}: %w", ref, err)
+		}
+		value = text
 	default:
 		return "", errors.New("write ${env:NAME} or ${file:PATH}")
 	}
-	if value = strings.TrimSpace(value); value == "" && err == nil {
-		err = fmt.Errorf("${%s} is empty", ref)
+	value = strings.TrimSpace(value)
+	if value == "" {
+		return "", fmt.Errorf("${%s} is empty", ref)
 	}
-	return value, err
+	return value, nil
 }

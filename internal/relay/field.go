@@ -24,8 +24,10 @@ type Field struct {
 // Set reads a Field as it is typed.
 func (f *Field) Set(typed string) error {
 	kind, name, _ := strings.Cut(typed, ":")
-	*f, name = Field{typed: typed}, strings.TrimSpace(name)
-	switch kind = strings.ToLower(strings.TrimSpace(kind)); {
+	kind = strings.ToLower(strings.TrimSpace(kind))
+	name = strings.TrimSpace(name)
+	*f = Field{typed: typed}
+	switch {
 	case kind == "header" && name != "":
 		f.header = name
 	case kind == "json" && name != "":
@@ -38,6 +40,8 @@ func (f *Field) Set(typed string) error {
 }
 
 func (f *Field) String() string { return f.typed }
+
+func (f *Field) given() bool { return f.typed != "" }
 
 // Type names the value in help.
 func (*Field) Type() string { return "field" }

@@ -62,9 +62,9 @@ func (h *health) rejected(record *headway.Record) {
 	}
 }
 
-// Trouble says why the service cannot be called ready, or is empty. A service that
+// NotReady says why the service cannot be called ready, or is empty. A service that
 // has nothing to do is ready, so that a rollout does not wait on a quiet topic.
-func (r *Relay) Trouble(stats *headway.Stats) string {
+func (r *Relay) NotReady(stats *headway.Stats) string {
 	const manyRejections = 10
 	neverWorked := (stats.Handled == 0 && stats.Failed > 0) || (r.health.valueRejected.Load() && !r.health.valueAccepted.Load())
 	switch {

@@ -31,7 +31,7 @@ func idleRoutes(t *testing.T) *routes {
 	t.Helper()
 	r := &Relay{log: slog.New(slog.DiscardHandler)}
 	r.reached.Store(true)
-	consumer, err := headway.New(r.Witness(idleSource{}), r.Handle, headway.Config{Logger: r.log})
+	consumer, err := headway.New(r.wrapSource(idleSource{}), r.Handle, headway.Config{Logger: r.log})
 	if err != nil {
 		t.Fatal(err)
 	}

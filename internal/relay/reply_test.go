@@ -35,7 +35,7 @@ func TestACallOutlastsItsContextUntilItIsAnswered(t *testing.T) {
 	r := to(t, service(t, func(http.ResponseWriter, *http.Request) { <-release }))
 	go func() { result <- r.Handle(ctx, order) }()
 	stats := &headway.Stats{Handled: 1, Running: 1}
-	for !strings.Contains(r.Trouble(stats), "--timeout") {
+	for !strings.Contains(r.NotReady(stats), "--timeout") {
 		select {
 		case err := <-result:
 			close(release)
@@ -44,8 +44,8 @@ func TestACallOutlastsItsContextUntilItIsAnswered(t *testing.T) {
 		}
 	}
 	close(release)
-	if err := <-result; err != nil || r.Trouble(stats) != "" {
-		t.Errorf("the late answer gave %v, and left the trouble %q", err, r.Trouble(stats))
+	if err := <-result; err != nil || r.NotReady(stats) != "" {
+		t.Errorf("the late answer gave %v, and left the trouble %q", err, r.NotReady(stats))
 	}
 }
 
@@ -64,7 +64,7 @@ func TestARejectionIsBelievedOnlyOfATargetThatHasAcceptedAValue(t *testing.T) {
 		{"204", "v", "done", true}, {"422", "v", "permanent", true},
 	} {
 		got := outcome(r.Handle(t.Context(), &headway.Record{Key: []byte(step.status), Value: []byte(step.value)}))
-		if trouble := r.Trouble(&headway.Stats{Handled: 1, BufferedRecords: 1}); got != step.want || (trouble == "") != step.ready {
+		if trouble := r.NotReady(&headway.Stats{Handled: 1, BufferedRecords: 1}); got != step.want || (trouble == "") != step.ready {
 			t.Errorf("step %d, %+v, is %s with the trouble %q", i, step, got, trouble)
 		}
 	}

@@ -11,12 +11,11 @@ import (
 	"github.com/headway/headway"
 	"github.com/headway/headway/headwayprom"
 	"github.com/headway/headway/internal/logqueue"
-	"github.com/headway/headway/internal/relay/flagwords"
 )
 
 // RouteConfig says what the routes report on, and what they may do.
 type RouteConfig struct {
-	// Consumer reads a source that was passed through Witness.
+	// Consumer reads a source that was passed through wrapSource.
 	Consumer *headway.Consumer
 	// Name labels the metrics.
 	Name string
@@ -97,9 +96,9 @@ func (rs *routes) whyNotReady() string {
 	case !rs.relay.reached.Load():
 		return "waiting for the service"
 	case stats.Rebalances > 0 || len(stats.Partitions) > 0: // A member may have no partition, and a queue has no rebalance.
-		return rs.relay.Trouble(stats)
+		return rs.relay.NotReady(stats)
 	case len(stats.Problems) > 0:
-		return flagwords.Of(stats.Problems[0].Error())
+		return stats.Problems[0].Error()
 	default:
 		return "waiting for the brokers"
 	}

@@ -11,6 +11,9 @@ var (
 	MaxBufferBytes       = Name{"Config.MaxBufferBytes", "--max-buffer"}
 	DrainTimeout         = Name{"Config.DrainTimeout", "--drain-timeout"}
 	Objective            = Name{"Config.Objective", "--objective"}
+	PublishedAt          = Name{"Config.PublishedAt", "--published-at"}
+	Class                = Name{"Config.Class", "--class"}
+	Sheddable            = Name{"Config.Shed.Sheddable", "--shed-class"}
 	MinBackoff           = Name{"Config.Retry.MinBackoff", "--min-backoff"}
 	MaxBackoff           = Name{"Config.Retry.MaxBackoff", "--max-backoff"}
 	BatchMaxRecords      = Name{"Config.Batch.MaxRecords", "--batch-size"}
@@ -52,3 +55,6 @@ var (
 	Prefetch      = Name{"Source.Prefetch", "--prefetch"}
 	DeadLetterKey = Name{"Source.DeadLetterKey", "--dead-letter-key"}
 )
+
+// OrDefault ends the advice on a bad number. A flag is left out to get its default, which needs no saying.
+var OrDefault = Name{", or leave it zero for the default", ""}

@@ -7,6 +7,7 @@ package setting
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Reader is whom a message is for.
@@ -24,6 +25,20 @@ type Name struct{ Library, Relay string }
 
 // String is the library's name.
 func (n Name) String() string { return n.Library }
+
+// Short leaves out the field's type, for a message that has already named it: SessionTimeout for Source.SessionTimeout.
+func (n Name) Short() Name {
+	_, n.Library, _ = strings.Cut(n.Library, ".")
+	return n
+}
+
+// ReaderOf returns whom the messages about a source are for. Only the relay's source has a Reader method.
+func ReaderOf(source any) Reader {
+	if s, ok := source.(interface{ Reader() Reader }); ok {
+		return s.Reader()
+	}
+	return Library
+}
 
 // Name returns the reader's name for a setting.
 func (r Reader) Name(n Name) string { return r.Choose(n.Library, n.Relay) }
@@ -46,6 +61,14 @@ func (r Reader) Sprintf(format string, args ...any) string {
 func (r Reader) Errorf(format string, args ...any) error {
 	args = r.named(args)
 	return fmt.Errorf(format, args...)
+}
+
+// Wrap begins an error with the name of its Go package, which would mean nothing to a relay's user.
+func (r Reader) Wrap(pkg string, err error) error {
+	if r == Relay {
+		return err
+	}
+	return fmt.Errorf("%s: %w", pkg, err)
 }
 
 func (r Reader) named(args []any) []any {

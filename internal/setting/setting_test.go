@@ -35,9 +35,9 @@ func TestEveryFlagIsTheRelays(t *testing.T) {
 	}
 	_, relay, _ := strings.Cut(string(reference), "\n## headway relay\n")
 	relay, _, _ = strings.Cut(relay, "\n## ")
-	flags := regexp.MustCompile(`--[a-z-]+`).FindAllString(string(names), -1)
+	flags := regexp.MustCompile(`--[a-z-]+`).FindAllString(string(names)+strings.Join(relayMessages(t), " "), -1)
 	if len(flags) == 0 {
-		t.Fatal("names.go has no flags")
+		t.Fatal("no flag was found")
 	}
 	for _, flag := range flags {
 		if !regexp.MustCompile(flag + `[^a-z-]`).MatchString(relay) {

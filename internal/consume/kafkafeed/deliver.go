@@ -12,6 +12,7 @@ import (
 	"github.com/headway/headway/internal/deadletter"
 	"github.com/headway/headway/internal/kafkaconn"
 	"github.com/headway/headway/internal/maybe"
+	"github.com/headway/headway/internal/setting"
 )
 
 const (
@@ -139,10 +140,12 @@ func (p *partition) hold(r *reader) (all bool) {
 // halt stops a partition at a batch that cannot be read. It needs the lock.
 func (m *member) halt(p *partition, offset int64, err error) {
 	if errors.Is(err, kgo.ErrMaxDecompress) {
-		err = fmt.Errorf("%v is halted at offset %d: the batch there decompresses to more than the limit of %d bytes; raise Config.MaxBufferBytes, or pass a larger kgo.MaxDecompressBatchBytes in Source.ClientOptions",
-			p.partitionName, offset, m.batchLimit)
+		err = m.Reader.Errorf("%v is halted at offset %d: the batch there decompresses to more than the limit of %d bytes; raise %s%s",
+			p.partitionName, offset, m.batchLimit, setting.MaxBufferBytes,
+			m.Reader.Choose(", or pass a larger kgo.MaxDecompressBatchBytes in Source.ClientOptions", ""))
 	} else {
-		err = fmt.Errorf("%v is halted at offset %d: the batch there is corrupt (%w); make a sound replica the leader, or give its records up by moving the group's offset past it",
+		err = fmt.Errorf("%v is halted at offset %d: the batch there is corrupt (%w); "+
+			"make a sound replica the leader, or give its records up by moving the group's offset past it",
 			p.partitionName, offset, err)
 	}
 	p.haltedAt, p.leaderOnly = offset, true

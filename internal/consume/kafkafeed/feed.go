@@ -16,7 +16,6 @@ package kafkafeed
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -27,6 +26,7 @@ import (
 
 	"github.com/headway/headway/internal/consume"
 	"github.com/headway/headway/internal/kafkaconn"
+	"github.com/headway/headway/internal/setting"
 )
 
 // StartAtEnd and StartAtOldest are the values of [Feed.StartAt] that are not
@@ -156,7 +156,7 @@ func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 		topicsChanged: newSignal(), silences: silences{byBroker: map[string]silence{}},
 	}
 	if err := m.connect(); err != nil {
-		return err
+		return f.Reader.Wrap("kafka", err)
 	}
 	outbox := m.openOutbox()
 	if err := m.awaitCluster(running); err != nil {
@@ -186,7 +186,7 @@ func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 		err = m.roster.whyUnsaved()
 	}
 	if err != nil {
-		return fmt.Errorf("kafka: %w", err)
+		return f.Reader.Wrap("kafka", err)
 	}
 	return nil
 }
@@ -200,12 +200,13 @@ func (m *member) connect() error {
 		kgo.OnPartitionsLost(m.lost),
 	)...)
 	if err != nil {
-		return fmt.Errorf("kafka: Source.ClientOptions: %w", err)
+		return m.Reader.Errorf("%s: %w", setting.ClientOptions, err)
 	}
 	// Only a real client can reveal this option, so it is not refused earlier.
 	if client.OptValue(kgo.AllowAutoTopicCreation) == true {
 		client.Close()
-		return errors.New("kafka: Source.ClientOptions has kgo.AllowAutoTopicCreation, which would turn a mistyped or deleted topic into an empty one: remove it")
+		return m.Reader.Errorf("%s has kgo.AllowAutoTopicCreation, which would turn a mistyped or deleted topic into an empty one: remove it",
+			setting.ClientOptions)
 	}
 	m.client = client
 	m.batchLimit = client.OptValue(kgo.MaxDecompressBatchBytes).(int)

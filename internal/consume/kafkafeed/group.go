@@ -15,6 +15,7 @@ import (
 	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/consume"
 	"github.com/headway/headway/internal/kafkaconn"
+	"github.com/headway/headway/internal/setting"
 )
 
 const (
@@ -98,8 +99,8 @@ func (m *member) heedCommit(sentAt time.Time, refusals []error) {
 // time both would run the same keys until one noticed.
 func (m *member) fenced() {
 	m.lease.end()
-	m.refuse(fmt.Errorf("another process has joined group %q with the same Source.InstanceID; give each process its own: %w",
-		m.Group, kerr.FencedInstanceID))
+	m.refuse(m.Reader.Errorf("another process has joined group %q with the same %s; give each process its own: %w",
+		m.Group, setting.InstanceID, kerr.FencedInstanceID))
 	m.abandon(m.roster.close())
 }
 
@@ -164,7 +165,7 @@ func (h groupHooks) OnGroupManageError(err error) {
 		h.m.fenced()
 		return
 	}
-	remedy, misconfigured := groupRemedy(err)
+	remedy, misconfigured := groupRemedy(err, h.m.Reader)
 	err = fmt.Errorf("cannot be a member of group %q: %s: %w", h.m.Group, remedy, err)
 	if misconfigured && !h.m.joined.Load() {
 		h.m.refuse(err)
@@ -177,7 +178,7 @@ func (h groupHooks) OnGroupManageError(err error) {
 // does in silence when a broker knows the new one but has it turned off.
 func (h groupHooks) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
 	if h.m.ConsumerProtocol && key == kmsg.JoinGroup.Int16() {
-		h.m.refuse(errNoConsumerProtocol)
+		h.m.refuse(noConsumerProtocol(h.m.Reader))
 	}
 }
 
@@ -190,20 +191,22 @@ func (h groupHooks) OnBrokerE2E(_ kgo.BrokerMetadata, key int16, e2e kgo.BrokerE
 
 // groupRemedy says what to do about an error of the group, and whether it comes
 // from the way that the consumer is set up.
-func groupRemedy(err error) (remedy string, misconfigured bool) {
+func groupRemedy(err error, r setting.Reader) (remedy string, misconfigured bool) {
 	switch {
 	case errors.Is(err, kerr.GroupAuthorizationFailed):
 		return "grant this client Read on the group", true
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
 		return "grant this client Read on its topics", true
 	case errors.Is(err, kerr.InvalidSessionTimeout):
-		return "set Source.SessionTimeout between the brokers' group.min.session.timeout.ms and group.max.session.timeout.ms", true
+		return r.Sprintf("set %s between the brokers' group.min.session.timeout.ms and group.max.session.timeout.ms",
+			setting.SessionTimeout), true
 	case isAny(err, kerr.InconsistentGroupProtocol, kerr.GroupIDNotFound, kerr.UnsupportedAssignor):
-		return "use the protocol and a balancer of its other members (Source.Protocol, kgo.Balancers), or another group", true
+		return r.Sprintf("use the protocol and a balancer of its other members (%s%s), or another group",
+			setting.Protocol, r.Choose(", kgo.Balancers", "")), true
 	case isAny(err, kerr.InvalidGroupID, kerr.UnsupportedVersion), kafkaconn.LoginFailed(err):
 		return "the brokers refuse this client as it is set up", true
 	case errors.Is(err, kerr.UnreleasedInstanceID):
-		return "another member holds this Source.InstanceID; give each process its own", false
+		return r.Sprintf("another member holds this %s; give each process its own", setting.InstanceID), false
 	}
 	return "still trying", false
 }

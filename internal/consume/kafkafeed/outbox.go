@@ -15,6 +15,7 @@ import (
 
 	"github.com/headway/headway/internal/consume"
 	"github.com/headway/headway/internal/deadletter"
+	"github.com/headway/headway/internal/setting"
 )
 
 const (
@@ -75,20 +76,20 @@ type outbox struct {
 
 // openOutbox gives the engine its outbox. It contacts nobody.
 func (m *member) openOutbox() *outbox {
-	to := func(role, setting, topic string) *destination {
+	to := func(role string, name setting.Name, topic string) *destination {
 		guard := deadletter.NewGuard(m.client, topic, func(why error) {
 			m.Logger.Warn("cannot tell whether a topic for records that are set aside is compacted, which would erase them: "+
 				"grant this client DescribeConfigs on it", "topic", topic, "error", why)
 		})
 		return &destination{
-			client: m.client, alive: m.alive, role: role, setting: setting, topic: topic,
+			client: m.client, alive: m.alive, role: role, setting: m.Reader.Name(name), topic: topic,
 			guard: guard, slots: semaphore.NewWeighted(writeSlots),
 		}
 	}
 	o := &outbox{
 		group: m.Group,
-		dead:  to("dead-letter", "Source.DeadLetterTopic", m.DeadLetterTopic),
-		shed:  to("shed", "Config.Shed.Topic", m.ShedTopic),
+		dead:  to("dead-letter", setting.DeadLetterTopic, m.DeadLetterTopic),
+		shed:  to("shed", setting.ShedTopic, m.ShedTopic),
 	}
 	m.engine.SetOutbox(o, m.DeadLetterTopic != "")
 	return o

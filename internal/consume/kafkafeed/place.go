@@ -181,9 +181,9 @@ func (m *member) resume(ctx context.Context, p located) {
 }
 
 // explainFetch adds the remedy to a partition's error, where there is one.
-func explainFetch(p *partition, node int32, err error) error {
+func (m *member) explainFetch(p *partition, node int32, err error) error {
 	if errors.Is(err, kerr.TopicAuthorizationFailed) {
-		return explainTopic(p.topic, err)
+		return m.explainTopic(p.topic, err)
 	}
 	return fmt.Errorf("fetching from broker %d: %w", node, err)
 }

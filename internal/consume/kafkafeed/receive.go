@@ -120,7 +120,7 @@ func (f *fetcher) diverged(p *partition, shared leaderepoch.History) {
 	} else {
 		p.leaderOnly = true
 	}
-	f.park(p, explainFetch(p, f.node, errDiverged))
+	f.park(p, f.explainFetch(p, f.node, errDiverged))
 }
 
 // fail needs the partition's lock. A follower may merely be behind, so only the
@@ -131,5 +131,5 @@ func (f *fetcher) fail(a *ask, err error) {
 	} else if errors.Is(err, kerr.OffsetOutOfRange) {
 		a.refusedAt = a.request.FetchOffset
 	}
-	f.park(a.partition, explainFetch(a.partition, f.node, err))
+	f.park(a.partition, f.explainFetch(a.partition, f.node, err))
 }

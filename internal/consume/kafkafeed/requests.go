@@ -84,7 +84,7 @@ func (m *member) locate(ctx context.Context, partitions []*partition) (found ans
 			}
 			for _, p := range partitions {
 				if p.topic == *topic.Topic {
-					found.set(p.partitionName, location{}, explainTopic(p.topic, err))
+					found.set(p.partitionName, location{}, m.explainTopic(p.topic, err))
 				}
 			}
 			continue

@@ -12,6 +12,7 @@ import (
 
 	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/kafkaconn"
+	"github.com/headway/headway/internal/setting"
 )
 
 const (
@@ -25,7 +26,12 @@ const (
 	clusterProblem = "brokers"
 )
 
-var errNoConsumerProtocol = errors.New("the brokers do not offer the consumer group protocol (KIP-848), which needs Kafka 4.0 or later with it enabled: set Source.Protocol to kafka.ClassicProtocol")
+var errNoConsumerProtocol = errors.New(
+	"the brokers do not offer the consumer group protocol (KIP-848), which needs Kafka 4.0 or later with it enabled")
+
+func noConsumerProtocol(r setting.Reader) error {
+	return r.Errorf("%w: set %s to %s", errNoConsumerProtocol, setting.Protocol, r.Choose("kafka.ClassicProtocol", "classic"))
+}
 
 // awaitCluster waits until the brokers answer. It fails if they show that this
 // consumer cannot work as it is set up, and returns nil if ctx ends.
@@ -46,7 +52,7 @@ func (m *member) awaitCluster(ctx context.Context) error {
 		case isAny(err, kerr.TopicAuthorizationFailed, kerr.InvalidTopicException, errNoConsumerProtocol):
 			return err
 		case kafkaconn.LoginFailed(err):
-			return fmt.Errorf("authentication failed: check the SASL and TLS options in Source.ClientOptions: %w", err)
+			return m.Reader.Errorf("authentication failed: check the SASL and TLS options in %s: %w", setting.ClientOptions, err)
 		case isAny(err, kerr.UnknownTopicOrPartition, kafkaconn.ErrLoginDropped), kafkaconn.LoginWanted(err):
 			if suspectSince.IsZero() {
 				suspectSince = time.Now()
@@ -74,7 +80,7 @@ func (m *member) checkCluster(ctx context.Context) error {
 			err = kerr.TopicAuthorizationFailed
 		}
 		if err != nil && topic.Topic != nil && !errors.Is(err, kerr.LeaderNotAvailable) {
-			return explainTopic(*topic.Topic, err)
+			return m.explainTopic(*topic.Topic, err)
 		}
 		if topic.Topic != nil {
 			m.topicsAtStart[*topic.Topic] = topicShape{topic.TopicID, int32(len(topic.Partitions))}
@@ -90,7 +96,7 @@ func (m *member) checkCluster(ctx context.Context) error {
 	if !slices.ContainsFunc(versions.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool {
 		return k.ApiKey == kmsg.ConsumerGroupHeartbeat.Int16() && k.MaxVersion >= 1
 	}) {
-		return errNoConsumerProtocol
+		return noConsumerProtocol(m.Reader)
 	}
 	return nil
 }
@@ -102,10 +108,10 @@ func mayOnlyDescribe(operations int32) bool {
 }
 
 // explainTopic adds the remedy to an error about a topic, where there is one.
-func explainTopic(topic string, err error) error {
+func (m *member) explainTopic(topic string, err error) error {
 	switch {
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		return fmt.Errorf("topic %q does not exist: create it, or correct Source.Topics: %w", topic, err)
+		return m.Reader.Errorf("topic %q does not exist: create it, or correct %s: %w", topic, setting.Topics, err)
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
 		return fmt.Errorf("topic %q may not be read: grant this client Read on it: %w", topic, err)
 	}
@@ -116,7 +122,7 @@ func explainTopic(topic string, err error) error {
 func (m *member) explainFailure(err error) error {
 	err = m.connectHook.Explain(err)
 	if errors.Is(err, kafkaconn.ErrLoginDropped) {
-		return fmt.Errorf("authentication failed: %w: check the SASL options in Source.ClientOptions", err)
+		return m.Reader.Errorf("authentication failed: %w: check the SASL options in %s", err, setting.ClientOptions)
 	}
 	return err
 }

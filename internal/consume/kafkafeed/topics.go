@@ -46,7 +46,7 @@ func (m *member) findTopics(ctx context.Context) (map[string]topicID, error) {
 		}
 		var problem error
 		if topic.ErrorCode == kerr.UnknownTopicOrPartition.Code {
-			problem = explainTopic(*topic.Topic, errDeleted)
+			problem = m.explainTopic(*topic.Topic, errDeleted)
 		} else {
 			found[*topic.Topic] = topic.TopicID
 		}

@@ -12,6 +12,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/headway/headway/internal/names"
+	"github.com/headway/headway/internal/setting"
 )
 
 // LongestName is the most that the protocol carries.
@@ -84,8 +85,8 @@ func (f *Feed) surveyQueue(ctx context.Context, link *link, ordered bool, before
 	answer, _ := errors.AsType[*amqp.Error](err)
 	switch {
 	case err == nil:
-		return survey{}, refusal{fmt.Errorf("%q is a stream, which keeps no position for this consumer, "+
-			"so a restart would skip messages: give Source.Queue a classic or quorum queue", f.Queue)}
+		return survey{}, refusal{f.Reader.Errorf("%q is a stream, which keeps no position for this consumer, "+
+			"so a restart would skip messages: give %s a classic or quorum queue", f.Queue, setting.Queue)}
 	case !answered(err, amqp.PreconditionFailed):
 		return survey{}, err
 	// A long name pushes the type out of the answer. The queue is then treated as one that counts.
@@ -171,9 +172,9 @@ func (f *Feed) lacksPermission() error {
 		"rabbitmqctl set_permissions -p", vhost, names.ShellQuote(uri.Username),
 		`'^headway\.'`, names.ShellQuote("^(" + writable + ")$"), names.ShellQuote(`^headway\.|^` + queue + "$"),
 	}, " ")
-	return fmt.Errorf("quorum queue %q drops a message that has gone back 20 times, as each restart in an outage makes it, "+
+	return f.Reader.Errorf("quorum queue %q drops a message that has gone back 20 times, as each restart in an outage makes it, "+
 		"and user %q may not move such messages to safety: run `%s`, adding any other permissions that the user has; "+
-		"or, if its limit is off (x-delivery-limit -1, which AMQP cannot show), set Source.NoRescue", f.Queue, uri.Username, grant)
+		"or, if its limit is off (x-delivery-limit -1, which AMQP cannot show), set %s", f.Queue, uri.Username, grant, setting.NoRescue)
 }
 
 // noSuchQueue reads the reason, since the code is the same for a queue whose node is down.
@@ -187,8 +188,8 @@ func (f *Feed) explain(err error) error {
 	case isRefusal(err):
 		return err
 	case noSuchQueue(err):
-		return refusal{fmt.Errorf("queue %q does not exist in vhost %q at %v: declare it, or correct Source.Queue",
-			f.Queue, uri.Vhost, f.Broker)}
+		return refusal{f.Reader.Errorf("queue %q does not exist in vhost %q at %v: declare it, or correct %s",
+			f.Queue, uri.Vhost, f.Broker, setting.Queue)}
 	// The code is the same for a queue that has an exclusive consumer.
 	case answered(err, amqp.AccessRefused) && !strings.Contains(err.Error(), "in exclusive use"):
 		return refusal{fmt.Errorf("user %q may not consume queue %q; grant it read permission: %w", uri.Username, f.Queue, err)}

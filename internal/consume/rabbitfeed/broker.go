@@ -14,6 +14,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/headway/headway/internal/setting"
 )
 
 const (
@@ -28,11 +30,12 @@ type Broker struct {
 	url, address string
 	uri          amqp.URI
 	tls          *tls.Config
+	reader       setting.Reader
 }
 
 // NewBroker checks a URL. Its errors quote none of it, since in a malformed one
 // any part may be the password.
-func NewBroker(url string, config *tls.Config) (*Broker, error) {
+func NewBroker(url string, config *tls.Config, r setting.Reader) (*Broker, error) {
 	const form = "amqp://user:password@host:5672/vhost" //nolint:gosec // It shows the form, and is nobody's password.
 	scheme, rest, _ := strings.Cut(url, "://")
 	scheme = strings.ToLower(scheme)
@@ -40,15 +43,17 @@ func NewBroker(url string, config *tls.Config) (*Broker, error) {
 	uri, err := amqp.ParseURI(url)
 	switch {
 	case scheme == "http" || scheme == "https":
-		return nil, errors.New("Source.URL is an HTTP address, such as the management API has: give the AMQP one, as in " + form)
+		return nil, r.Errorf("%s is an HTTP address, such as the management API has: give the AMQP one, as in %s", setting.URL, form)
 	case scheme != "amqp" && scheme != "amqps":
-		return nil, errors.New("Source.URL does not begin with amqp:// or amqps://: write it as " + form)
+		return nil, r.Errorf("%s does not begin with amqp:// or amqps://: write it as %s", setting.URL, form)
 	case err != nil || (hostEnd >= 0 && strings.Contains(rest[hostEnd:], "@")):
-		return nil, errors.New("Source.URL is malformed: write it as " + form + ", and percent-encode any space or @ : / ? # % in the user, password and vhost")
+		return nil, r.Errorf("%s is malformed: write it as %s, and percent-encode any space or @ : / ? # %% in the user, password and vhost",
+			setting.URL, form)
 	case config != nil && scheme != "amqps":
-		return nil, errors.New("Source.TLS is set, but Source.URL would connect without TLS: begin it with amqps://")
+		return nil, r.Errorf("%s is set, but %s would connect without TLS: begin it with amqps://", setting.TLS, setting.URL)
 	}
-	return &Broker{url: "amqp://" + rest, address: net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port)), uri: uri, tls: config}, nil
+	address := net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port))
+	return &Broker{url: "amqp://" + rest, address: address, uri: uri, tls: config, reader: r}, nil
 }
 
 func (b *Broker) String() string { return b.address }
@@ -104,8 +109,9 @@ func (b *Broker) secure(ctx context.Context, socket net.Conn) (net.Conn, error) 
 	config := b.tls.Clone()
 	if config == nil {
 		var err error
-		if config, err = tlsOf(b.uri); err != nil {
-			return nil, refusal{fmt.Errorf("cannot read a certificate that Source.URL names: %w", err)}
+		config, err = tlsOf(b.uri)
+		if err != nil {
+			return nil, refusal{b.reader.Errorf("cannot read a certificate that %s names: %w", setting.URL, err)}
 		}
 	}
 	config.ServerName = cmp.Or(config.ServerName, b.uri.Host)
@@ -141,15 +147,17 @@ func (b *Broker) explain(err error) error {
 	case isRefusal(err):
 		return err
 	case errors.Is(err, amqp.ErrCredentials), answered(err, amqp.AccessRefused):
-		return refusal{fmt.Errorf("RabbitMQ at %v refuses the password of user %q: check the credentials in Source.URL", b, b.uri.Username)}
+		return refusal{b.reader.Errorf("RabbitMQ at %v refuses the password of user %q: check the credentials in %s",
+			b, b.uri.Username, setting.URL)}
 	// The code is the same for a limit on connections, which may pass.
 	case answered(err, amqp.NotAllowed) && !strings.Contains(answer.Reason, "connection limit"):
-		return refusal{fmt.Errorf("RabbitMQ at %v has no vhost %q that user %q may use: check the path of Source.URL, and the user's permissions",
-			b, b.uri.Vhost, b.uri.Username)}
+		return refusal{b.reader.Errorf("RabbitMQ at %v has no vhost %q that user %q may use: "+
+			"check the path of %s, and the user's permissions",
+			b, b.uri.Vhost, b.uri.Username, setting.URL)}
 	case errors.Is(err, amqp.ErrSASL):
-		return refusal{fmt.Errorf("RabbitMQ at %v offers no way to log in that Source.URL allows: check its auth_mechanism", b)}
+		return refusal{b.reader.Errorf("RabbitMQ at %v offers no way to log in that %s allows: check its auth_mechanism", b, setting.URL)}
 	case untrusted:
-		return refusal{fmt.Errorf("RabbitMQ at %v is not trusted; give its authority in Source.TLS: %w", b, err)}
+		return refusal{b.reader.Errorf("RabbitMQ at %v is not trusted; give its authority in %s: %w", b, setting.TLS, err)}
 	case isAnswer && answer.Server, errors.Is(err, amqp.ErrVhost):
 		return fmt.Errorf("RabbitMQ at %v does not open vhost %q: %w", b, b.uri.Vhost, err)
 	default:

@@ -99,7 +99,7 @@ func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 		case isRefusal(err) && !started:
 			refusals++
 			if refusals == mostRefusals {
-				return fmt.Errorf("rabbitmq: %w", err)
+				return f.Reader.Wrap("rabbitmq", err)
 			}
 		case err != nil:
 			refusals = 0
