@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
+	"github.com/headway/headway/internal/spelling"
 )
 
 var wordless = regexp.MustCompile(`[=:/@]`)
@@ -25,9 +25,7 @@ func (s Section) Allow(names []string) error {
 		if strings.Contains(name, ".") && slices.Contains(names, "client") {
 			return fmt.Errorf("%s: unknown key %q: the settings of a Kafka client go under client, or in the file of command-config", setting.Place, setting.Key)
 		}
-		nearest := slices.MinFunc(names, func(a, b string) int {
-			return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
-		})
+		nearest, _ := spelling.Nearest(name, names)
 		return fmt.Errorf("%s: unknown key %q: the nearest that fits here is %q", setting.Place, setting.Key, nearest)
 	}
 	return nil

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
+	"github.com/headway/headway/internal/spelling"
 )
 
 // The keys that decide how a client connects, by the dialect that has them.
@@ -84,19 +84,11 @@ func familiar(key string) bool {
 }
 
 // nearest returns the known key that is most like a key, and whether the two
-// are close enough for a slip of the fingers.
-func nearest(key string, among []string) (name string, slip bool) {
+// are close enough for a typing mistake.
+func nearest(key string, among []string) (name string, misspelt bool) {
 	const longest = 64 // Bounds the cost; no key is longer.
 	key = key[:min(len(key), longest)]
 	key = strings.NewReplacer("_", ".", "-", ".").Replace(strings.ToLower(key))
-	least := longest + 1
-	for _, candidate := range among {
-		if max(len(key)-len(candidate), len(candidate)-len(key)) >= least {
-			continue
-		}
-		if distance := levenshtein.ComputeDistance(key, strings.ToLower(candidate)); distance < least {
-			name, least = candidate, distance
-		}
-	}
-	return name, least <= 2
+	name, edits := spelling.Nearest(key, among)
+	return name, edits <= 2
 }

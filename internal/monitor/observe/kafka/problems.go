@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/headway/headway/internal/kafkaconn/acl"
 	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/spelling"
 )
 
 func denied(operation, resource, name string) *report.Problem {
@@ -67,25 +67,8 @@ func topicsMayBeHidden(denied acl.Scope) *report.Problem {
 
 func groupNotFound(name string, existing []string) *report.Problem {
 	fix := "Check the name and the cluster; `headway lag` lists every group. A consumer that has not joined a group and has no committed offsets cannot be measured."
-	if near, ok := nearest(name, existing); ok {
+	if near, ok := spelling.Suggest(name, existing); ok {
 		fix = fmt.Sprintf("Did you mean %s?", near)
 	}
 	return cluster.NewProblem(report.NotFound, fix, "group %s does not exist", name)
-}
-
-// nearest returns the candidate that name is likeliest a slip for: one within a
-// few edits, or else the shortest that contains it.
-func nearest(name string, candidates []string) (string, bool) {
-	typed := strings.ToLower(strings.TrimSpace(name))
-	slips := max(2, len(typed)/3)
-	best, least := "", -1
-	for _, candidate := range candidates {
-		lower := strings.ToLower(candidate)
-		edits := levenshtein.ComputeDistance(typed, lower)
-		plausible := edits <= slips && edits < len(typed) || len(typed) >= 3 && strings.Contains(lower, typed)
-		if plausible && (least < 0 || edits < least || edits == least && candidate < best) {
-			best, least = candidate, edits
-		}
-	}
-	return best, least >= 0
 }
