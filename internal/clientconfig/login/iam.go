@@ -3,17 +3,13 @@ package login
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/base64"
-	"encoding/hex"
 	"fmt"
-	"net/http"
 	"regexp"
 	"strings"
 	"time"
 
+	"github.com/aws/aws-msk-iam-sasl-signer-go/signer"
 	"github.com/aws/aws-sdk-go-v2/aws"
-	signer "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
@@ -50,8 +46,11 @@ func (s *settings) iam(bearer bool) (Login, error) {
 	option := func(name string) string { return s.options.Get(name).Text }
 	m := &iam{bearer: bearer, profile: option("awsProfileName"), roleARN: option("awsRoleArn")}
 	if m.roleARN != "" {
-		m.sessionName, m.externalID = cmp.Or(option("awsRoleSessionName"), "headway"), option("awsRoleExternalId")
-		m.accessKey, m.secretKey, m.sessionToken = option("awsRoleAccessKeyId"), option("awsRoleSecretAccessKey"), option("awsRoleSessionToken")
+		m.sessionName = cmp.Or(option("awsRoleSessionName"), "headway")
+		m.externalID = option("awsRoleExternalId")
+		m.accessKey = option("awsRoleAccessKeyId")
+		m.secretKey = option("awsRoleSecretAccessKey")
+		m.sessionToken = option("awsRoleSessionToken")
 		m.stsRegion = option("awsStsRegion")
 	}
 	m.lease.fetch = m.fetch
@@ -60,7 +59,8 @@ func (s *settings) iam(bearer bool) (Login, error) {
 
 // fetch starts from nothing each time: the SDK's own cache keeps credentials until they expire.
 func (m *iam) fetch(ctx context.Context) (awsAccess, time.Time, error) {
-	cfg, err := config.LoadDefaultConfig(ctx, config.WithSharedConfigProfile(m.profile), config.WithDefaultRegion(globalRegion), config.WithLogger(logging.Nop{}))
+	cfg, err := config.LoadDefaultConfig(ctx,
+		config.WithSharedConfigProfile(m.profile), config.WithDefaultRegion(globalRegion), config.WithLogger(logging.Nop{}))
 	if err != nil {
 		return awsAccess{}, time.Time{}, err
 	}
@@ -99,7 +99,9 @@ func (m *iam) Authenticate(ctx context.Context, address string) (sasl.Session, [
 		return nil, nil, fmt.Errorf("cannot get AWS credentials: %s", reason)
 	}
 	if !m.bearer {
-		auth := mskiam.Auth{AccessKey: access.AccessKeyID, SecretKey: access.SecretAccessKey, SessionToken: access.SessionToken, UserAgent: "headway"}
+		auth := mskiam.Auth{
+			AccessKey: access.AccessKeyID, SecretKey: access.SecretAccessKey, SessionToken: access.SessionToken, UserAgent: "headway",
+		}
 		session, first, err := auth.AsManagedStreamingIAMMechanism().Authenticate(ctx, address)
 		if err != nil {
 			return nil, nil, fmt.Errorf("%w: set AWS_REGION", err)
@@ -124,11 +126,7 @@ func (a awsAccess) token(ctx context.Context, address string) (string, error) {
 	if region == "" || region == globalRegion {
 		return "", fmt.Errorf("cannot determine the region in %q: set AWS_REGION", address)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://kafka."+region+".amazonaws.com/?Action=kafka-cluster%3AConnect&X-Amz-Expires=900", nil)
-	if err != nil {
-		return "", err
-	}
-	noBody := sha256.Sum256(nil)
-	signed, _, err := signer.NewSigner().PresignHTTP(ctx, a.Credentials, request, hex.EncodeToString(noBody[:]), "kafka-cluster", region, time.Now())
-	return base64.RawURLEncoding.EncodeToString([]byte(signed + "&User-Agent=headway")), err
+	provider := credentials.StaticCredentialsProvider{Value: a.Credentials}
+	token, _, err := signer.GenerateAuthTokenFromCredentialsProvider(ctx, region, provider)
+	return token, err
 }
