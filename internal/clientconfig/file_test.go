@@ -41,7 +41,6 @@ func TestStoredFilesAsPeopleSaveThem(t *testing.T) {
 		load                 loader
 	}{
 		{"client.properties", "$ConnectionString", `a"b\c;d=e+f`, LoadJava},
-		{"client.properties", "$ConnectionString", `a"b\c;d=e+f`, LoadKcat},
 		{"kcat.conf", "alice", `p\q#1`, LoadKcat},
 	} {
 		want := fmt.Sprintf("[kafka-1.example.com:9093 kafka-2.example.com:9093] SASL_SSL PLAIN User:%s café 2 \x00%[1]s\x00%s", sample.user, sample.password)
@@ -67,6 +66,45 @@ func TestFileOfTheOtherDialect(t *testing.T) {
 	}
 	refused(t, LoadJava, plainLines+"sasl.username=a\nsasl.password=\\hunter2", "f:4: sasl.password", "--kcat-config")
 	refused(t, LoadKcat, plainJAAS+`username="a" password="\\\\hunter2";`, "f:3: sasl.jaas.config", "--command-config")
+	refused(t, LoadKcat, string(must(os.ReadFile("testdata/client.properties"))), "f:2: this line is not key=value", "--command-config")
+	refused(t, LoadKcat, plainJAAS+"\\\n username=a password=hunter2;", "f:3: sasl.jaas.config", "--command-config")
+	refused(t, LoadKcat, plainJAAS+`username=a password="hunter2ä";`, "f:3: sasl.jaas.config", "--command-config")
+}
+
+func TestOtherLinesDoNotChangeHowALineIsRead(t *testing.T) {
+	for _, others := range []string{"", "ssl.truststore.type=JKS\n", "! Only Java has this comment\n", "# caf\xe9\n"} {
+		for _, password := range []string{`a\bhunter2`, "hunter2ä", "hunter2\xe4", "hunter2\\\n  more"} {
+			refused(t, LoadJava, others+plainLines+"sasl.username=a\nsasl.password="+password, "sasl.password", "--kcat-config")
+		}
+	}
+	if got := greeting(t, loaded(t, LoadKcat, plainLines+"ssl.truststore.type=JKS\nsasl.username=a\nsasl.password=a\\b\\")); got != "\x00a\x00a\\b\\" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestASecretThatIsNotUTF8IsRefused(t *testing.T) {
+	const login, password = plainLines + "sasl.username=a\nsasl.password=", "hunter2\xe4"
+	refused(t, LoadKcat, login+password, "line 4 is not UTF-8")
+	refused(t, LoadJava, "\ufeff"+login+password, "line 4 is not UTF-8")
+	refused(t, asList, login+"${file:"+write(t, password)+"}", "f:4: sasl.password", "line 1 is not UTF-8")
+	refused(t, asList, login+"${file:"+write(t, "k="+password)+":k}", "f:4: sasl.password", "line 1 is not UTF-8")
+	t.Setenv("KAFKA_OPTS", "-Djava.security.auth.login.config="+
+		write(t, `KafkaClient { PlainLoginModule required username="a" password="`+password+`"; };`))
+	refused(t, LoadJava, plainLines, "line 1 is not UTF-8")
+}
+
+func TestAPathHasOneReading(t *testing.T) {
+	const (
+		login = "config.providers=f\nconfig.providers.f.class=FileConfigProvider\n" + plainJAAS + "password=b username="
+		tls   = "security.protocol=SSL\nssl.truststore.location="
+	)
+	dir := t.TempDir()
+	rewrite(t, filepath.Join(dir, "ä #1"), "a")
+	if got := greeting(t, loaded(t, LoadJava, login+"${f:"+dir+`/\u00e4 #1};`)); got != "\x00a\x00b" {
+		t.Errorf("got %q", got)
+	}
+	refused(t, LoadJava, tls+rewrite(t, filepath.Join(dir, "ä"), "a"), "no such file", "ISO 8859-1")
+	refused(t, LoadJava, tls+`"`+write(t, "a")+`"`, "no such file", "quotes and # are part of a value")
 }
 
 func TestPasswordsAreReadAsJavaReadsThem(t *testing.T) {
@@ -75,7 +113,7 @@ func TestPasswordsAreReadAsJavaReadsThem(t *testing.T) {
 		if got := greeting(t, c); got != "\x00a\x00"+want {
 			t.Errorf("%q: got %q", typed, got)
 		}
-		if typed == "à" {
+		if typed == "à" || typed == "\xe0" {
 			says(t, c.Notes, "ISO 8859-1")
 		}
 	}
@@ -126,7 +164,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		plainJAAS + "username=a pasword=hunter2;":                                 "the nearest name is password",
 		"clusters:\n  - name: hunter2":                                            "no setting of a Kafka client",
 		"\xfe\xed\xfe\xed\x00hunter2":                                             "is not text",
-		strings.Repeat("#", 1<<20+1):                                              "larger than the limit of 1.0 MiB",
+		strings.Repeat("#", 1<<20+1):                                              "larger than the limit of 1 MiB",
 		"client.id=" + strings.Repeat("a", 1<<16):                                 "f:1: client.id: it is too long",
 		strings.Repeat("a=b\n", 1001):                                             "limit of 1000 settings",
 	} {

@@ -71,6 +71,12 @@ func Decode(data []byte) (string, error) { return decode(data, transform.Nop) }
 // DecodeLatin1 is [Decode] for a format whose unmarked files are ISO 8859-1, as Java's properties are.
 func DecodeLatin1(data []byte) (string, error) { return decode(data, charmap.ISO8859_1.NewDecoder()) }
 
+// DecodeASCII is for a format whose own words are ASCII, such as PEM. Other bytes, as in a comment, stay as they are.
+func DecodeASCII(data []byte) (string, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return string(text), err
+}
+
 func decode(data []byte, unmarked transform.Transformer) (string, error) {
 	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(unmarked), encoding.UTF8Validator), data)
 	switch {

@@ -77,3 +77,11 @@ func TestATildeIsTheHomeFolder(t *testing.T) {
 		t.Errorf("without a home: %v", err)
 	}
 }
+
+func TestASCIIFormatsKeepOtherBytes(t *testing.T) {
+	for content, want := range map[string]string{"# \xe4\nk": "# \xe4\nk", "\xef\xbb\xbfk": "k", "\xff\xfek\x00": "k"} {
+		if text, err := DecodeASCII([]byte(content)); text != want || err != nil {
+			t.Errorf("%q: got %q, %v; want %q", content, text, err, want)
+		}
+	}
+}

@@ -42,7 +42,7 @@ func Read(data []byte, passwords Passwords) (Store, error) { return read(data, p
 
 func read(data []byte, passwords Passwords, withKeys bool) (store Store, err error) {
 	defer func() {
-		// The decryption of a truncated key panics on the size of its last block.
+		// The libraries hand a truncated key or IV to crypto/cipher unchecked, which panics.
 		if recover() != nil {
 			store, err = Store{}, errDamaged
 		}

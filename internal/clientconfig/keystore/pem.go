@@ -13,7 +13,7 @@ import (
 
 	"github.com/youmark/pkcs8"
 
-	"github.com/headway/headway/internal/clientconfig/setting"
+	"github.com/headway/headway/internal/textfile"
 )
 
 // A block in a properties file has lost its line breaks, or has \n in their place.
@@ -23,7 +23,11 @@ var (
 )
 
 func readPEM(data []byte, password string, withKeys bool) (Store, error) {
-	blocks := pemBlock.FindAllStringSubmatch(strings.ReplaceAll(setting.Text(data), `\n`, "\n"), -1)
+	text, err := textfile.DecodeASCII(data)
+	if err != nil {
+		return Store{}, errDamaged
+	}
+	blocks := pemBlock.FindAllStringSubmatch(strings.ReplaceAll(text, `\n`, "\n"), -1)
 	if blocks == nil {
 		return Store{}, errDamaged
 	}
@@ -72,7 +76,11 @@ func openKey(block *pem.Block, password string) (crypto.Signer, error) {
 	case password == "":
 		return nil, ErrKeyPassword
 	}
-	if der, ok := decryptTripleDES(block.Bytes, password); ok {
+	if key, ok := parseTripleDES(block.Bytes); ok {
+		der, err := key.decrypt(password)
+		if err != nil {
+			return nil, err
+		}
 		return decrypted(der, nil)
 	}
 	key, err := pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(password))

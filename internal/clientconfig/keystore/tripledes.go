@@ -16,35 +16,45 @@ var oidSHA1TripleDES = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 12, 1, 3}
 
 const maxIterations = 1 << 22
 
-// decryptTripleDES opens a key made with `openssl pkcs8 -v1 PBE-SHA1-3DES`, if it
-// is one. Kafka's Java client long read no newer scheme, so working keys use
-// this one, for which no library has an exported reader.
-func decryptTripleDES(der []byte, password string) (plain []byte, ok bool) {
-	var key struct {
-		Scheme struct {
-			ID         asn1.ObjectIdentifier
-			Parameters struct {
-				Salt       []byte
-				Iterations int
-			}
+// tripleDESKey is a key made with `openssl pkcs8 -v1 PBE-SHA1-3DES`. Kafka's Java client long read
+// no newer scheme, so working keys use this one, for which no library has an exported reader.
+type tripleDESKey struct {
+	Scheme struct {
+		ID         asn1.ObjectIdentifier
+		Parameters struct {
+			Salt       []byte
+			Iterations int
 		}
-		Encrypted []byte
 	}
+	Encrypted []byte
+}
+
+func parseTripleDES(der []byte) (key tripleDESKey, ok bool) {
 	_, err := asn1.Unmarshal(der, &key)
-	p := key.Scheme.Parameters
-	if err != nil || !key.Scheme.ID.Equal(oidSHA1TripleDES) || p.Iterations > maxIterations {
-		return nil, false
+	return key, err == nil && key.Scheme.ID.Equal(oidSHA1TripleDES)
+}
+
+func (k tripleDESKey) decrypt(password string) ([]byte, error) {
+	p := k.Scheme.Parameters
+	if len(k.Encrypted) == 0 || len(k.Encrypted)%des.BlockSize != 0 || p.Iterations < 1 || p.Iterations > maxIterations {
+		return nil, errDamaged
 	}
 	wide := widen(password)
 	const forKey, forIV = 1, 2
 	block, err := des.NewTripleDESCipher(derive(forKey, 3*des.BlockSize, p.Salt, wide, p.Iterations)) //nolint:gosec // See above.
 	if err != nil {
-		return nil, false
+		return nil, err
 	}
-	plain = make([]byte, len(key.Encrypted))
-	cipher.NewCBCDecrypter(block, derive(forIV, des.BlockSize, p.Salt, wide, p.Iterations)).CryptBlocks(plain, key.Encrypted)
-	padding := int(plain[len(plain)-1])
-	return plain[:max(0, len(plain)-padding)], true
+	plain := make([]byte, len(k.Encrypted))
+	cipher.NewCBCDecrypter(block, derive(forIV, des.BlockSize, p.Salt, wide, p.Iterations)).CryptBlocks(plain, k.Encrypted)
+
+	// Each byte of PKCS7 padding is the padding's length. A wrong password leaves noise there.
+	padding := plain[len(plain)-1]
+	plain, padded := bytes.CutSuffix(plain, bytes.Repeat([]byte{padding}, int(padding)))
+	if !padded || padding == 0 || padding > des.BlockSize {
+		return nil, ErrKeyPassword
+	}
+	return plain, nil
 }
 
 // widen gives a password as PKCS12 takes it: in UTF-16, with a zero at its end.

@@ -70,16 +70,17 @@ func (c *krb5Conf) clone() *config.Config {
 var includedName = regexp.MustCompile(`^[\w-]+$|^[^.].*\.conf$`)
 
 func (c *krb5Conf) read(file *setting.Value, in *setting.Inputs) error {
-	data, err := file.File()
+	text, err := file.FileASCII()
 	if err != nil {
 		return err
 	}
-	if c.files++; c.files > maxKrb5Files {
+	c.files++
+	if c.files > maxKrb5Files {
 		return file.Errorf("krb5.conf includes more than %d files, or itself", maxKrb5Files)
 	}
 	var section, block string
 	depth := 0
-	for line := range strings.Lines(setting.Text(data)) {
+	for line := range strings.Lines(text) {
 		words := strings.Fields(strings.Replace(line, "=", " = ", 1))
 		switch {
 		case len(words) == 0 || strings.ContainsAny(words[0][:1], "#;"):

@@ -105,11 +105,11 @@ func (s *settings) readModule(mechanism string) (err error) {
 }
 
 func moduleInFile(file *setting.Value, wanted string) (jaas.Module, error) {
-	data, err := file.File()
+	text, err := file.FileText()
 	if err != nil {
 		return jaas.Module{}, err
 	}
-	section, err := jaas.Section(setting.Text(data), "KafkaClient")
+	section, err := jaas.Section(text, "KafkaClient")
 	if err != nil {
 		return jaas.Module{}, file.Errorf("%s: %w", file.Path(), err)
 	}

@@ -133,11 +133,11 @@ func (s *settings) endpoint(address *url.URL) (*endpoint, error) {
 }
 
 func tokenInFile(file *setting.Value) (tokenSource, string, error) {
-	data, err := file.File()
+	text, err := file.FileText()
 	if err != nil {
 		return nil, "", err
 	}
-	return fixedToken(file, setting.Text(data))
+	return fixedToken(file, text)
 }
 
 func fixedToken(from *setting.Value, token string) (tokenSource, string, error) {

@@ -2,23 +2,14 @@ package setting
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/textfile"
 )
 
-const (
-	maxFileBytes   = 1 << 20
-	maxFolderFiles = 2000
-)
-
-var errFolder = errors.New("it is a folder")
+const maxFolderFiles = 2000
 
 // Inputs reads files and variables and remembers what it saw, so that it can
 // tell when any has changed. It is not safe for concurrent use.
@@ -117,32 +108,11 @@ func list(folder string) []string {
 }
 
 func read(path string) content {
-	file, err := os.Open(path) //nolint:gosec // The operator names the file.
+	data, err := textfile.ReadBytes(path)
 	if err != nil {
-		return content{err: withoutPath(err)}
+		return content{err: err}
 	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return content{err: withoutPath(err)}
-	}
-	if info.IsDir() {
-		return content{err: errFolder}
-	}
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err != nil {
-		return content{err: withoutPath(err)}
-	}
-	if len(data) > maxFileBytes {
-		return content{err: fmt.Errorf("it is larger than the limit of %s", human.Bytes(maxFileBytes))}
-	}
+	info, err := os.Stat(path)
 	// Standard input may be a file, but shares its position with other readers.
-	return content{data: data, pipe: !info.Mode().IsRegular() || path == "/dev/stdin"}
-}
-
-func withoutPath(err error) error {
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return failure.Err
-	}
-	return err
+	return content{data: data, pipe: err == nil && !info.Mode().IsRegular() || path == "/dev/stdin"}
 }

@@ -29,7 +29,7 @@ func (v *Value) Options(options []jaas.Option) *Set {
 			shown += fmt.Sprintf(" (the nearest name is %s)", name)
 		}
 		// Spaces inside quotes are meant, and references were followed before parsing.
-		s.values[option.Name] = &Value{Key: shown, Text: option.Value, Place: v.Place, dir: v.dir, set: s, order: i}
+		s.values[option.Name] = &Value{Key: shown, Text: option.Value, Place: v.Place, dir: v.dir, latin1: v.latin1, set: s, order: i}
 	}
 	return s
 }

@@ -48,7 +48,8 @@ func (s *Set) expand(v *Value) (err error) {
 	v.Text = trim(reference.ReplaceAllStringFunc(v.Text, func(whole string) string {
 		alias, target, _ := strings.Cut(whole[2:len(whole)-1], ":")
 		class, declared := s.providers[alias]
-		if count++; count > maxReferences {
+		count++
+		if count > maxReferences {
 			err = v.Errorf("more than the limit of %d references", maxReferences)
 		}
 		if usual, ok := usualProviders[alias]; ok && !declared && err == nil {
@@ -85,14 +86,15 @@ func (s *Set) follow(v *Value, class, target string) (string, error) {
 		path, hasKey = filepath.Join(path, key), false
 	case fileProvider:
 	default:
-		return "", v.Errorf("it refers to a config provider that is Java code: Headway has Kafka's %s, %s and %s", envProvider, fileProvider, folderProvider)
+		return "", v.Errorf("it refers to a config provider that is Java code: Headway has Kafka's %s, %s and %s",
+			envProvider, fileProvider, folderProvider)
 	}
 	file := v.With(path)
-	data, err := file.File()
+	text, err := file.FileText()
 	if err != nil || !hasKey {
-		return strings.TrimRight(Text(data), "\n"), err
+		return strings.TrimRight(text, "\n"), err
 	}
-	properties, err := parseJava(Text(data), file.Path())
+	properties, err := parseJava(text, file.Path())
 	if err != nil {
 		return "", v.Errorf("%w", err)
 	}

@@ -21,6 +21,9 @@ type Property struct {
 	Key, Value string
 	Place      string // As in "path:line".
 	Dir        string // Where a relative path leads if the working directory has no such file.
+
+	source string // Its lines in the file.
+	latin1 bool   // It had bytes outside ASCII, which were read as ISO 8859-1.
 }
 
 // Set holds settings by key. It is not safe for concurrent use.
@@ -101,7 +104,7 @@ func (s *Set) addAll(properties []Property) {
 
 // add lets the last of two settings win, as both dialects do.
 func (s *Set) add(key, shown string, p Property) {
-	v := &Value{Key: shown, Text: trim(p.Value), Place: p.Place, dir: p.Dir, set: s, order: len(s.values)}
+	v := &Value{Key: shown, Text: trim(p.Value), Place: p.Place, dir: p.Dir, latin1: p.latin1, set: s, order: len(s.values)}
 	if earlier, ok := s.values[key]; ok {
 		v.order, v.replaces = earlier.order, earlier.replaces
 		if earlier.Text != v.Text && !v.replaces {

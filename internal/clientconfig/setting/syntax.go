@@ -7,10 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf16"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 const (
@@ -20,13 +16,9 @@ const (
 
 var errTooMany = fmt.Errorf("more than the limit of %d settings", maxProperties)
 
-// Text decodes a file by its byte-order mark, or else as UTF-8, and ends each line with \n.
-func Text(data []byte) string { return decode(data, unicode.UTF8) }
-
-func decode(data []byte, unmarked encoding.Encoding) string {
-	// These decoders replace what they cannot read, and do not fail.
-	text, _, _ := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), data)
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+// withNewlines ends each line with \n, whichever system wrote it.
+func withNewlines(text string) string {
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 }
 
 // trim leaves the spaces outside ASCII, as both dialects do.
@@ -44,13 +36,14 @@ func parseKcat(text, path string) ([]Property, error) {
 			continue
 		}
 		key, value, ok := strings.Cut(unescape.Replace(line), "=")
-		if key = strings.TrimSpace(key); !ok || key == "" || strings.ContainsAny(key, blanks+":") {
+		key = strings.TrimSpace(key)
+		if !ok || key == "" || strings.ContainsAny(key, blanks+":") {
 			return nil, fmt.Errorf("%s: this line is not key=value", place(path, i))
 		}
 		if len(properties) == maxProperties {
 			return nil, fmt.Errorf("%s: %w", path, errTooMany)
 		}
-		properties = append(properties, Property{Key: key, Value: trim(value), Place: place(path, i)})
+		properties = append(properties, Property{Key: key, Value: trim(value), Place: place(path, i), source: line})
 	}
 	return properties, nil
 }
@@ -82,6 +75,7 @@ func parseJava(text, path string) ([]Property, error) {
 			return nil, fmt.Errorf("%s: it runs into the next setting: remove the backslash at the end of its line", place(path, i+n))
 		}
 		property.Place = place(path, i)
+		property.source = strings.Join(lines[i:i+more+1], "\n")
 		properties = append(properties, property)
 		i += more
 	}

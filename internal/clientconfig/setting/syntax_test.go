@@ -23,12 +23,12 @@ func TestJavaValues(t *testing.T) {
 		`k.location=C:\\users\\t.ks`: `C:\users\t.ks`,
 	} {
 		if got, err := parseJava(text, "f"); err != nil || len(got) != 1 || got[0].Value != want {
-			t.Errorf("%q: got %q, %v; want %q", text, got, err, want)
+			t.Errorf("%q: got %+v, %v; want %q", text, got, err, want)
 		}
 	}
 	got, err := parseJava("a=b\\\n c\\ \nssl.key.password=d", "f")
 	if err != nil || len(got) != 2 || got[0].Value != "bc" || got[1].Place != "f:3" {
-		t.Errorf("an escaped blank before another setting: got %q, %v", got, err)
+		t.Errorf("an escaped blank before another setting: got %+v, %v", got, err)
 	}
 }
 
@@ -38,7 +38,7 @@ func FuzzFile(f *testing.F) {
 	f.Add("sasl.jaas.config: M required \\ \n a=\"\\u00e9\";")
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, dialect := range []Dialect{Java, Kcat} {
-			properties, _, _ := parse([]byte(text), "f", dialect)
+			properties, _ := parse([]byte(text), "f", dialect)
 			newSet(NewInputs()).addAll(properties)
 		}
 		password := trim(text)
@@ -51,7 +51,7 @@ func FuzzFile(f *testing.F) {
 		} {
 			got, err := parse("sasl.password="+escaped.Replace(password), "f")
 			if err != nil || len(got) != 1 || got[0].Value != password {
-				t.Fatalf("%q became %q, %v", password, got, err)
+				t.Fatalf("%q became %+v, %v", password, got, err)
 			}
 		}
 	})
