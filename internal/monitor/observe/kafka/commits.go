@@ -3,7 +3,6 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"iter"
 	"maps"
 	"slices"
 	"sort"
@@ -169,7 +168,7 @@ func (g *group) settlePositions(wantTopic func(string) bool) {
 	}
 	g.Joined = g.Kind != report.Classic || g.protocol == consumerProtocol
 	slices.SortFunc(g.Positions, comparePositions)
-	committed := maps.Collect(byTopic(g.Positions))
+	committed := maps.Collect(snapshot.ByTopic(g.Positions))
 	var uncommitted []snapshot.Position
 	for _, a := range g.assigned {
 		positions := committed[a.topic]
@@ -188,7 +187,7 @@ func (g *group) settlePositions(wantTopic func(string) bool) {
 	}
 
 	kept := g.Positions[:0]
-	for topic, positions := range byTopic(g.Positions) {
+	for topic, positions := range snapshot.ByTopic(g.Positions) {
 		if !wantTopic(topic) {
 			g.filtered = true
 			continue
@@ -209,20 +208,4 @@ func comparePositions(a, b snapshot.Position) int {
 		return strings.Compare(a.Topic, b.Topic)
 	}
 	return cmp.Compare(a.Partition, b.Partition)
-}
-
-// byTopic yields the runs of ordered positions that share a topic.
-func byTopic(positions []snapshot.Position) iter.Seq2[string, []snapshot.Position] {
-	return func(yield func(string, []snapshot.Position) bool) {
-		for rest := positions; len(rest) > 0; {
-			n := 1
-			for n < len(rest) && rest[n].Topic == rest[0].Topic {
-				n++
-			}
-			if !yield(rest[0].Topic, rest[:n]) {
-				return
-			}
-			rest = rest[n:]
-		}
-	}
 }

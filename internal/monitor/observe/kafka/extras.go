@@ -200,7 +200,7 @@ func addLogDir(snap *snapshot.Snapshot, broker int32, dir *kmsg.DescribeLogDirsR
 		topic := snap.Topics[t.Topic]
 		for _, p := range t.Partitions {
 			disk.LogBytes += p.Size
-			if topic != nil && holds(topic, p.Partition) && !p.IsFuture && topic.Logs[p.Partition].Leader == broker {
+			if topic != nil && topic.HasPartition(p.Partition) && !p.IsFuture && topic.Logs[p.Partition].Leader == broker {
 				topic.Logs[p.Partition].Bytes = maybe.Of(p.Size)
 			}
 		}
@@ -251,7 +251,7 @@ func (o *Observer) noteLimits(snap *snapshot.Snapshot, logDirsNote string) {
 			}
 			g.Notes[at].Revoked = g.Notes[at].Revoked || revoked
 		}
-		for name := range byTopic(g.Positions) {
+		for name := range snapshot.ByTopic(g.Positions) {
 			memory := o.topics[name]
 			if memory.unreadable() {
 				add(noRead, memory.readRevoked)
@@ -260,6 +260,19 @@ func (o *Observer) noteLimits(snap *snapshot.Snapshot, logDirsNote string) {
 		}
 		if len(g.Positions) > 0 {
 			add(logDirsNote, o.logDirsRefusal.held && o.logDirsRefusal.note != "")
+		}
+	}
+}
+
+// markUnreadable says of each topic whose records cannot be fetched why that is.
+func (o *Observer) markUnreadable(snap *snapshot.Snapshot) {
+	for name, topic := range snap.Topics {
+		switch {
+		case o.config.DescribeOnly:
+			topic.ReadProblem = cluster.NewProblem(report.Denied, "Grant this principal the Read ACL on topic "+name+", and drop --describe-only.",
+				"--describe-only forbids reading it")
+		case o.topics[name].unreadable():
+			topic.ReadProblem = denied("Read", "topic", name)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/headway/headway/internal/kafkaconn/acl"
 	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
 // longestBlindWait is the most time between two tries of a right that a verdict waits for.
@@ -56,7 +57,7 @@ func (o *Observer) findBlindSpots(ctx context.Context, listed listing, groups []
 		if g.Problem == nil {
 			readable++
 		}
-		for _, positions := range byTopic(g.Positions) {
+		for _, positions := range snapshot.ByTopic(g.Positions) {
 			if positions[0].Committed.Known() {
 				commits++
 			}

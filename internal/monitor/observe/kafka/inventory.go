@@ -51,7 +51,7 @@ func (o *Observer) readInventory(ctx context.Context, snap *snapshot.Snapshot) {
 func inventoryTopic(listed *kmsg.MetadataResponseTopic, read *snapshot.Topic) report.Topic {
 	topic := report.Topic{Name: names.Escape(*listed.Topic), Logs: make([]report.Log, len(read.Logs))}
 	for _, p := range listed.Partitions {
-		if !holds(read, p.Partition) {
+		if !read.HasPartition(p.Partition) {
 			continue
 		}
 		log := &topic.Logs[p.Partition]

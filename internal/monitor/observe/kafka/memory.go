@@ -1,12 +1,11 @@
 package kafka
 
 import (
-	"maps"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headway/headway/internal/kafkaconn/cluster"
+	"github.com/headway/headway/internal/monitor/observe/kafka/dating"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
@@ -16,36 +15,15 @@ const memoryTime = 5 * time.Minute
 
 // topicMemory is what is kept about one incarnation of a topic.
 type topicMemory struct {
-	topic *snapshot.Topic // As last seen.
-	seen  time.Time
-	logs  []logMemory
-	// datings are shared by the groups that stand at their offsets.
-	datings map[datingKey]*dating
+	topic  *snapshot.Topic // As last seen.
+	seen   time.Time
+	dating dating.Topic
 
 	// rights are the operations that we were last allowed, as the broker encodes them.
 	rights      int32
 	settings    settings
 	readRefusal refusal
 	readRevoked bool
-	recall      *recall
-	recalled    bool
-}
-
-type datingKey struct {
-	partition int32
-	offset    int64
-}
-
-// logMemory is what is kept about one partition.
-type logMemory struct {
-	start, end int64
-	// firstEnd is the end at the first look, if known is set. An idle log did not grow before the last.
-	firstEnd    int64
-	known, idle bool
-	// turn is the last round that began a dating here.
-	turn int
-	// landmark is a record behind the commits, from which new searches set out.
-	landmark cluster.Record
 }
 
 // refusal is a broker's "no", remembered so that it is not asked for each round.
@@ -86,21 +64,14 @@ func (o *Observer) remember(snap *snapshot.Snapshot, rights map[string]int32) {
 			memory = &topicMemory{}
 			o.topics[name] = memory
 		}
-		if memory.topic == nil || hasID(topic) || !hasID(memory.topic) {
+		if memory.topic == nil || topic.HasID() || !memory.topic.HasID() {
 			memory.topic = topic
 		}
 		memory.seen = snap.At
 		if now, told := rights[name]; told && now != memory.rights {
 			memory.changeRights(now, !o.config.DescribeOnly)
 		}
-		if missing := len(topic.Logs) - len(memory.logs); missing > 0 {
-			memory.logs = append(memory.logs, make([]logMemory, missing)...)
-		}
-		for i := range topic.Logs {
-			if log := &topic.Logs[i]; log.Problem == nil {
-				memory.advance(int32(i), log)
-			}
-		}
+		memory.dating.Advance(topic)
 	}
 	for name, memory := range o.topics {
 		if snap.At.Sub(memory.seen) > memoryTime {
@@ -122,29 +93,8 @@ func (m *topicMemory) unreadable() bool { return m.readRevoked || m.readRefusal.
 // outdatedBy reports whether topic is a new one under the same name. Without
 // IDs, the sign of that is an offset that has gone back.
 func (m *topicMemory) outdatedBy(topic *snapshot.Topic) bool {
-	if hasID(topic) && hasID(m.topic) {
+	if topic.HasID() && m.topic.HasID() {
 		return topic.ID != m.topic.ID
 	}
-	for i := range min(len(topic.Logs), len(m.logs)) {
-		if log := &topic.Logs[i]; log.Problem == nil && m.logs[i].wentBack(log) {
-			return true
-		}
-	}
-	return false
+	return m.dating.WentBack(topic)
 }
-
-func (m *logMemory) wentBack(log *snapshot.Log) bool { return log.End < m.end || log.Start < m.start }
-
-func (m *topicMemory) advance(partition int32, log *snapshot.Log) {
-	kept := &m.logs[partition]
-	if kept.wentBack(log) { // Truncated: the offsets will be written again.
-		*kept = logMemory{}
-		maps.DeleteFunc(m.datings, func(key datingKey, _ *dating) bool { return key.partition == partition })
-	}
-	if !kept.known {
-		kept.known, kept.firstEnd = true, log.End
-	}
-	kept.start, kept.end, kept.idle = log.Start, log.End, log.End == kept.end
-}
-
-func hasID(topic *snapshot.Topic) bool { return topic.ID != [16]byte{} }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/headway/headway/internal/kafkaconn/acl"
 	"github.com/headway/headway/internal/kafkaconn/cluster"
+	"github.com/headway/headway/internal/monitor/observe/kafka/dating"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
@@ -59,7 +60,7 @@ type Observer struct {
 	// by name before they are taken for deleted.
 	groups map[string]groupMemory
 	topics map[string]*topicMemory
-	round  int
+	dater  *dating.Dater
 	probes int
 
 	hiddenGroups, hiddenTopics          blindSpot
@@ -82,7 +83,10 @@ func New(config Config) (*Observer, error) {
 	if config.WantTopic == nil {
 		config.WantTopic = all
 	}
-	return &Observer{config: config, cluster: client, topics: map[string]*topicMemory{}}, nil
+	dater := dating.New(client, dating.Config{
+		DescribeOnly: config.DescribeOnly, ReadCommitted: config.ReadCommitted, RecallPast: config.RecallPast, MaxProbes: config.MaxProbes,
+	})
+	return &Observer{config: config, cluster: client, dater: dater, topics: map[string]*topicMemory{}}, nil
 }
 
 // Close drops the connections and waits for the work in the background.
@@ -97,7 +101,7 @@ func (o *Observer) Probes() int { return o.probes }
 // Observe takes one look. It cannot fail: whatever could not be read is in the
 // snapshot as a problem.
 func (o *Observer) Observe(ctx context.Context) *snapshot.Snapshot {
-	o.round, o.probes = o.round+1, 0
+	o.probes = 0
 	snap := &snapshot.Snapshot{Cluster: o.config.Cluster, Topics: map[string]*snapshot.Topic{}}
 	problem := o.cluster.Connect(ctx)
 	snap.ClusterID = o.cluster.ID()
@@ -121,8 +125,25 @@ func (o *Observer) Observe(ctx context.Context) *snapshot.Snapshot {
 	logDirsNote := o.readLogDirs(ctx, snap)
 	configs.Wait()
 	o.readLocalStarts(ctx, snap)
-	o.probe(ctx, snap)
+	o.dateCommits(ctx, snap)
 	o.markUnreadable(snap)
 	o.noteLimits(snap, logDirsNote)
 	return snap
+}
+
+// dateCommits gives the positions with a backlog the time of their oldest record.
+func (o *Observer) dateCommits(ctx context.Context, snap *snapshot.Snapshot) {
+	topics := make(map[string]*dating.Topic, len(o.topics))
+	for name, memory := range o.topics {
+		memory.dating.Traits = dating.Traits{
+			Compacted: memory.settings.compacted, Tiered: memory.settings.tiered,
+			ReadDenied: memory.readRefusal.stands(), HasID: memory.topic.HasID(),
+		}
+		topics[name] = &memory.dating
+	}
+	outcome := o.dater.Run(ctx, snap, topics)
+	o.probes = outcome.Probes
+	for _, name := range outcome.ReadDenied {
+		o.topics[name].readRefusal.refuse(noRead)
+	}
 }

@@ -61,7 +61,7 @@ func (o *Observer) readRecords(
 	switch {
 	case o.config.DescribeOnly:
 		return cluster.NewProblem(report.Denied, "Leave out --describe-only.", "--describe-only forbids reading records")
-	case memory == nil || !holds(memory.topic, id.Number):
+	case memory == nil || !memory.topic.HasPartition(id.Number):
 		return cluster.ReadProblem(subject, kerr.UnknownTopicOrPartition)
 	}
 	log := &memory.topic.Logs[id.Number]

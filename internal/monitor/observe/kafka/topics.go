@@ -44,7 +44,7 @@ type logRef struct {
 func (o *Observer) readTopics(ctx context.Context, snap *snapshot.Snapshot, groups []*group) {
 	wanted := map[string]bool{}
 	for _, g := range groups {
-		for topic := range byTopic(g.Positions) {
+		for topic := range snapshot.ByTopic(g.Positions) {
 			wanted[topic] = true
 		}
 		for _, topic := range g.Subscribed {
@@ -234,14 +234,14 @@ func appendLookups(lookups []cluster.Lookup, logs []logRef, at int64) []cluster.
 func doubtfulLogs(groups []*group, found layout) map[cluster.Partition]bool {
 	doubtful := map[cluster.Partition]bool{}
 	for i := range groups {
-		for name, positions := range byTopic(groups[i].Positions) {
+		for name, positions := range snapshot.ByTopic(groups[i].Positions) {
 			topic := found.topics[name]
 			if topic == nil {
 				continue
 			}
 			for j := range positions {
 				p := &positions[j]
-				if !holds(topic, p.Partition) {
+				if !topic.HasPartition(p.Partition) {
 					continue
 				}
 				log := &topic.Logs[p.Partition]
@@ -299,7 +299,7 @@ func (o *Observer) readAgain(ctx context.Context, found layout, doubtful map[clu
 // we cannot see stay, unread, so that they count as unmeasured.
 func (l layout) place(g *snapshot.Group) {
 	kept := g.Positions[:0]
-	for name, positions := range byTopic(g.Positions) {
+	for name, positions := range snapshot.ByTopic(g.Positions) {
 		if problem := l.hidden[name]; problem != nil {
 			g.Gaps = addProblem(g.Gaps, problem)
 			l.standIn(name, positions, problem)
@@ -310,7 +310,7 @@ func (l layout) place(g *snapshot.Group) {
 		}
 		for i := range positions {
 			switch p := &positions[i]; {
-			case holds(topic, p.Partition):
+			case topic.HasPartition(p.Partition):
 				kept = append(kept, *p)
 			case p.Committed.Known() || g.Kind != report.Streams: // A streams task spans topics of unequal size.
 				g.Gaps = addProblem(g.Gaps, topicProblem(name, kerr.UnknownTopicOrPartition))
@@ -343,8 +343,4 @@ func (l layout) standIn(name string, positions []snapshot.Position, problem *rep
 			topic.Logs = append(topic.Logs, snapshot.Log{Problem: problem, Leader: -1})
 		}
 	}
-}
-
-func holds(topic *snapshot.Topic, partition int32) bool {
-	return partition >= 0 && int(partition) < len(topic.Logs)
 }

@@ -27,7 +27,7 @@ func addUnassigned(snap *snapshot.Snapshot) {
 			}
 		}
 		read := map[string]bool{}
-		for name, positions := range byTopic(g.Positions) {
+		for name, positions := range snapshot.ByTopic(g.Positions) {
 			if read[name] = true; !positions[0].Unsubscribed {
 				complete(name, positions)
 			}

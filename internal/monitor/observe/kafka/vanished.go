@@ -42,7 +42,7 @@ func (o *Observer) rememberGroups(groups []*group) {
 }
 
 func commitsIn(all []snapshot.Position) (commits []topicPartitions) {
-	for topic, positions := range byTopic(all) {
+	for topic, positions := range snapshot.ByTopic(all) {
 		partitions := make([]int32, 0, len(positions))
 		for i := range positions {
 			if p := &positions[i]; p.Committed.Known() || p.Unread {

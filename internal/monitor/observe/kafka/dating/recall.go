@@ -1,4 +1,4 @@
-package kafka
+package dating
 
 import (
 	"context"
@@ -12,9 +12,9 @@ import (
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
-// ladder is the ages at which a topic's past is looked up. Each is half as much
+// pastAges are the ages at which a topic's past is looked up. Each is half as much
 // again as the last, so any change is placed to within a fixed share of its age.
-var ladder = func() []time.Duration {
+var pastAges = func() []time.Duration {
 	const day = 24 * time.Hour
 	var ages []time.Duration
 	for age := 2 * time.Second; age < day; age = (age * 3 / 2).Truncate(time.Millisecond) {
@@ -23,11 +23,11 @@ var ladder = func() []time.Duration {
 	return append(ages, day)
 }()
 
-// A recall is one topic's climb down the ladder, which may take several rounds.
+// A recall is one topic's lookups at each of pastAges, which may take several rounds.
 type recall struct {
 	from time.Time
-	// anchor is where the topic's records begin, if that is within the ladder.
-	// It is looked up last, because the rungs may miss it by half its age.
+	// anchor is where the topic's records begin, if that is within pastAges.
+	// It is looked up last, because those ages may miss it by half its age.
 	anchor time.Time
 	logs   []logRecall
 }
@@ -36,12 +36,12 @@ type logRecall struct {
 	logRef    // As it was at from.
 	from      time.Time
 	compacted bool
-	// ends are those at the ladder's first ages.
+	// ends are those at the first of pastAges.
 	ends []maybe.Value[int64]
 	// exhausted says that there is nothing more to ask; earlier ends are then all beyond.
 	exhausted bool
 	beyond    maybe.Value[int64]
-	// began is the timestamp of the first retained record, if the ladder reached it.
+	// began is the timestamp of the first retained record, if the lookups reached it.
 	began time.Time
 	// anchor is the topic's, once it is chosen, and anchorEnd is the end at that time.
 	anchor    time.Time
@@ -50,26 +50,26 @@ type logRecall struct {
 
 // planRecalls starts on the topics that have lag for the first time, and returns the logs with steps to go.
 // Under a cap, topics wait until there is room in a request.
-func (o *Observer) planRecalls(snap *snapshot.Snapshot) []*logRecall {
-	if !o.config.RecallPast {
+func (d *Dater) planRecalls(snap *snapshot.Snapshot) []*logRecall {
+	if !d.config.RecallPast {
 		return nil
 	}
 	begun := 0
 	for name := range snap.Topics {
-		if recall := o.topics[name].recall; recall != nil {
+		if recall := d.topics[name].recall; recall != nil {
 			begun += len(recall.logs)
 		}
 	}
-	o.eachWait(snap, func(w wait) {
-		room := o.config.MaxProbes == 0 || begun < cappedPartitions
-		if p := w.position; room && w.topic.recall == nil && !w.topic.recalled && !p.Unsubscribed {
-			w.topic.recall = newRecall(p.Topic, snap.Topics[p.Topic], snap.At)
-			begun += len(w.topic.recall.logs)
+	d.eachBacklog(snap, func(b backlog) {
+		room := d.config.MaxProbes == 0 || begun < cappedPartitions
+		if p := b.position; room && b.topic.recall == nil && !b.topic.recalled && !p.Unsubscribed {
+			b.topic.recall = newRecall(p.Topic, snap.Topics[p.Topic], snap.At)
+			begun += len(b.topic.recall.logs)
 		}
 	})
 	var open []*logRecall
 	for name, topic := range snap.Topics {
-		recall := o.topics[name].recall
+		recall := d.topics[name].recall
 		if recall == nil {
 			continue
 		}
@@ -111,7 +111,7 @@ func (r *logRecall) question() int64 {
 	if !r.anchor.IsZero() {
 		return r.anchor.UnixMilli()
 	}
-	return r.from.Add(-ladder[len(r.ends)]).UnixMilli()
+	return r.from.Add(-pastAges[len(r.ends)]).UnixMilli()
 }
 
 // learn takes in the first record stamped at or after the time asked, whose offset was then the end.
@@ -139,7 +139,7 @@ func (r *logRecall) learn(q *cluster.Lookup) {
 		return
 	}
 	r.ends = append(r.ends, end)
-	r.exhausted = r.exhausted || len(r.ends) == len(ladder)
+	r.exhausted = r.exhausted || len(r.ends) == len(pastAges)
 }
 
 // recall takes one step on every log with each request.
@@ -165,9 +165,9 @@ func (p *prober) recall(ctx context.Context) {
 	}
 }
 
-// anchorRecalls gives the recalls that have finished the ladder their last question.
-func (o *Observer) anchorRecalls() {
-	for _, memory := range o.topics {
+// anchorRecalls gives the recalls that have been through pastAges their last question.
+func (d *Dater) anchorRecalls() {
+	for _, memory := range d.topics {
 		r := memory.recall
 		if r == nil || !r.finished() || !r.anchor.IsZero() {
 			continue
@@ -194,7 +194,7 @@ func (r *recall) finished() bool {
 
 // beginning returns the time from which every log is whole: that of the topic's
 // first record or, where records were deleted, the latest of the first retained.
-// It is zero if the ladder does not reach that far.
+// It is zero if pastAges do not reach that far.
 func (r *recall) beginning() time.Time {
 	var first, trimmed time.Time
 	older := false
@@ -215,9 +215,9 @@ func (r *recall) beginning() time.Time {
 }
 
 // collectRecalls puts the finished recalls into the snapshot.
-func (o *Observer) collectRecalls(snap *snapshot.Snapshot) {
+func (d *Dater) collectRecalls(snap *snapshot.Snapshot) {
 	for name, topic := range snap.Topics {
-		memory := o.topics[name]
+		memory := d.topics[name]
 		if memory.recall == nil || !memory.recall.finished() {
 			continue
 		}
@@ -240,7 +240,7 @@ func (r *recall) recollections(partitions int) []snapshot.Recollection {
 		past = append(past, snapshot.Recollection{At: r.anchor, Ends: ends})
 	}
 	for step := steps - 1; step >= 0; step-- {
-		if !r.from.Add(-ladder[step]).After(r.anchor) {
+		if !r.from.Add(-pastAges[step]).After(r.anchor) {
 			continue
 		}
 		ends := make([]maybe.Value[int64], partitions)
@@ -251,7 +251,7 @@ func (r *recall) recollections(partitions int) []snapshot.Recollection {
 				ends[i] = log.beyond
 			}
 		}
-		past = append(past, snapshot.Recollection{At: r.from.Add(-ladder[step]), Ends: ends})
+		past = append(past, snapshot.Recollection{At: r.from.Add(-pastAges[step]), Ends: ends})
 	}
 	return past
 }

@@ -1,4 +1,4 @@
-package kafka
+package dating
 
 import (
 	"context"
@@ -9,9 +9,6 @@ import (
 	"github.com/headway/headway/internal/kafkaconn"
 	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/lists"
-	"github.com/headway/headway/internal/maybe"
-	"github.com/headway/headway/internal/monitor/report"
-	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
 const (
@@ -37,17 +34,17 @@ type route struct {
 }
 
 // A prober spends one route's share of a round's probes. It alone touches the
-// datings of its partitions while it runs.
+// tasks of its partitions while it runs.
 type prober struct {
 	route
-	partitions []*partition // Those with datings, worst first.
+	partitions []*partition // Those with tasks, worst first.
 	recalls    []*logRecall
 
 	describeOnly bool
 	// requests is how many may still be sent; negative means no cap.
 	requests, sent int
-	// width is the most partitions in one request.
-	width int
+	// maxPartitions is the most partitions in one request.
+	maxPartitions int
 	// bytes may still be fetched, and decompressible may still be decompressed.
 	bytes, decompressible int
 	deadline              time.Time
@@ -55,63 +52,18 @@ type prober struct {
 	deniedTopics map[string]bool
 }
 
-// probe dates the commits and recalls the past, within the round's allowance.
-func (o *Observer) probe(ctx context.Context, snap *snapshot.Snapshot) {
-	probers := map[route]*prober{}
-	var order []*prober
-	proberOf := func(log logRef) *prober {
-		r := route{o.cluster.Broker(log.Leader), cluster.Probes}
-		if o.topics[log.Topic].settings.tiered || log.LocalStart > log.Start {
-			r.purpose = cluster.RemoteProbes
-		}
-		if probers[r] == nil {
-			probers[r] = &prober{route: r, describeOnly: o.config.DescribeOnly, deniedTopics: map[string]bool{}}
-			order = append(order, probers[r])
-		}
-		return probers[r]
-	}
-	for _, p := range o.planDatings(snap) {
-		prober := proberOf(p.logRef)
-		prober.partitions = append(prober.partitions, p)
-	}
-	for _, r := range o.planRecalls(snap) {
-		prober := proberOf(r.logRef)
-		prober.recalls = append(prober.recalls, r)
-	}
-
-	allot(order, o.config.MaxProbes)
-	inParallel(probers, func(_ route, p *prober) { p.run(ctx) })
-	o.anchorRecalls()
-	inParallel(probers, func(_ route, p *prober) { p.recall(ctx) })
-
-	for _, p := range order {
-		o.probes += p.sent
-		for topic := range p.deniedTopics {
-			o.topics[topic].readRefusal.refuse(noRead)
-		}
-	}
-	o.eachWait(snap, func(w wait) {
-		d, share := w.topic.datings[w.key()], w.group.Kind == report.Share
-		if d == nil {
-			return
-		}
-		d.fill(w.position, w.log, snap.At.UnixMilli(), w.topic.settings.compacted, !share)
-		if share && (w.offset > max(w.position.Committed.Or(0), w.log.Start) || !w.position.ShareLag.Known()) {
-			w.position.Oldest.Error = maybe.Value[time.Duration]{} // Which records are finished is not revealed.
-		}
-	})
-	o.collectRecalls(snap)
-}
-
-// allot shares out the round's requests and bytes among probers, the worst first.
-func allot(probers []*prober, maxProbes int) {
+// shareBudget shares out the round's requests and bytes among probers, the worst first.
+func shareBudget(probers []*prober, maxProbes int) {
 	left := maxProbes
 	for i, p := range probers {
-		p.bytes, p.requests, p.width = fetchBudget/len(probers), -1, math.MaxInt
+		p.bytes = fetchBudget / len(probers)
 		p.decompressible = decompressBudget / len(probers)
+		p.requests = -1
+		p.maxPartitions = math.MaxInt
 		if maxProbes > 0 {
 			p.requests = min(left, max(minAllowance, left/(len(probers)-i)))
-			left, p.width = left-p.requests, cappedPartitions
+			p.maxPartitions = cappedPartitions
+			left -= p.requests
 		}
 		p.deadline = time.Now().Add(probeTime)
 		if p.purpose == cluster.RemoteProbes {
@@ -135,7 +87,7 @@ func (p *prober) spend(ctx context.Context, reserve int) bool {
 }
 
 func (p *prober) mayRead(partition *partition) bool {
-	return !p.describeOnly && !partition.memory.readRefusal.stands() && !p.deniedTopics[partition.Topic]
+	return !p.describeOnly && !partition.memory.ReadDenied && !p.deniedTopics[partition.Topic]
 }
 
 func (p *prober) run(ctx context.Context) {
@@ -146,11 +98,11 @@ func (p *prober) run(ctx context.Context) {
 		later += eighth
 	}
 	// A short tail is fetched anyway, which dates it without a search.
-	p.fetch(ctx, max(p.requests, 0)-eighth, (*dating).needsCount)
+	p.fetch(ctx, max(p.requests, 0)-eighth, (*task).needsCount)
 	for _, steps := range []int{stepsBeforeFetch, math.MaxInt} {
 		p.search(ctx, later, steps)
 		now := time.Now().UnixMilli()
-		p.fetch(ctx, later-eighth, func(d *dating, partition *partition) bool { return d.needsFetch(partition, now) })
+		p.fetch(ctx, later-eighth, func(t *task, partition *partition) bool { return t.needsFetch(partition, now) })
 	}
 	p.recall(ctx)
 }
@@ -161,17 +113,17 @@ func (p *prober) search(ctx context.Context, reserve, steps int) {
 	active := slices.Clone(p.partitions)
 	for range steps {
 		now := time.Now().UnixMilli()
-		var askers []*dating
+		var askers []*task
 		var queued []*partition
 		active = lists.Filter(active, func(partition *partition) bool {
-			if len(askers) == p.width {
+			if len(askers) == p.maxPartitions {
 				queued = append(queued, partition)
 				return false
 			}
 			mayRead := p.mayRead(partition)
-			i := slices.IndexFunc(partition.datings, func(d *dating) bool { return d.needsSearch(partition, now, mayRead) })
+			i := slices.IndexFunc(partition.tasks, func(t *task) bool { return t.needsSearch(partition, now, mayRead) })
 			if i >= 0 {
-				askers = append(askers, partition.datings[i])
+				askers = append(askers, partition.tasks[i])
 			}
 			return i >= 0
 		})
@@ -204,26 +156,26 @@ func (p *prober) search(ctx context.Context, reserve, steps int) {
 	}
 }
 
-// abandon gives up on datings that remote storage has failed, because each try
+// abandon gives up on tasks that remote storage has failed, because each try
 // is costly for the broker. Others are tried again in the next round.
-func (p *prober) abandon(ctx context.Context, datings []*dating) {
-	for _, d := range datings {
-		d.abandoned = p.purpose == cluster.RemoteProbes && ctx.Err() == nil
+func (p *prober) abandon(ctx context.Context, tasks []*task) {
+	for _, t := range tasks {
+		t.abandoned = p.purpose == cluster.RemoteProbes && ctx.Err() == nil
 	}
 }
 
 // learn shares a reply among all the searches on the partition.
-func (p *partition) learn(asker *dating, q *cluster.Lookup, now int64) {
-	if asker.search.landed() {
-		asker.meetNeighbour(q.Found, p.End)
+func (p *partition) learn(asker *task, q *cluster.Lookup, now int64) {
+	if asker.search.foundTarget() {
+		asker.learnNeighbour(q.Found, p.End)
 	}
 	asker.searchedEnd = p.End
 	lowest := asker
-	for _, d := range p.datings {
-		d.search.learn(q.At, q.Found, p.Start, now)
-		if d.offset() < lowest.offset() {
-			lowest = d
+	for _, t := range p.tasks {
+		t.search.learn(q.At, q.Found, p.Start, now)
+		if t.offset() < lowest.offset() {
+			lowest = t
 		}
 	}
-	p.memory.logs[p.Number].landmark = lowest.search.below
+	p.memory.logs[p.Number].searchHint = lowest.search.below
 }

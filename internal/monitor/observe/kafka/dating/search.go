@@ -1,4 +1,4 @@
-package kafka
+package dating
 
 import (
 	"math"
@@ -33,7 +33,7 @@ const (
 // record stamped at or after this time?". It does no I/O.
 //
 // Replies only ever show a record that is stamped later than all before it. So
-// a reply that lands on the target proves its timestamp. Otherwise the search
+// a reply that names the target proves its timestamp. Otherwise the search
 // closes in on the largest timestamp up to the target, which is the target's
 // own if timestamps are ordered. No reply can tell a record that shares its
 // predecessor's millisecond from one that is stamped earlier.
@@ -53,8 +53,8 @@ type search struct {
 	steppedOver cluster.Record
 	// askedNewest says that the largest timestamp was asked for.
 	askedNewest bool
-	// blank says that no record up to the target has a timestamp, or exists.
-	blank bool
+	// unstamped says that no record up to the target has a timestamp, or exists.
+	unstamped bool
 	// gaps says that offsets without a record were seen.
 	gaps      bool
 	unordered bool
@@ -74,7 +74,7 @@ func newSearch(target int64) search {
 	return search{target: target, below: noRecord, above: noRecord, limit: unbounded}
 }
 
-func (s *search) landed() bool { return s.below.Offset == s.target }
+func (s *search) foundTarget() bool { return s.below.Offset == s.target }
 
 // tolerance is the width, in milliseconds, that is close enough for a record of this age.
 func tolerance(age int64) int64 { return int64(precision * math.Hypot(float64(age), youngMillis)) }
@@ -88,7 +88,7 @@ func unscaled(x float64, now int64) float64 { return float64(now) + youngMillis*
 
 func (s *search) done(now int64) bool {
 	switch {
-	case s.landed() || s.blank || s.steps >= maxSteps:
+	case s.foundTarget() || s.unstamped || s.steps >= maxSteps:
 		return true
 	case s.below == noRecord:
 		return false
@@ -100,7 +100,7 @@ func (s *search) done(now int64) bool {
 	}
 }
 
-// next returns the time to ask about. It may be atNewest if the broker can answer that.
+// next returns the time to ask about. It may be AtNewest if the broker can answer that.
 func (s *search) next(end, now int64, newest bool) int64 {
 	s.steps++
 	switch {
@@ -163,7 +163,7 @@ func (s *search) learn(asked int64, found cluster.Record, start, now int64) {
 		}
 	} else {
 		s.limit = min(s.limit, asked-1)
-		s.blank = s.blank || asked == 0 && s.below == noRecord
+		s.unstamped = s.unstamped || asked == 0 && s.below == noRecord
 		if found != noRecord && (s.above == noRecord || found.Offset < s.above.Offset) {
 			s.above = found
 		}
@@ -196,12 +196,12 @@ func (s *search) stamp(end int64, compacted bool) snapshot.Stamp {
 	stamp := snapshot.Stamp{Method: report.Search, Unordered: s.unordered}
 	millis := func(n int64) maybe.Value[time.Duration] { return maybe.Of(time.Duration(n) * time.Millisecond) }
 	switch {
-	case s.landed():
+	case s.foundTarget():
 		stamp.At, stamp.Error = time.UnixMilli(s.below.Millis), millis(0)
 		return stamp
-	case s.blank && s.above == noRecord:
+	case s.unstamped && s.above == noRecord:
 		return stamp
-	case s.blank:
+	case s.unstamped:
 		stamp.At = time.UnixMilli(s.above.Millis)
 		if compacted { // Otherwise the records in between may exist, without timestamps.
 			stamp.Error = millis(0)

@@ -1,4 +1,4 @@
-package kafka
+package dating
 
 import (
 	"math/rand/v2"

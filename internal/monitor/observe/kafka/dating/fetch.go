@@ -1,4 +1,4 @@
-package kafka
+package dating
 
 import (
 	"context"
@@ -9,7 +9,6 @@ import (
 
 	"github.com/headway/headway/internal/kafkaconn"
 	"github.com/headway/headway/internal/kafkaconn/cluster"
-	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
@@ -61,22 +60,22 @@ func (s *scan) add(r *kafkaconn.Read, log *snapshot.Log, isolation int8, budget 
 	return survey.Spent
 }
 
-// A fetchJob is a partition whose datings want records.
+// A fetchJob is a partition whose tasks want records.
 type fetchJob struct {
 	*partition
 	limit int
 }
 
-// fetch reads records for the datings that need them, within the byte budget.
-func (p *prober) fetch(ctx context.Context, reserve int, needs func(*dating, *partition) bool) {
+// fetch reads records for the tasks that need them, within the byte budget.
+func (p *prober) fetch(ctx context.Context, reserve int, needs func(*task, *partition) bool) {
 	// Only a read_committed fetch reveals aborts, but it stops at an open transaction.
 	for _, isolation := range []int8{kafkaconn.ReadCommitted, kafkaconn.ReadUncommitted} {
-		due := func(d *dating, p *partition) bool {
-			return (d.scan.next < p.Stable) == (isolation == kafkaconn.ReadCommitted) && needs(d, p)
+		due := func(t *task, p *partition) bool {
+			return (t.scan.next < p.Stable) == (isolation == kafkaconn.ReadCommitted) && needs(t, p)
 		}
 		var queue []*fetchJob
 		for _, partition := range p.partitions {
-			if p.mayRead(partition) && slices.ContainsFunc(partition.datings, func(d *dating) bool { return due(d, partition) }) {
+			if p.mayRead(partition) && slices.ContainsFunc(partition.tasks, func(t *task) bool { return due(t, partition) }) {
 				queue = append(queue, &fetchJob{partition: partition})
 			}
 		}
@@ -90,35 +89,38 @@ func (p *prober) fetch(ctx context.Context, reserve int, needs func(*dating, *pa
 }
 
 // fetchOnce sends one request and returns the jobs that may want another.
-func (p *prober) fetchOnce(ctx context.Context, reserve int, isolation int8, queue []*fetchJob, needs func(*dating, *partition) bool) []*fetchJob {
+func (p *prober) fetchOnce(
+	ctx context.Context, reserve int, isolation int8, queue []*fetchJob, needs func(*task, *partition) bool,
+) []*fetchJob {
 	var reads []kafkaconn.Read
 	var jobs, waiting []*fetchJob
-	var datings []*dating
+	var tasks []*task
 	room := p.bytes
 	for _, job := range queue {
-		i := slices.IndexFunc(job.datings, func(d *dating) bool { return needs(d, job.partition) })
+		i := slices.IndexFunc(job.tasks, func(t *task) bool { return needs(t, job.partition) })
 		switch {
 		case i < 0 || !p.mayRead(job.partition):
-		case job.limit > room || len(reads) == p.width:
+		case job.limit > room || len(reads) == p.maxPartitions:
 			waiting = append(waiting, job)
 		default:
 			room -= job.limit
-			jobs, datings = append(jobs, job), append(datings, job.datings[i])
+			jobs = append(jobs, job)
+			tasks = append(tasks, job.tasks[i])
 			byName := kafkaconn.Partition{Topic: job.Topic, Number: job.Number}
-			reads = append(reads, kafkaconn.Read{Partition: byName, Offset: job.datings[i].scan.next, MaxBytes: job.limit})
+			reads = append(reads, kafkaconn.Read{Partition: byName, Offset: job.tasks[i].scan.next, MaxBytes: job.limit})
 		}
 	}
 	if len(reads) == 0 || !p.spend(ctx, reserve) {
 		return nil
 	}
 	if err := kafkaconn.Fetch(ctx, p.conn(), isolation, reads); err != nil {
-		p.abandon(ctx, datings)
+		p.abandon(ctx, tasks)
 		return nil
 	}
 
 	var again []*fetchJob
 	for i, job := range jobs {
-		r, s := &reads[i], &datings[i].scan
+		r, s := &reads[i], &tasks[i].scan
 		if errors.Is(r.Err, kerr.TopicAuthorizationFailed) {
 			p.deniedTopics[r.Topic] = true
 		}
@@ -132,23 +134,10 @@ func (p *prober) fetchOnce(ctx context.Context, reserve int, isolation int8, que
 			s.failed = p.purpose == cluster.RemoteProbes // Elsewhere it is cheap to try in the next round.
 			continue
 		}
-		if needs(datings[i], job.partition) {
+		if needs(tasks[i], job.partition) {
 			job.limit = min(job.limit*readGrowth, maxReadBytes)
 		}
 		again = append(again, job)
 	}
 	return append(again, waiting...)
-}
-
-// markUnreadable says of each topic whose records cannot be fetched why that is.
-func (o *Observer) markUnreadable(snap *snapshot.Snapshot) {
-	for name, topic := range snap.Topics {
-		switch {
-		case o.config.DescribeOnly:
-			topic.ReadProblem = cluster.NewProblem(report.Denied, "Grant this principal the Read ACL on topic "+name+", and drop --describe-only.",
-				"--describe-only forbids reading it")
-		case o.topics[name].unreadable():
-			topic.ReadProblem = denied("Read", "topic", name)
-		}
-	}
 }
