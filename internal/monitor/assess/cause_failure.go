@@ -123,38 +123,48 @@ func unexplained(partitions []*partition) []*partition {
 	return filter(partitions, func(p *partition) bool { return !p.explained })
 }
 
-func failures(p *partition) string {
+func (g *group) failures(p *partition) string {
 	return fmt.Sprintf("%s of the calls of %s fail, at %s%s",
-		percent(p.vitals.ErrorRate), p.owner, human.Rate(p.vitals.CallsPerSecond), usualFailure(p.vitals))
+		percent(p.vitals.ErrorRate), p.owner, human.Rate(p.vitals.CallsPerSecond), g.usualFailure(p.vitals))
 }
 
-var failureWords = map[vitals.Failure]string{
-	vitals.FailureError:       "an error that does not say whose fault it is",
-	vitals.FailurePanic:       "a panic",
-	vitals.FailureTimeout:     "a timeout",
-	vitals.FailureUnavailable: "Unavailable or RetryAfter",
-	vitals.FailurePermanent:   "a Permanent error",
+// failureWords is empty for a failure that the consumer does not name, or that this version does not know.
+func (g *group) failureWords(failure vitals.Failure) string {
+	switch failure {
+	case vitals.FailureError:
+		return "an error that does not say whose fault it is"
+	case vitals.FailurePanic:
+		return "a panic"
+	case vitals.FailureTimeout:
+		return "a timeout"
+	case vitals.FailureUnavailable:
+		return g.reader.Choose("Unavailable or RetryAfter", "a refusal (such as 503, 429 or 401) or no connection")
+	case vitals.FailurePermanent:
+		return g.reader.Choose("a Permanent error", "a rejection (422, 400 or 413)")
+	default:
+		return ""
+	}
 }
 
 // usualFailure and lastFailure are clauses, and empty when the consumer does not say.
-func usualFailure(v *vitals.Vitals) string {
-	if words, known := failureWords[commonestFailure(v)]; known {
+func (g *group) usualFailure(v *vitals.Vitals) string {
+	if words := g.failureWords(commonestFailure(v)); words != "" {
 		return "; the usual failure is " + words
 	}
 	return ""
 }
 
-func lastFailure(b vitals.Blocker) string {
-	if words, known := failureWords[b.Failure]; known {
+func (g *group) lastFailure(b vitals.Blocker) string {
+	if words := g.failureWords(b.Failure); words != "" {
 		return ", last with " + words
 	}
 	return ""
 }
 
 // circumstances are the errors and retransmits that coincide with some trouble.
-func circumstances(members []*partition) []string {
+func (g *group) circumstances(members []*partition) []string {
 	failing := filter(members, func(p *partition) bool { return p.vitals.ErrorRate >= notableErrors && p.vitals.CallsPerSecond > 0 })
-	return append(describe(failing, failures), retransmits(members)...)
+	return append(describe(failing, g.failures), retransmits(members)...)
 }
 
 func retransmits(members []*partition) []string {

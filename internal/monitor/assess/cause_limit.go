@@ -8,6 +8,7 @@ import (
 
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/setting"
 	"github.com/headway/headway/internal/vitals"
 )
 
@@ -74,7 +75,7 @@ func (g *group) explainLimits(o *overload) bool {
 		if rise, rose := g.inputStep(o.partitions, g.now-3*(g.now-o.onset)-g.window); rose {
 			f.Evidence = append(f.Evidence, g.inputRise(rise))
 		}
-		f.Evidence = append(f.Evidence, filter(circumstances(witnesses(partitions)), func(e string) bool { return !slices.Contains(f.Evidence, e) })...)
+		f.Evidence = append(f.Evidence, filter(g.circumstances(witnesses(partitions)), func(e string) bool { return !slices.Contains(f.Evidence, e) })...)
 		g.findByVitals(f, partitions)
 	}
 	explained := filter(o.partitions, func(p *partition) bool { return p.explained })
@@ -90,9 +91,9 @@ func (g *group) explainLimits(o *overload) bool {
 func (g *group) limitFinding(cause report.Cause, partitions []*partition) report.Finding {
 	switch cause {
 	case report.RateLimited:
-		return rateLimited(witnesses(partitions))
+		return g.rateLimited(witnesses(partitions))
 	case report.HotKeyCause:
-		return hotKey(partitions)
+		return g.hotKey(partitions)
 	case report.CPUBound:
 		return g.cpuBound(witnesses(partitions))
 	case report.DownstreamSaturated:
@@ -102,19 +103,20 @@ func (g *group) limitFinding(cause report.Cause, partitions []*partition) report
 	}
 }
 
-func rateLimited(members []*partition) report.Finding {
+func (g *group) rateLimited(members []*partition) report.Finding {
 	return report.Finding{
 		Certainty: report.Seen,
 		Summary:   "The consumer's own rate limit of " + human.Rate(members[0].vitals.RateLimit) + " holds it back",
 		Evidence: describe(members, func(p *partition) string {
 			return fmt.Sprintf("%s is limited to %s, and makes %s", p.owner, human.Rate(p.vitals.RateLimit), calls(p.vitals))
 		}),
-		Advice: "If what it protects can take more, raise Config.RateLimit, or call SetRateLimit while it runs. " +
-			"Each member has its own limit, so adding members would only defeat it.",
+		Advice: g.reader.Sprintf("If what it protects can take more, raise %s, or %s. "+
+			"Each member has its own limit, so adding members would only defeat it.", setting.RateLimit,
+			g.reader.Choose("call SetRateLimit while it runs", "POST /api/v1/rate to a relay that has --allow-control")),
 	}
 }
 
-func hotKey(partitions []*partition) report.Finding {
+func (g *group) hotKey(partitions []*partition) report.Finding {
 	return report.Finding{
 		Certainty: report.Seen,
 		Summary: fmt.Sprintf("One key holds most of what waits on %s%s, and its records must run one at a time",
@@ -123,39 +125,43 @@ func hotKey(partitions []*partition) report.Finding {
 			return fmt.Sprintf("%s of the %s buffered for %s have the same key",
 				human.Count(int64(p.vitals.LongestKey)), human.Plural(p.vitals.Buffered, "record"), p)
 		}), workload(partitions[0])),
-		Advice: "Spread that key or filter it at the producer, or make its calls quicker. If its order does not matter, relax Config.Ordering.",
+		Advice: g.reader.Sprintf("Spread that key or filter it at the producer, or make its calls quicker. "+
+			"If its order does not matter, relax %s.", setting.Ordering),
 	}
 }
 
 func (g *group) cpuBound(members []*partition) report.Finding {
 	// A new member relieves only one that has a partition to give up.
 	helps := !g.atPartitionLimit() && slices.ContainsFunc(members, func(p *partition) bool { return len(p.owner.partitions) > 1 })
-	advice := "Give the process more cores, or profile the handler. More concurrency will not help."
+	cores := "Give the process more cores"
 	if helps {
-		advice = "Add members on cores of their own, give each more cores, or profile the handler. More concurrency will not help."
+		cores = "Add members on cores of their own, give each more cores"
 	}
 	return report.Finding{
 		Certainty: certainIf(members[0].vitals.CPUShare.Or(0) >= highCPU), ScalingHelps: helps,
-		Summary:  "The consumer is out of CPU: its handler computes, and does not wait",
-		Evidence: append(describe(members, cpuUse), workload(members[0])), Advice: advice,
+		Summary:  g.reader.Choose("The consumer is out of CPU: its handler computes, and does not wait", "The relay itself is out of CPU"),
+		Evidence: append(describe(members, cpuUse), workload(members[0])),
+		Advice: fmt.Sprintf("%s, or %s. More concurrency will not help.",
+			cores, g.reader.Choose("profile the handler", "send batches with --batch-size")),
 	}
 }
 
 func (g *group) downstreamSaturated(members []*partition) report.Finding {
 	worst := members[0]
 	refuses := worst.testimony.usualLimit(g.now) == vitals.LimitOverload
-	summary := "What the handler depends on is saturated: more calls at once gave no more throughput"
+	dependency := g.reader.Choose("What the handler depends on", "The service")
+	summary := dependency + " is saturated: more calls at once gave no more throughput"
 	if refuses {
-		summary = "What the handler depends on is overloaded: it refuses calls when given more"
+		summary = dependency + " is overloaded: it refuses calls when given more"
 		if commonestFailure(worst.vitals) == vitals.FailureTimeout {
-			summary = "What the handler depends on is overloaded: calls time out when it is given more"
+			summary = dependency + " is overloaded: calls time out when it is given more"
 		}
 	}
 	return report.Finding{
 		Certainty: certainIf(refuses || worst.vitals.CPUShare.Or(1) < someCPU), Summary: summary,
 		Evidence: append(describe(members, workload), cpuUse(worst)),
-		Advice: "Give that dependency more capacity, or ask less of it: write in batches with NewBatch, or cache. " +
-			"More members or more concurrency would only lengthen its queue.",
+		Advice: fmt.Sprintf("Give that dependency more capacity, or ask less of it: write in batches with %s, or cache. "+
+			"More members or more concurrency would only lengthen its queue.", g.reader.Choose("NewBatch", "--batch-size")),
 	}
 }
 
@@ -203,20 +209,27 @@ func (g *group) testify(f *report.Finding, concerned []*partition) {
 	probing := limitedBy(vitals.LimitProbing)
 	switch atMaximum, fewKeys := limitedBy(vitals.LimitMaximum), limitedBy(vitals.LimitKeys); {
 	case len(paused) > 0:
-		f.Evidence = append(f.Evidence, "The program has paused "+list(paused, name))
-		f.Advice, f.ScalingHelps = "Find out why the program called Pause, and have it call Resume.", false
+		f.Evidence = append(f.Evidence, g.reader.Choose("The program", "A request")+" has paused "+list(paused, name))
+		f.Advice = g.reader.Choose("Find out why the program called Pause, and have it call Resume.",
+			"Find out who paused the relay, and POST /api/v1/resume to it.")
+		f.ScalingHelps = false
 	case len(hanging) > 0:
 		f.Evidence = append(f.Evidence, "No record there has failed, so a call seems not to return", workload(hanging[0]))
-		f.Advice = "The consumer's log names calls that run long, and a goroutine dump shows where they wait. Set Config.Timeout, and have the handler heed its context."
+		f.Advice = g.reader.Choose(
+			"The consumer's log names calls that run long, and a goroutine dump shows where they wait. "+
+				"Set Config.Timeout, and have the handler heed its context.",
+			"The relay's log names calls that run long. Find where the service waits, or lower --abandon-after.")
 	case len(atMaximum) > 0 && !atMaximum[0].frozen:
-		f.Evidence = append(f.Evidence, list(atMaximum, name)+agree(len(atMaximum), " runs", " run")+" at Config.MaxConcurrency", workload(atMaximum[0]))
-		f.Advice = "Raise Config.MaxConcurrency, if what the handler calls can take more. " + f.Advice
+		running := g.reader.Sprintf("%s %s at %s", list(atMaximum, name), agree(len(atMaximum), "runs", "run"), setting.MaxConcurrency)
+		f.Evidence = append(f.Evidence, running, workload(atMaximum[0]))
+		f.Advice = g.reader.Sprintf("Raise %s, if what the handler calls can take more. %s", setting.MaxConcurrency, f.Advice)
 	case len(fewKeys) > 0 && len(fewKeys) == len(members) && !fewKeys[0].frozen:
 		f.Evidence = append(f.Evidence, "Workers are free, but every waiting record is behind another of its key", workload(fewKeys[0]))
-		f.Advice, f.ScalingHelps = "Use more keys, make each call quicker, or relax Config.Ordering.", false
+		f.Advice = g.reader.Sprintf("Use more keys, make each call quicker, or relax %s.", setting.Ordering)
+		f.ScalingHelps = false
 	case len(probing) > 0 && !probing[0].frozen:
 		f.Evidence = append(f.Evidence,
 			"Concurrency is still being raised, so this may not be all that a member can do", workload(probing[0]))
 	}
-	f.Evidence = append(f.Evidence, circumstances(members)...)
+	f.Evidence = append(f.Evidence, g.circumstances(members)...)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/setting"
 	"github.com/headway/headway/internal/vitals"
 )
 
@@ -90,71 +91,73 @@ func (g *group) outageFinding(cause report.Cause, down []*partition) report.Find
 	var f report.Finding
 	switch cause {
 	case report.HandlerPanics:
-		f = handlerPanics(down)
+		f = g.handlerPanics(down)
 	case report.HandlerTimeouts:
-		f = handlerTimeouts(down)
+		f = g.handlerTimeouts(down)
 	case report.PartialOutage:
-		f = partialOutage(down)
+		f = g.partialOutage(down)
 	default:
-		f = downstreamOutage(down)
+		f = g.downstreamOutage(down)
 	}
 	members := witnesses(down)
 	extent := fmt.Sprintf("This is so on %d of %s, with %s waiting", len(members),
 		human.Plural(max(len(members), len(g.seen.Members)), "member"), human.Plural(backlogOf(down), "record"))
-	f.Cause, f.Evidence = cause, slices.Concat(describe(members, failingCalls), []string{extent}, f.Evidence)
+	f.Cause, f.Evidence = cause, slices.Concat(describe(members, g.failingCalls), []string{extent}, f.Evidence)
 	return f
 }
 
 // failingCalls is what one member has seen.
-func failingCalls(p *partition) string {
+func (g *group) failingCalls(p *partition) string {
 	v := p.vitals
 	f, _ := v.Failures.Get()
 	switch {
 	case v.BreakerOpenFor > 0:
-		return fmt.Sprintf("The breaker of %s has been open for %s%s", p.owner, human.Duration(v.BreakerOpenFor), usualFailure(v))
+		return fmt.Sprintf("The breaker of %s has been open for %s%s", p.owner, human.Duration(v.BreakerOpenFor), g.usualFailure(v))
 	case f.Outage > 0:
-		return fmt.Sprintf("%s has %s to try again%s", p.owner, human.Plural(f.Outage, "record"), usualFailure(v))
+		return fmt.Sprintf("%s has %s to try again%s", p.owner, human.Plural(f.Outage, "record"), g.usualFailure(v))
 	case v.Failures.Known() && v.CallsPerSecond == 0:
-		return fmt.Sprintf("No call of %s has ended lately%s", p.owner, usualFailure(v))
+		return fmt.Sprintf("No call of %s has ended lately%s", p.owner, g.usualFailure(v))
 	default:
-		return failures(p)
+		return g.failures(p)
 	}
 }
 
 // oldestFailure is the evidence of the worst partition's failing record, if it has one.
-func oldestFailure(p *partition) (evidence []string, offset maybe.Value[int64]) {
+func (g *group) oldestFailure(p *partition) (evidence []string, offset maybe.Value[int64]) {
 	b, blocked := p.vitals.Blocker.Get()
 	if !blocked {
 		return nil, offset
 	}
-	return []string{fmt.Sprintf("Offset %d of %s has failed %s%s", b.Offset, p, human.Plural(b.Attempts, "time"), lastFailure(b))},
+	return []string{fmt.Sprintf("Offset %d of %s has failed %s%s", b.Offset, p, human.Plural(b.Attempts, "time"), g.lastFailure(b))},
 		maybe.Of(b.Offset)
 }
 
-func handlerPanics(down []*partition) report.Finding {
+func (g *group) handlerPanics(down []*partition) report.Finding {
 	f := report.Finding{
 		Certainty: report.Seen, Summary: "The handler panics, and its records wait to be tried again",
-		Advice: "The consumer's log has the panic and its stack. Mend the handler, or roll back if this began with a deploy.",
+		Advice: g.reader.Sprintf("%s has the panic and its stack. Mend %s, or roll back if this began with a deploy.", theLog, theHandler),
 	}
-	f.Evidence, f.Offset = oldestFailure(down[0])
+	f.Evidence, f.Offset = g.oldestFailure(down[0])
 	if seen, _ := down[0].vitals.Failures.Get(); seen.Partial {
 		f.Evidence = append(f.Evidence, percent(seen.Share)+" of first attempts fail, and the rest succeed")
 	}
 	return f
 }
 
-func handlerTimeouts(down []*partition) report.Finding {
+func (g *group) handlerTimeouts(down []*partition) report.Finding {
 	f := report.Finding{
-		Certainty: report.Seen, Summary: "The handler's calls time out: what it waits for is too slow, or does not answer",
-		Advice: "Find out how long that work takes. If it needs longer, raise Config.Timeout. If calls queue there, " +
-			"give it more capacity or lower Config.MaxConcurrency. If none arrives, look at the network.",
+		Certainty: report.Seen,
+		Summary: g.reader.Choose("The handler's calls time out: what it waits for", "Calls time out: the service") +
+			" is too slow, or does not answer",
+		Advice: g.reader.Sprintf("Find out how long that work takes. If it needs longer, raise %s. If calls queue there, "+
+			"give it more capacity or lower %s. If none arrives, look at the network.", setting.Timeout, setting.MaxConcurrency),
 	}
-	f.Evidence, f.Offset = oldestFailure(down[0])
+	f.Evidence, f.Offset = g.oldestFailure(down[0])
 	f.Evidence = append(f.Evidence, workload(down[0]))
 	return f
 }
 
-func partialOutage(down []*partition) report.Finding {
+func (g *group) partialOutage(down []*partition) report.Finding {
 	members := witnesses(down)
 	var waiting int
 	var share, succeeding float64
@@ -173,10 +176,10 @@ func partialOutage(down []*partition) report.Finding {
 		Certainty: certainIf(saysUnavailable(down[0]) && !stopped),
 		Summary: summary + human.Plural(waiting, "record") + agree(waiting, " waits", " wait") +
 			" for a dependency that has served the rest",
-		Advice: "The consumer's log has the error. Find what the failing records share, such as a customer or a shard, and mend that: " +
-			"they then go through by themselves, in order. For a long outage, raise Config.MaxBufferBytes.",
+		Advice: g.reader.Sprintf("%s has the error. Find what the failing records share, such as a customer or a shard, and mend that: "+
+			"they then go through by themselves, in order. For a long outage, raise %s.", theLog, setting.MaxBufferBytes),
 	}
-	f.Evidence, f.Offset = oldestFailure(down[0])
+	f.Evidence, f.Offset = g.oldestFailure(down[0])
 	switch {
 	case stopped:
 		f.Evidence = append(f.Evidence,
@@ -191,20 +194,20 @@ func partialOutage(down []*partition) report.Finding {
 	if !slices.ContainsFunc(down, saysUnavailable) {
 		f.Evidence = append(f.Evidence,
 			"The errors do not say whose fault they are, so a bad deploy or many bad records would look the same")
-		f.Advice += " If it is the dependency, return headway.Unavailable, so that none of them is dead-lettered."
+		f.Advice += g.reader.Sprintf(" If it is the dependency, %s, so that none of them is dead-lettered.", returnUnavailable)
 	}
 	return f
 }
 
 // downstreamOutage names the other readings too, unless the handler has ruled them out: a dependency
 // that refuses only the excess, and bad records at the head of every key that waits.
-func downstreamOutage(down []*partition) report.Finding {
+func (g *group) downstreamOutage(down []*partition) report.Finding {
 	worst, v := down[0], down[0].vitals
 	f := report.Finding{
 		Certainty: certainIf(slices.ContainsFunc(witnesses(down), breakerIsOpen)),
-		Summary:   "The handler's calls fail: what it depends on seems to be down",
-		Advice: "The consumer's log has the error. Mend the dependency, or roll back if this began with a deploy: " +
-			"the consumer then resumes by itself.",
+		Summary:   g.reader.Choose("The handler's calls fail: what it depends on", "Calls fail: the service") + " seems to be down",
+		Advice: g.reader.Sprintf("%s has the error. Mend the dependency, or roll back if this began with a deploy: "+
+			"the consumer then resumes by itself.", theLog),
 	}
 	unavailable := slices.ContainsFunc(down, saysUnavailable)
 	blocker, blocked := v.Blocker.Get()
@@ -213,14 +216,16 @@ func downstreamOutage(down []*partition) report.Finding {
 		f.Certainty = report.Suspected
 		f.Summary = "Many of the handler's calls fail, while " + human.Rate(succeeding) +
 			" succeed: what it depends on is overloaded or partly down"
-		f.Advice = "The consumer's log has the error. If it means \"too busy\", return headway.Unavailable for it, " +
-			"so that the consumer backs off. Otherwise look for one dead shard or a bad deploy."
+		f.Advice = g.reader.Sprintf("%s has the error. If it means \"too busy\", %s for it, "+
+			"so that the consumer backs off. Otherwise look for one dead shard or a bad deploy.", theLog, returnUnavailable)
 		if unavailable {
-			f.Advice = "The consumer's log has the error. Give the dependency more capacity, or look for one dead shard."
+			f.Advice = g.reader.Sprintf("%s has the error. Give the dependency more capacity, or look for one dead shard.", theLog)
 		}
 	case unavailable:
-		f.Certainty, f.Summary = report.Seen, "The handler says that what it depends on is unavailable"
-		f.Evidence, _ = oldestFailure(worst)
+		f.Certainty = report.Seen
+		f.Summary = g.reader.Choose("The handler says that what it depends on is unavailable",
+			"The service refuses calls, or cannot be reached")
+		f.Evidence, _ = g.oldestFailure(worst)
 	case blocked:
 		if blocker.Attempts >= manyAttempts || v.Buffered < longQueue {
 			f.Certainty = report.Suspected
@@ -228,8 +233,8 @@ func downstreamOutage(down []*partition) report.Finding {
 		f.Evidence = append(f.Evidence, fmt.Sprintf(
 			"Offset %d of %s has failed %s; a bad record at the head of each waiting key would look the same",
 			blocker.Offset, worst, human.Plural(blocker.Attempts, "time")))
-		f.Advice += " If the error is about the records instead, return headway.Permanent for them, " +
-			"set DeadLetters.GiveUpAfter, or use headway skip."
+		f.Advice += g.reader.Sprintf(" If the error is about the records instead, %s for them, set %s, or use headway skip.",
+			returnPermanent, giveUpAfter)
 	}
 	return f
 }

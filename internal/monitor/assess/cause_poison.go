@@ -6,12 +6,9 @@ import (
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/setting"
 	"github.com/headway/headway/internal/vitals"
 )
-
-const releaseAdvice = "See what the dead letters have in common with headway dlq list. If a deploy is at fault, roll it back first. " +
-	"Then, on each member that holds records, call Consumer.ReleaseHeld: " +
-	"each is tried once more, and dead-lettered only if it is rejected again."
 
 func (g *group) poisonRecord(blocked []*partition) {
 	if len(blocked) == 0 {
@@ -25,9 +22,9 @@ func (g *group) poisonRecord(blocked []*partition) {
 	}
 	evidence := describe(blocked, func(p *partition) string {
 		b := blockerOf(p)
-		why, _ := whyHeld(b.Held)
+		why, _ := g.whyHeld(b.Held)
 		return fmt.Sprintf("Offset %d of %s has failed %s%s, and is held because %s",
-			b.Offset, p, human.Plural(b.Attempts, "time"), lastFailure(b), why)
+			b.Offset, p, human.Plural(b.Attempts, "time"), g.lastFailure(b), why)
 	})
 	if worst.frozen {
 		evidence = append(evidence, g.standstill(worst))
@@ -35,40 +32,53 @@ func (g *group) poisonRecord(blocked []*partition) {
 	if worst.finished > 0 {
 		evidence = append(evidence, fmt.Sprintf("%s after the commit %s finished", human.Plural(worst.finished, "record"), agree(int(worst.finished), "is", "are")))
 	}
-	_, advice := whyHeld(blocker.Held)
+	_, advice := g.whyHeld(blocker.Held)
 	if undecided := filter(blocked, awaitsDecision); len(undecided) > 0 {
-		summary, advice = decisionNeeded(undecided)
+		summary, advice = g.decisionNeeded(undecided)
 	}
 	g.findByVitals(report.Finding{
 		Cause: report.PoisonRecord, Certainty: certainIf(condemned(blocker) || blocker.Counted > 1),
-		Summary: summary, Evidence: append(evidence, circumstances(witnesses(blocked))...), Advice: advice, Offset: maybe.Of(blocker.Offset),
+		Summary: summary, Evidence: append(evidence, g.circumstances(witnesses(blocked))...), Advice: advice, Offset: maybe.Of(blocker.Offset),
 	}, blocked)
 }
 
-func whyHeld(held vitals.Held) (why, advice string) {
+// whyHeld gives a clause on why a consumer keeps a failing record, and what to do about it.
+func (g *group) whyHeld(held vitals.Held) (why, advice string) {
 	const skip = "stop the group and move it past the record with headway skip."
 	switch held {
 	case vitals.HeldRetrying:
 		return "it is still being retried",
-			"The consumer's log has the error. Mend the handler, or wait for the record to be dead-lettered, which takes Source.DeadLetterTopic."
+			g.reader.Sprintf("%s has the error. Mend %s, or wait for the record to be dead-lettered, which takes %s.",
+				theLog, theHandler, setting.DeadLetterTopic)
 	case vitals.HeldNoProof:
 		return "no other record has succeeded since, so the fault may not be its own",
-			"Read the error in the consumer's log, since an outage would look the same. If the record is bad, return headway.Permanent for it, " +
-				"set DeadLetters.GiveUpAfter, or " + skip
+			g.reader.Sprintf("Read the error in the consumer's log, since an outage would look the same. "+
+				"If the record is bad, %s for it, set %s, or %s", returnPermanent, giveUpAfter, skip)
 	case vitals.HeldManyFail:
 		return "it is refused as unavailable, or so many records fail that it looks like an outage",
-			"Read the errors in the consumer's log, and look for a bad deploy or one dead shard. If the records are bad, return headway.Permanent for them."
+			g.reader.Sprintf("Read the errors in the consumer's log, and look for a bad deploy or one dead shard. "+
+				"If the records are bad, %s for them.", returnPermanent)
 	case vitals.HeldNoDestination:
-		return "the consumer has no dead-letter topic", "Set Source.DeadLetterTopic, or mend the handler. To get going sooner, " + skip
+		return "the consumer has no dead-letter topic",
+			g.reader.Sprintf("Set %s, or mend %s. To get going sooner, %s", setting.DeadLetterTopic, theHandler, skip)
 	case vitals.HeldNoToken:
 		return "too many records have been dead-lettered lately",
-			"A person must decide whether the records are bad, or a deploy is. " + releaseAdvice
+			"A person must decide whether the records are bad, or a deploy is. " + g.releaseAdvice()
 	case vitals.HeldWriteFails:
 		return "writing it to the dead-letter topic fails",
-			"Mend the dead-letter topic: it must exist, take records of this size and let the consumer write. The consumer's log has the broker's answer."
+			g.reader.Sprintf("Mend the dead-letter topic: it must exist, take records of this size and let the consumer write. "+
+				"%s has the broker's answer.", theLog)
 	default:
-		return "of something that this version of Headway does not know", "The consumer's log has the reason. If the record is bad, " + skip
+		return "of something that this version of Headway does not know",
+			g.reader.Sprintf("%s has the reason. If the record is bad, %s", theLog, skip)
 	}
+}
+
+func (g *group) releaseAdvice() string {
+	release := g.reader.Choose("call Consumer.ReleaseHeld", "POST /api/v1/release to the relay, which needs --allow-control")
+	return "See what the dead letters have in common with headway dlq list. If a deploy is at fault, roll it back first. " +
+		"Then, on each member that holds records, " + release + ": " +
+		"each is tried once more, and dead-lettered only if it is rejected again."
 }
 
 // awaitsDecision reports whether a partition's records are held for want of a token, by a consumer that counts them.
@@ -78,12 +88,12 @@ func awaitsDecision(p *partition) bool {
 
 func heldCount(p *partition) int { return p.vitals.Failures.Or(vitals.Failures{}).Held }
 
-func decisionNeeded(undecided []*partition) (summary, advice string) {
+func (g *group) decisionNeeded(undecided []*partition) (summary, advice string) {
 	held := 0
 	for _, p := range witnesses(undecided) {
 		held += heldCount(p)
 	}
 	summary = fmt.Sprintf("%s held after many dead letters: a person must decide whether the records are bad, or a deploy is",
 		human.Plural(held, "rejected record")+agree(held, " is", " are"))
-	return summary, releaseAdvice
+	return summary, g.releaseAdvice()
 }

@@ -171,8 +171,8 @@ func (g *group) stuckPartitions(stuck []*partition, certainty report.Certainty, 
 	if len(stuck) > 1 {
 		summary = fmt.Sprintf("%s are stuck, the first at offset %d", listPartitions(stuck), worst.head)
 	}
-	advice := fmt.Sprintf("Look in the log of %s for a record that keeps failing, at or just after offset %d. "+
-		"Mend the handler or set that record aside.", worst.owner, worst.head)
+	advice := g.reader.Sprintf("Look in the log of %s for a record that keeps failing, at or just after offset %d. "+
+		"Mend %s or set that record aside.", worst.owner, worst.head, theHandler)
 	switch {
 	case worst.starved():
 		advice = "Its owner is overloaded, so it may only be waiting its turn. If it stays put once that is mended, " +

@@ -12,6 +12,7 @@ import (
 
 // explain lists the findings: root causes, then harm done, then forecasts.
 func (g *group) explain() {
+	g.reader = g.findReader()
 	g.learnScaling()
 	g.partitionOffline()
 	g.commitBeyondEnd()

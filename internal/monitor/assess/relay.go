@@ -5,30 +5,37 @@ import (
 	"time"
 
 	"github.com/headway/headway/internal/monitor/report"
-	"github.com/headway/headway/internal/relay/flagwords"
+	"github.com/headway/headway/internal/setting"
 	"github.com/headway/headway/internal/vitals"
 )
 
 // notableTransit is more than a healthy hop to a neighbouring process takes.
 const notableTransit = 5 * time.Millisecond
 
-// noteRelays words the findings for those who run relays, and says where the
-// calls of the slowest spend their time.
+// What a program's author and a relay's operator know by different words, beside the settings.
+var (
+	theHandler        = setting.Name{Library: "the handler", Relay: "the service"}
+	giveUpAfter       = setting.Name{Library: "DeadLetters.GiveUpAfter", Relay: setting.GiveUpAfter.Relay}
+	theLog            = setting.Name{Library: "The consumer's log", Relay: "The relay's log"}
+	returnPermanent   = setting.Name{Library: "return headway.Permanent", Relay: "answer 422"}
+	returnUnavailable = setting.Name{Library: "return headway.Unavailable", Relay: "answer 503"}
+)
+
+func isRelayed(p *partition) bool { return p.vitals != nil && p.vitals.Relay.Known() }
+
+// findReader says whom the findings are written for: those who run relays, if any member is one.
+func (g *group) findReader() setting.Reader {
+	if g.any(isRelayed) {
+		return setting.Relay
+	}
+	return setting.Library
+}
+
+// noteRelays says where the calls of the slowest relay spend their time.
 func (g *group) noteRelays() {
-	relays := filter(g.partitions, func(p *partition) bool { return p.vitals != nil && p.vitals.Relay.Known() })
-	if len(relays) == 0 {
-		return
-	}
-	for i := range g.out.Findings {
-		f := &g.out.Findings[i]
-		f.Summary, f.Advice = flagwords.Of(f.Summary), flagwords.Of(f.Advice)
-		for j := range f.Evidence {
-			f.Evidence[j] = flagwords.Of(f.Evidence[j])
-		}
-	}
 	var t vitals.Relay
 	var whole time.Duration
-	for _, p := range relays {
+	for _, p := range filter(g.partitions, isRelayed) {
 		if own, _ := p.vitals.Relay.Get(); own.ServiceTime+own.TransitTime > whole {
 			t, whole = own, own.ServiceTime+own.TransitTime
 		}

@@ -64,50 +64,28 @@ var flags = map[string]string{
 	"MaxFetchBytes":                "--max-fetch",
 	"DrainTimeout":                 "--drain-timeout",
 	"SessionTimeout":               "--session-timeout",
-	"DeadLetters.GiveUpAfter":      "--give-up-after",
 	"DeadLetterPolicy.GiveUpAfter": "--give-up-after",
 }
 
 // phrases are advice that differs for a relay, or does not apply to one.
 var phrases = map[string]string{
-	"call SetRateLimit while it runs":                                        "POST /api/v1/rate to a relay that has --allow-control",
-	"call Consumer.ReleaseHeld":                                              "POST /api/v1/release to the relay, which needs --allow-control",
+	"call Consumer.ReleaseHeld": "POST /api/v1/release to the relay, which needs --allow-control",
 	", or pass a larger kgo.MaxDecompressBatchBytes in Source.ClientOptions": "",
-	" (or kgo.SessionTimeout)":                                               "",
-	" (or kgo.HeartbeatInterval)":                                            "",
-	", kgo.Balancers":                                                        "",
-	", or leave it zero for the default":                                     "",
-	", or leave it zero":                                                     "",
-	" (a bare number counts nanoseconds)":                                    "",
+	" (or kgo.SessionTimeout)":            "",
+	" (or kgo.HeartbeatInterval)":         "",
+	", kgo.Balancers":                     "",
+	", or leave it zero for the default":  "",
+	", or leave it zero":                  "",
+	" (a bare number counts nanoseconds)": "",
 
 	"64<<10":                       "64KiB",
 	"64<<20":                       "64MiB",
 	"kafka.ClassicProtocol":        "classic",
 	"is not ByKey":                 "is not key",
-	"with NewBatch":                "with --batch-size",
-	"or profile the handler":       "or send batches with --batch-size",
-	"return headway.Permanent":     "answer 422",
 	"return Permanent":             "answer 422 (which counts once the service has accepted a record)",
-	"return headway.Unavailable":   "answer 503",
 	"the source's DeadLetterTopic": "--dead-letter-topic",
 
 	"the source's DeadLetterExchange or DeadLetterKey": "--dead-letter-exchange or --dead-letter-key",
-
-	"Unavailable or RetryAfter":                                       "a refusal (such as 503, 429 or 401) or no connection",
-	"a Permanent error":                                               "a rejection (422, 400 or 413)",
-	"The handler's calls time out: what it waits for":                 "Calls time out: the service",
-	"The handler's calls fail: what it depends on":                    "Calls fail: the service",
-	"The handler says that what it depends on is unavailable":         "The service refuses calls, or cannot be reached",
-	"The program has paused":                                          "A request has paused",
-	"Find out why the program called Pause, and have it call Resume.": "Find out who paused the relay, and POST /api/v1/resume to it.",
-	"What the handler depends on":                                     "The service",
-	"Mend the handler":                                                "Mend the service",
-	"mend the handler":                                                "mend the service",
-	"The consumer's log has":                                          "The relay's log has",
-
-	"The consumer's log names calls that run long":                                                             "The relay's log names calls that run long",
-	", and a goroutine dump shows where they wait. Set Config.Timeout, and have the handler heed its context.": ". Find where the service waits, or lower --abandon-after.",
-	"The consumer is out of CPU: its handler computes, and does not wait":                                      "The relay itself is out of CPU",
 }
 
 // packagePrefix is taken only from the start: further on it may be a service's own text.
