@@ -167,6 +167,7 @@ func (r *round) assessGroup(seen *snapshot.Group, history *groupHistory) report.
 	g.views = r.views
 	g.measure()
 	g.judge()
+	g.learnScaling()
 	g.explain()
 	g.advise()
 	g.adviseQuota()

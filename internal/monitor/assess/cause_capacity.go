@@ -17,96 +17,93 @@ const (
 	enoughRecords = 100
 )
 
-// overload describes the members that work flat out and still do not keep up.
-type overload struct {
-	owners     []*owner
-	partitions []*partition
-	// backlog is that of every busy member, also those only a little behind.
-	backlog int64
-	// onset is when they stopped keeping up: as seen, or else as the size and the
-	// growth of the backlog suggest.
-	onset     float64
-	onsetSeen bool
-	// in and out are measured from a time that leaves enough records to compare.
-	from    float64
-	in, out flow
+// shift is what changed to bring about an overload of the whole group.
+type shift struct {
+	// cause is empty when there is nothing to say.
+	cause report.Cause
+	// overload has the onset and the output that a fall in output showed, if there was one.
+	overload *overload
+	rise     step
+	fall     fall
 }
 
-func (o *overload) mostlyOn(partitions []*partition, share float64) bool {
-	return float64(backlogOf(partitions)) >= share*float64(o.backlog)
+// fall is what overloaded members used to do. Its zero value says that they did no more than now.
+type fall struct {
+	before    flow
+	certainty report.Certainty
+	// step is set when they were already behind as their output fell.
+	step *step
 }
 
-func (g *group) describeOverload() *overload {
-	busy := g.busyOwners()
-	worst := longestWait(busy)
-	o := &overload{owners: filter(busy, func(o *owner) bool { return o.wait >= worst/5 }), backlog: backlogOf(moving(busy))}
-	o.partitions = moving(o.owners)
-	onsets := make([]float64, len(o.owners))
-	for i, owner := range o.owners {
-		onsets[i] = owner.onset
+// shiftCause says what changed for a group or a queue: the input, the output or, as far as we know, neither.
+// When both did, the larger change is the cause.
+func shiftCause(input, output change) report.Cause {
+	switch {
+	case input.clear && (!output.clear || input.after*output.after >= input.before*output.before):
+		return report.TrafficSpike
+	case output.clear:
+		return report.Slowdown
+	default:
+		return report.UnderCapacity
 	}
-	o.onset = median(onsets)
-	if o.onsetSeen = o.onset != never; !o.onsetSeen {
-		o.onset = g.now - 2*worst
-		if g.trend.rising() {
-			o.onset = g.now - max(worst, float64(o.backlog)/g.trend.growth)
+}
+
+// change is a rate before and after the onset of an overload. clear says that it changed enough to be the cause.
+type change struct {
+	before, after float64
+	clear         bool
+}
+
+// shiftRule makes the rule for one answer of shiftCause.
+func shiftRule(cause report.Cause, word func(*diagnosis, *shift) report.Finding) groupRule {
+	return groupRule{cause, func(d *diagnosis) *finding {
+		if d.shift.cause != cause {
+			return nil
 		}
-	}
-	perPartition := inflowOf(o.partitions, o.onset).rate() / float64(len(o.partitions))
-	o.from = max(o.onset, g.now-max(g.window, enoughRecords/perPartition))
-	o.in, o.out = inflowOf(o.partitions, o.from), outflowOf(o.partitions, o.from)
-	return o
+		f := word(d, &d.shift)
+		f.ScalingHelps = !d.found(report.ScalingIneffective) && !d.atPartitionLimit()
+		behind := d.overload.partitions
+		if len(behind) == len(d.partitions) {
+			return overall(f)
+		}
+		f.Evidence = append(f.Evidence, fmt.Sprintf("These figures are for the %d of %s that are behind",
+			len(behind), human.Plural(len(d.partitions), "partition")))
+		return about(oldestFirst(behind), f)
+	}}
 }
 
-// explainOverload looks for the cause first in what the members say, then in one
-// member, then in one partition, then in the whole group.
-func (g *group) explainOverload() {
-	o := g.describeOverload()
-	if g.explainLimits(o) || g.slowMember(o) || g.hotPartition(o) || g.lateMember(o) {
-		return
-	}
-	useless, limited := g.scalingIneffective(), g.atPartitionLimit()
-	finding := g.shiftOf(o)
-	if finding.Cause == report.UnderCapacity && !g.trend.rising() && !g.overObjective() {
-		return // For all we know, it is catching up.
-	}
-	finding.ScalingHelps = !useless && !limited
-	var concerned []*partition
-	if len(o.partitions) < len(g.partitions) {
-		concerned = oldestFirst(o.partitions)
-		finding.Evidence = append(finding.Evidence, fmt.Sprintf("These figures are for the %d of %s that are behind",
-			len(concerned), human.Plural(len(g.partitions), "partition")))
-	}
-	g.find(finding, concerned)
-	if limited {
-		g.partitionLimit()
+func (d *diagnosis) prepareShift() {
+	if d.overloadUnexplained() {
+		d.shift = d.describeShift(*d.overload)
 	}
 }
 
-// shiftOf says what changed: the input, the output or, as far as we know, neither.
-func (g *group) shiftOf(o *overload) report.Finding {
-	from := g.now - 3*(g.now-o.onset) - g.window
-	rise, rose := g.inputStep(o.partitions, from)
-	before, certainty := g.earlierOutput(o, from)
-	now := o.out.rate()
-	// When both changed, the larger change is the cause.
-	if rose && (!before.known() || rise.after.rate()*now >= rise.before.rate()*before.rate()) {
-		return g.trafficSpike(o, rise)
+func (d *diagnosis) describeShift(o overload) shift {
+	from := d.beforeOnset(&o)
+	rise, rose := d.inputStep(o.partitions, from)
+	fall := d.outputFall(&o, from)
+	if fall.step != nil {
+		o.out = fall.step.after
+		o.onset = fall.step.at
 	}
-	if before.known() {
-		return g.slowdown(o, before, certainty)
+	cause := shiftCause(
+		change{before: rise.before.rate(), after: rise.after.rate(), clear: rose},
+		change{before: fall.before.rate(), after: o.out.rate(), clear: fall.before.known()},
+	)
+	if cause == report.UnderCapacity && !d.trend.rising() && !d.overObjective() {
+		return shift{} // For all we know, it is catching up.
 	}
-	return g.underCapacity(o)
+	return shift{cause: cause, overload: &o, rise: rise, fall: fall}
 }
 
-// earlierOutput is what these members used to do, if that is clearly more than now.
-func (g *group) earlierOutput(o *overload, from float64) (flow, report.Certainty) {
+// outputFall finds what the members used to do, if that is clearly more than now.
+func (d *diagnosis) outputFall(o *overload, from float64) fall {
 	if !o.out.known() {
-		return flow{}, ""
+		return fall{}
 	}
 	fell := func(before flow) bool {
 		const deviations = 1.5
-		return o.out.rate() < slowdownShare*before.rate() && before.span >= g.baseWindow/6 &&
+		return o.out.rate() < slowdownShare*before.rate() && before.span >= d.baseWindow/6 &&
 			before.rate()-o.out.rate() > deviations*math.Sqrt(before.rate()/before.span)
 	}
 	var keptUp flow
@@ -114,50 +111,38 @@ func (g *group) earlierOutput(o *overload, from float64) (flow, report.Certainty
 		keptUp = keptUp.plus(p.keptUp)
 	}
 	if o.onsetSeen && fell(keptUp) {
-		return keptUp, report.Seen
+		return fall{before: keptUp, certainty: report.Seen}
 	}
-	if drop, dropped := g.outputStep(o.partitions, from); dropped {
-		o.out, o.onset = drop.after, drop.at
-		return drop.before, report.Seen
+	if drop, dropped := d.outputStep(o.partitions, from); dropped {
+		return fall{before: drop.before, certainty: report.Seen, step: &drop}
 	}
 	// We came too late to see it. But if the same input ran for long before the
 	// backlog began, then someone kept up with it.
 	const longBefore = 10 * 60
-	lead := max(longBefore, 3*(g.now-o.onset))
-	if earlier := g.inputCurve(o.partitions, o.onset-2*lead).before(o.onset); !o.onsetSeen && g.trend.rising() &&
+	lead := max(longBefore, 3*(d.now-o.onset))
+	if earlier := d.inputCurve(o.partitions, o.onset-2*lead).before(o.onset); !o.onsetSeen && d.trend.rising() &&
 		earlier.span >= lead && fell(earlier) {
-		return earlier, report.Suspected
+		return fall{before: earlier, certainty: report.Suspected}
 	}
-	return flow{}, ""
+	return fall{}
 }
 
-// balance is the evidence that output does not match input.
-func (g *group) balance(o *overload) string {
-	if !o.out.known() {
-		return fmt.Sprintf("Input is %s; too few commits were seen to measure output", human.Rate(o.in.rate()))
-	}
-	text := fmt.Sprintf("Input is %s and output %s", human.Rate(o.in.rate()), human.Rate(o.out.rate()))
-	if deficit := o.in.rate() - o.out.rate(); g.trend.rising() && deficit > 0 {
-		return text + ", so the backlog grows by " + human.Rate(deficit)
-	}
-	return text
-}
-
-func (g *group) trafficSpike(o *overload, rise step) report.Finding {
-	ago := human.Seconds(g.now - rise.at)
-	evidence := []string{g.inputRise(rise), g.balance(o)}
-	if rise.at < g.history.since {
+func (d *diagnosis) trafficSpike(s *shift) report.Finding {
+	o, rise := s.overload, s.rise
+	ago := human.Seconds(d.now - rise.at)
+	evidence := []string{d.inputRise(rise), d.balance(o)}
+	if rise.at < d.history.since {
 		evidence = append(evidence, "The earlier input was recovered from the timestamps in the log")
 	}
 	return report.Finding{
-		Cause: report.TrafficSpike, Certainty: certainIf(o.out.known()), Evidence: evidence,
+		Certainty: certainIf(o.out.known()), Evidence: evidence,
 		Summary: fmt.Sprintf("Input %s %s ago, past what the group can do", riseInWords(rise), ago),
 		Advice:  "Ask the producers whether it will last, and slow them if it is a backfill.",
 	}
 }
 
-func (g *group) inputRise(rise step) string {
-	return fmt.Sprintf("Input went from %s to %s about %s ago", human.Rate(rise.before.rate()), human.Rate(rise.after.rate()), human.Seconds(g.now-rise.at))
+func (d *diagnosis) inputRise(rise step) string {
+	return fmt.Sprintf("Input went from %s to %s about %s ago", human.Rate(rise.before.rate()), human.Rate(rise.after.rate()), human.Seconds(d.now-rise.at))
 }
 
 func riseInWords(rise step) string {
@@ -175,39 +160,41 @@ func riseInWords(rise step) string {
 	}
 }
 
-func (g *group) slowdown(o *overload, before flow, certainty report.Certainty) report.Finding {
-	finding := report.Finding{
-		Cause: report.Slowdown, Certainty: certainty,
-		Summary:  fmt.Sprintf("Output fell from %s to %s, and input is not the reason", human.Rate(before.rate()), human.Rate(o.out.rate())),
-		Evidence: []string{g.balance(o)},
-		Advice:   "Look for what changed then: a deploy, a slower dependency, or fewer members.",
+func (d *diagnosis) slowdown(s *shift) report.Finding {
+	o, before := s.overload, s.fall.before
+	f := report.Finding{
+		Certainty: s.fall.certainty,
+		Summary:   fmt.Sprintf("Output fell from %s to %s, and input is not the reason", human.Rate(before.rate()), human.Rate(o.out.rate())),
+		Evidence:  []string{d.balance(o)},
+		Advice:    "Look for what changed then: a deploy, a slower dependency, or fewer members.",
 	}
-	began := "This began about " + human.Seconds(g.now-o.onset) + " ago"
-	if certainty == report.Suspected {
+	began := "This began about " + human.Seconds(d.now-o.onset) + " ago"
+	if s.fall.certainty == report.Suspected {
 		began += fmt.Sprintf("; the log shows an input of %s for the %s before that", human.Rate(before.rate()), human.Seconds(before.span))
 	}
-	finding.Evidence = append(finding.Evidence, began)
-	if changes := g.history.membership.after(o.onset - g.window); len(changes) > 0 && changes[0].value > len(g.seen.Members) {
-		finding.Evidence = append(finding.Evidence, fmt.Sprintf("The group went from %d to %s", changes[0].value, human.Plural(len(g.seen.Members), "member")))
+	f.Evidence = append(f.Evidence, began)
+	if changes := d.history.membership.after(o.onset - d.window); len(changes) > 0 && changes[0].value > len(d.seen.Members) {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The group went from %d to %s", changes[0].value, human.Plural(len(d.seen.Members), "member")))
 	}
 	const heavier = 1.5
 	if size := &oldestFirst(o.partitions)[0].topic.size; size.recent() > heavier*size.usual() {
-		finding.Summary += ": records got heavier"
-		finding.Evidence = append(finding.Evidence, fmt.Sprintf("New records take %s each, against %s over the whole log",
+		f.Summary += ": records got heavier"
+		f.Evidence = append(f.Evidence, fmt.Sprintf("New records take %s each, against %s over the whole log",
 			human.Bytes(int64(size.recent())), human.Bytes(int64(size.usual()))))
-		finding.Advice = "Ask the producers what changed in their records."
+		f.Advice = "Ask the producers what changed in their records."
 	}
-	return finding
+	return f
 }
 
-func (g *group) underCapacity(o *overload) report.Finding {
+func (d *diagnosis) underCapacity(s *shift) report.Finding {
+	o := s.overload
 	summary := "The group works flat out, and its backlog is not seen to shrink"
-	if share := o.out.rate() / o.in.rate(); g.trend.rising() && o.out.known() && share < 0.99 {
+	if share := o.out.rate() / o.in.rate(); d.trend.rising() && o.out.known() && share < 0.99 {
 		summary = fmt.Sprintf("The group handles only %.0f%% of its input", 100*share)
 	}
 	return report.Finding{
-		Cause: report.UnderCapacity, Certainty: certainIf(g.trend.rising()), Summary: summary,
-		Evidence: []string{g.balance(o), "No change in input or output was seen"},
+		Certainty: certainIf(d.trend.rising()), Summary: summary,
+		Evidence: []string{d.balance(o), "No change in input or output was seen"},
 		Advice:   "A faster handler, or handling more records at once, raises what each member can do.",
 	}
 }

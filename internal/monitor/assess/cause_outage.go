@@ -11,8 +11,43 @@ import (
 	"github.com/headway/headway/internal/vitals"
 )
 
-// outageCauses are those for calls that fail through no proven fault of their records.
-var outageCauses = []report.Cause{report.HandlerPanics, report.HandlerTimeouts, report.DownstreamOutage, report.PartialOutage}
+// outageRule makes the rule for one way in which calls fail through no proven fault of their records.
+// word is given the partitions that it has halted, oldest first.
+func outageRule(cause report.Cause, word func(*diagnosis, []*partition) report.Finding) groupRule {
+	return groupRule{cause, func(d *diagnosis) *finding {
+		down := d.outages[cause]
+		if len(down) == 0 {
+			return nil
+		}
+		f := word(d, down)
+		f.Evidence = append(f.Evidence, retransmits(witnesses(down))...)
+		return about(down, f)
+	}}
+}
+
+// findOutages sorts the halted partitions by cause. It takes only backlogs that
+// have waited, so that a passing outage troubles nobody.
+func (d *diagnosis) findOutages() map[report.Cause][]*partition {
+	down := filter(d.partitions, func(p *partition) bool {
+		return p.halt == haltedByOutage && (p.frozen || p.held || d.frozenFor(p) >= lasting*d.baseWindow)
+	})
+	return byCause(oldestFirst(down), d.outageCause)
+}
+
+// byCause leaves out the partitions whose cause is empty.
+func byCause(partitions []*partition, causeOf func(*partition) report.Cause) (sorted map[report.Cause][]*partition) {
+	for _, p := range partitions {
+		cause := causeOf(p)
+		if cause == "" {
+			continue
+		}
+		if sorted == nil {
+			sorted = map[report.Cause][]*partition{}
+		}
+		sorted[cause] = append(sorted[cause], p)
+	}
+	return sorted
+}
 
 const (
 	// someSucceed is the least rate of successes, a second, that shows a dependency to be at work.
@@ -21,12 +56,12 @@ const (
 	notableShare = 0.001
 )
 
-// outageCause says which of outageCauses a partition's failing calls amount to.
-func (g *group) outageCause(p *partition) report.Cause {
+// outageCause says which kind of outage a partition's failing calls amount to.
+func (d *diagnosis) outageCause(p *partition) report.Cause {
 	switch how := howCallsFail(p.vitals); {
 	case how == vitals.FailurePanic:
 		return report.HandlerPanics
-	case g.inPartialOutage(p):
+	case d.inPartialOutage(p):
 		return report.PartialOutage
 	case how == vitals.FailureTimeout:
 		return report.HandlerTimeouts
@@ -37,7 +72,7 @@ func (g *group) outageCause(p *partition) report.Cause {
 
 // inPartialOutage reports whether the same records keep failing while others succeed. A consumer
 // says so only of several records, so for fewer it is inferred from the work that goes on.
-func (g *group) inPartialOutage(p *partition) bool {
+func (d *diagnosis) inPartialOutage(p *partition) bool {
 	v := p.vitals
 	f, told := v.Failures.Get()
 	switch {
@@ -47,11 +82,11 @@ func (g *group) inPartialOutage(p *partition) bool {
 		return slices.ContainsFunc(p.owner.partitions, leftWithFailures)
 	case f.Partial:
 		return true
-	case v.Blocker.Or(vitals.Blocker{}).Failure != vitals.FailureUnavailable || p.testimony.usualLimit(g.now) == vitals.LimitOverload:
+	case v.Blocker.Or(vitals.Blocker{}).Failure != vitals.FailureUnavailable || p.testimony.usualLimit(d.now) == vitals.LimitOverload:
 		return false
 	}
 	// Calls that were running when a whole outage began may still succeed, so only later ones count.
-	since := max(g.now-g.window, p.waitingSince+(g.now-p.waitingSince)/2)
+	since := max(d.now-d.window, p.waitingSince+(d.now-p.waitingSince)/2)
 	return successRate(v) >= someSucceed ||
 		slices.ContainsFunc(p.owner.partitions, func(own *partition) bool { return max(own.workedAt, own.movedAt) > since })
 }
@@ -86,78 +121,67 @@ func saysUnavailable(p *partition) bool {
 
 func breakerIsOpen(p *partition) bool { return p.vitals.BreakerOpenFor > 0 }
 
-// outageFinding words one of outageCauses, for partitions that come worst first.
-func (g *group) outageFinding(cause report.Cause, down []*partition) report.Finding {
-	var f report.Finding
-	switch cause {
-	case report.HandlerPanics:
-		f = g.handlerPanics(down)
-	case report.HandlerTimeouts:
-		f = g.handlerTimeouts(down)
-	case report.PartialOutage:
-		f = g.partialOutage(down)
-	default:
-		f = g.downstreamOutage(down)
-	}
+// withExtent puts first in an outage's evidence what the members have seen, and how many of them.
+func (d *diagnosis) withExtent(f report.Finding, down []*partition) report.Finding {
 	members := witnesses(down)
 	extent := fmt.Sprintf("This is so on %d of %s, with %s waiting", len(members),
-		human.Plural(max(len(members), len(g.seen.Members)), "member"), human.Plural(backlogOf(down), "record"))
-	f.Cause, f.Evidence = cause, slices.Concat(describe(members, g.failingCalls), []string{extent}, f.Evidence)
+		human.Plural(max(len(members), len(d.seen.Members)), "member"), human.Plural(backlogOf(down), "record"))
+	f.Evidence = slices.Concat(describe(members, d.failingCalls), []string{extent}, f.Evidence)
 	return f
 }
 
 // failingCalls is what one member has seen.
-func (g *group) failingCalls(p *partition) string {
+func (d *diagnosis) failingCalls(p *partition) string {
 	v := p.vitals
 	f, _ := v.Failures.Get()
 	switch {
 	case v.BreakerOpenFor > 0:
-		return fmt.Sprintf("The breaker of %s has been open for %s%s", p.owner, human.Duration(v.BreakerOpenFor), g.usualFailure(v))
+		return fmt.Sprintf("The breaker of %s has been open for %s%s", p.owner, human.Duration(v.BreakerOpenFor), d.usualFailure(v))
 	case f.Outage > 0:
-		return fmt.Sprintf("%s has %s to try again%s", p.owner, human.Plural(f.Outage, "record"), g.usualFailure(v))
+		return fmt.Sprintf("%s has %s to try again%s", p.owner, human.Plural(f.Outage, "record"), d.usualFailure(v))
 	case v.Failures.Known() && v.CallsPerSecond == 0:
-		return fmt.Sprintf("No call of %s has ended lately%s", p.owner, g.usualFailure(v))
+		return fmt.Sprintf("No call of %s has ended lately%s", p.owner, d.usualFailure(v))
 	default:
-		return g.failures(p)
+		return d.failures(p)
 	}
 }
 
 // oldestFailure is the evidence of the worst partition's failing record, if it has one.
-func (g *group) oldestFailure(p *partition) (evidence []string, offset maybe.Value[int64]) {
+func (d *diagnosis) oldestFailure(p *partition) (evidence []string, offset maybe.Value[int64]) {
 	b, blocked := p.vitals.Blocker.Get()
 	if !blocked {
 		return nil, offset
 	}
-	return []string{fmt.Sprintf("Offset %d of %s has failed %s%s", b.Offset, p, human.Plural(b.Attempts, "time"), g.lastFailure(b))},
+	return []string{fmt.Sprintf("Offset %d of %s has failed %s%s", b.Offset, p, human.Plural(b.Attempts, "time"), d.lastFailure(b))},
 		maybe.Of(b.Offset)
 }
 
-func (g *group) handlerPanics(down []*partition) report.Finding {
+func (d *diagnosis) handlerPanics(down []*partition) report.Finding {
 	f := report.Finding{
 		Certainty: report.Seen, Summary: "The handler panics, and its records wait to be tried again",
-		Advice: g.reader.Sprintf("%s has the panic and its stack. Mend %s, or roll back if this began with a deploy.", theLog, theHandler),
+		Advice: d.reader.Sprintf("%s has the panic and its stack. Mend %s, or roll back if this began with a deploy.", theLog, theHandler),
 	}
-	f.Evidence, f.Offset = g.oldestFailure(down[0])
+	f.Evidence, f.Offset = d.oldestFailure(down[0])
 	if seen, _ := down[0].vitals.Failures.Get(); seen.Partial {
 		f.Evidence = append(f.Evidence, percent(seen.Share)+" of first attempts fail, and the rest succeed")
 	}
-	return f
+	return d.withExtent(f, down)
 }
 
-func (g *group) handlerTimeouts(down []*partition) report.Finding {
+func (d *diagnosis) handlerTimeouts(down []*partition) report.Finding {
 	f := report.Finding{
 		Certainty: report.Seen,
-		Summary: g.reader.Choose("The handler's calls time out: what it waits for", "Calls time out: the service") +
+		Summary: d.reader.Choose("The handler's calls time out: what it waits for", "Calls time out: the service") +
 			" is too slow, or does not answer",
-		Advice: g.reader.Sprintf("Find out how long that work takes. If it needs longer, raise %s. If calls queue there, "+
+		Advice: d.reader.Sprintf("Find out how long that work takes. If it needs longer, raise %s. If calls queue there, "+
 			"give it more capacity or lower %s. If none arrives, look at the network.", setting.Timeout, setting.MaxConcurrency),
 	}
-	f.Evidence, f.Offset = g.oldestFailure(down[0])
+	f.Evidence, f.Offset = d.oldestFailure(down[0])
 	f.Evidence = append(f.Evidence, workload(down[0]))
-	return f
+	return d.withExtent(f, down)
 }
 
-func (g *group) partialOutage(down []*partition) report.Finding {
+func (d *diagnosis) partialOutage(down []*partition) report.Finding {
 	members := witnesses(down)
 	var waiting int
 	var share, succeeding float64
@@ -176,10 +200,10 @@ func (g *group) partialOutage(down []*partition) report.Finding {
 		Certainty: certainIf(saysUnavailable(down[0]) && !stopped),
 		Summary: summary + human.Plural(waiting, "record") + agree(waiting, " waits", " wait") +
 			" for a dependency that has served the rest",
-		Advice: g.reader.Sprintf("%s has the error. Find what the failing records share, such as a customer or a shard, and mend that: "+
+		Advice: d.reader.Sprintf("%s has the error. Find what the failing records share, such as a customer or a shard, and mend that: "+
 			"they then go through by themselves, in order. For a long outage, raise %s.", theLog, setting.MaxBufferBytes),
 	}
-	f.Evidence, f.Offset = g.oldestFailure(down[0])
+	f.Evidence, f.Offset = d.oldestFailure(down[0])
 	switch {
 	case stopped:
 		f.Evidence = append(f.Evidence,
@@ -194,19 +218,19 @@ func (g *group) partialOutage(down []*partition) report.Finding {
 	if !slices.ContainsFunc(down, saysUnavailable) {
 		f.Evidence = append(f.Evidence,
 			"The errors do not say whose fault they are, so a bad deploy or many bad records would look the same")
-		f.Advice += g.reader.Sprintf(" If it is the dependency, %s, so that none of them is dead-lettered.", returnUnavailable)
+		f.Advice += d.reader.Sprintf(" If it is the dependency, %s, so that none of them is dead-lettered.", returnUnavailable)
 	}
-	return f
+	return d.withExtent(f, down)
 }
 
 // downstreamOutage names the other readings too, unless the handler has ruled them out: a dependency
 // that refuses only the excess, and bad records at the head of every key that waits.
-func (g *group) downstreamOutage(down []*partition) report.Finding {
+func (d *diagnosis) downstreamOutage(down []*partition) report.Finding {
 	worst, v := down[0], down[0].vitals
 	f := report.Finding{
 		Certainty: certainIf(slices.ContainsFunc(witnesses(down), breakerIsOpen)),
-		Summary:   g.reader.Choose("The handler's calls fail: what it depends on", "Calls fail: the service") + " seems to be down",
-		Advice: g.reader.Sprintf("%s has the error. Mend the dependency, or roll back if this began with a deploy: "+
+		Summary:   d.reader.Choose("The handler's calls fail: what it depends on", "Calls fail: the service") + " seems to be down",
+		Advice: d.reader.Sprintf("%s has the error. Mend the dependency, or roll back if this began with a deploy: "+
 			"the consumer then resumes by itself.", theLog),
 	}
 	unavailable := slices.ContainsFunc(down, saysUnavailable)
@@ -216,16 +240,16 @@ func (g *group) downstreamOutage(down []*partition) report.Finding {
 		f.Certainty = report.Suspected
 		f.Summary = "Many of the handler's calls fail, while " + human.Rate(succeeding) +
 			" succeed: what it depends on is overloaded or partly down"
-		f.Advice = g.reader.Sprintf("%s has the error. If it means \"too busy\", %s for it, "+
+		f.Advice = d.reader.Sprintf("%s has the error. If it means \"too busy\", %s for it, "+
 			"so that the consumer backs off. Otherwise look for one dead shard or a bad deploy.", theLog, returnUnavailable)
 		if unavailable {
-			f.Advice = g.reader.Sprintf("%s has the error. Give the dependency more capacity, or look for one dead shard.", theLog)
+			f.Advice = d.reader.Sprintf("%s has the error. Give the dependency more capacity, or look for one dead shard.", theLog)
 		}
 	case unavailable:
 		f.Certainty = report.Seen
-		f.Summary = g.reader.Choose("The handler says that what it depends on is unavailable",
+		f.Summary = d.reader.Choose("The handler says that what it depends on is unavailable",
 			"The service refuses calls, or cannot be reached")
-		f.Evidence, _ = g.oldestFailure(worst)
+		f.Evidence, _ = d.oldestFailure(worst)
 	case blocked:
 		if blocker.Attempts >= manyAttempts || v.Buffered < longQueue {
 			f.Certainty = report.Suspected
@@ -233,8 +257,8 @@ func (g *group) downstreamOutage(down []*partition) report.Finding {
 		f.Evidence = append(f.Evidence, fmt.Sprintf(
 			"Offset %d of %s has failed %s; a bad record at the head of each waiting key would look the same",
 			blocker.Offset, worst, human.Plural(blocker.Attempts, "time")))
-		f.Advice += g.reader.Sprintf(" If the error is about the records instead, %s for them, set %s, or use headway skip.",
+		f.Advice += d.reader.Sprintf(" If the error is about the records instead, %s for them, set %s, or use headway skip.",
 			returnPermanent, giveUpAfter)
 	}
-	return f
+	return d.withExtent(f, down)
 }

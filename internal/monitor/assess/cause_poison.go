@@ -10,9 +10,10 @@ import (
 	"github.com/headway/headway/internal/vitals"
 )
 
-func (g *group) poisonRecord(blocked []*partition) {
+func (d *diagnosis) poisonRecord() *finding {
+	blocked := oldestFirst(filter(d.partitions, func(p *partition) bool { return p.halt == haltedByRecord }))
 	if len(blocked) == 0 {
-		return
+		return nil
 	}
 	blockerOf := func(p *partition) vitals.Blocker { return p.vitals.Blocker.Or(vitals.Blocker{}) }
 	worst, blocker := blocked[0], blockerOf(blocked[0])
@@ -22,60 +23,60 @@ func (g *group) poisonRecord(blocked []*partition) {
 	}
 	evidence := describe(blocked, func(p *partition) string {
 		b := blockerOf(p)
-		why, _ := g.whyHeld(b.Held)
+		why, _ := d.whyHeld(b.Held)
 		return fmt.Sprintf("Offset %d of %s has failed %s%s, and is held because %s",
-			b.Offset, p, human.Plural(b.Attempts, "time"), g.lastFailure(b), why)
+			b.Offset, p, human.Plural(b.Attempts, "time"), d.lastFailure(b), why)
 	})
 	if worst.frozen {
-		evidence = append(evidence, g.standstill(worst))
+		evidence = append(evidence, d.standstill(worst))
 	}
 	if worst.finished > 0 {
 		evidence = append(evidence, fmt.Sprintf("%s after the commit %s finished", human.Plural(worst.finished, "record"), agree(int(worst.finished), "is", "are")))
 	}
-	_, advice := g.whyHeld(blocker.Held)
+	_, advice := d.whyHeld(blocker.Held)
 	if undecided := filter(blocked, awaitsDecision); len(undecided) > 0 {
-		summary, advice = g.decisionNeeded(undecided)
+		summary, advice = d.decisionNeeded(undecided)
 	}
-	g.findByVitals(report.Finding{
-		Cause: report.PoisonRecord, Certainty: certainIf(condemned(blocker) || blocker.Counted > 1),
-		Summary: summary, Evidence: append(evidence, g.circumstances(witnesses(blocked))...), Advice: advice, Offset: maybe.Of(blocker.Offset),
-	}, blocked)
+	return about(blocked, report.Finding{
+		Certainty: certainIf(condemned(blocker) || blocker.Counted > 1),
+		Summary:   summary, Evidence: append(evidence, d.circumstances(witnesses(blocked))...), Advice: advice, Offset: maybe.Of(blocker.Offset),
+	})
 }
 
 // whyHeld gives a clause on why a consumer keeps a failing record, and what to do about it.
-func (g *group) whyHeld(held vitals.Held) (why, advice string) {
+func (d *diagnosis) whyHeld(held vitals.Held) (why, advice string) {
 	const skip = "stop the group and move it past the record with headway skip."
 	switch held {
 	case vitals.HeldRetrying:
 		return "it is still being retried",
-			g.reader.Sprintf("%s has the error. Mend %s, or wait for the record to be dead-lettered, which takes %s.",
+			d.reader.Sprintf("%s has the error. Mend %s, or wait for the record to be dead-lettered, which takes %s.",
 				theLog, theHandler, setting.DeadLetterTopic)
 	case vitals.HeldNoProof:
 		return "no other record has succeeded since, so the fault may not be its own",
-			g.reader.Sprintf("Read the error in the consumer's log, since an outage would look the same. "+
+			d.reader.Sprintf("Read the error in the consumer's log, since an outage would look the same. "+
 				"If the record is bad, %s for it, set %s, or %s", returnPermanent, giveUpAfter, skip)
 	case vitals.HeldManyFail:
 		return "it is refused as unavailable, or so many records fail that it looks like an outage",
-			g.reader.Sprintf("Read the errors in the consumer's log, and look for a bad deploy or one dead shard. "+
+			d.reader.Sprintf("Read the errors in the consumer's log, and look for a bad deploy or one dead shard. "+
 				"If the records are bad, %s for them.", returnPermanent)
 	case vitals.HeldNoDestination:
 		return "the consumer has no dead-letter topic",
-			g.reader.Sprintf("Set %s, or mend %s. To get going sooner, %s", setting.DeadLetterTopic, theHandler, skip)
+			d.reader.Sprintf("Set %s, or mend %s. To get going sooner, %s", setting.DeadLetterTopic, theHandler, skip)
 	case vitals.HeldNoToken:
 		return "too many records have been dead-lettered lately",
-			"A person must decide whether the records are bad, or a deploy is. " + g.releaseAdvice()
+			"A person must decide whether the records are bad, or a deploy is. " + d.releaseAdvice()
 	case vitals.HeldWriteFails:
 		return "writing it to the dead-letter topic fails",
-			g.reader.Sprintf("Mend the dead-letter topic: it must exist, take records of this size and let the consumer write. "+
+			d.reader.Sprintf("Mend the dead-letter topic: it must exist, take records of this size and let the consumer write. "+
 				"%s has the broker's answer.", theLog)
 	default:
 		return "of something that this version of Headway does not know",
-			g.reader.Sprintf("%s has the reason. If the record is bad, %s", theLog, skip)
+			d.reader.Sprintf("%s has the reason. If the record is bad, %s", theLog, skip)
 	}
 }
 
-func (g *group) releaseAdvice() string {
-	release := g.reader.Choose("call Consumer.ReleaseHeld", "POST /api/v1/release to the relay, which needs --allow-control")
+func (d *diagnosis) releaseAdvice() string {
+	release := d.reader.Choose("call Consumer.ReleaseHeld", "POST /api/v1/release to the relay, which needs --allow-control")
 	return "See what the dead letters have in common with headway dlq list. If a deploy is at fault, roll it back first. " +
 		"Then, on each member that holds records, " + release + ": " +
 		"each is tried once more, and dead-lettered only if it is rejected again."
@@ -88,12 +89,12 @@ func awaitsDecision(p *partition) bool {
 
 func heldCount(p *partition) int { return p.vitals.Failures.Or(vitals.Failures{}).Held }
 
-func (g *group) decisionNeeded(undecided []*partition) (summary, advice string) {
+func (d *diagnosis) decisionNeeded(undecided []*partition) (summary, advice string) {
 	held := 0
 	for _, p := range witnesses(undecided) {
 		held += heldCount(p)
 	}
 	summary = fmt.Sprintf("%s held after many dead letters: a person must decide whether the records are bad, or a deploy is",
 		human.Plural(held, "rejected record")+agree(held, " is", " are"))
-	return summary, g.releaseAdvice()
+	return summary, d.releaseAdvice()
 }

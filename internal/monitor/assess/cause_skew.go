@@ -27,10 +27,11 @@ type pace struct {
 	in, out flow
 }
 
-// slowMember reports whether a few members do far less than their peers manage.
-func (g *group) slowMember(o *overload) bool {
+// slowMember names a few members that do far less than their peers manage.
+func (d *diagnosis) slowMember() *finding {
+	o := d.overload
 	var paces []pace
-	for _, member := range g.owners {
+	for _, member := range d.owners {
 		if member.member == nil || slices.ContainsFunc(member.partitions, (*partition).stuck) {
 			continue
 		}
@@ -39,8 +40,8 @@ func (g *group) slowMember(o *overload) bool {
 		}
 	}
 	slices.SortFunc(paces, func(a, b pace) int { return cmp.Compare(a.out.rate(), b.out.rate()) })
-	waits := make([]float64, len(g.owners))
-	for i, member := range g.owners {
+	waits := make([]float64, len(d.owners))
+	for i, member := range d.owners {
 		waits[i] = -member.wait // Negated, for the lower median.
 	}
 	usualWait := -median(waits)
@@ -60,42 +61,41 @@ func (g *group) slowMember(o *overload) bool {
 		}
 	}
 	if len(slow) == 0 || 2*len(slow) > len(paces) || !o.mostlyOn(theirs, 1.0/2) {
-		return false
+		return nil
 	}
-	g.find(report.Finding{
-		Cause: report.SlowMember, Certainty: report.Seen,
-		Summary: slowSummary(slow), Advice: slowAdvice,
+	return about(oldestFirst(theirs), report.Finding{
+		Certainty: report.Seen,
+		Summary:   slowSummary(slow), Advice: slowAdvice,
 		Evidence: append(describe(slow, func(p pace) string {
 			return fmt.Sprintf("%s handles %s of the %s that it receives", p.owner, human.Rate(p.out.rate()), human.Rate(p.in.rate()))
 		}), "A peer handles "+human.Rate(peerOf(slow[0], paces).rate())),
-	}, oldestFirst(theirs))
-	return true
+	})
 }
 
 // lateMember stands in for slowMember when too few commits were seen to compare
 // speeds: a few members are late, and others keep up with as much input.
-func (g *group) lateMember(o *overload) bool {
+func (d *diagnosis) lateMember() *finding {
+	o := d.overload
 	const tooFew = 30
-	if o.out.count >= tooFew*float64(len(o.owners)) || 2*len(o.owners) > g.workingMembers() {
-		return false
+	if o.out.count >= tooFew*float64(len(o.owners)) || 2*len(o.owners) > d.workingMembers() {
+		return nil
 	}
 	worst := oldestFirst(o.partitions)[0]
 	in := inflowOf(worst.owner.partitions, o.onset).rate()
-	peers := filter(g.owners, func(peer *owner) bool {
+	peers := filter(d.owners, func(peer *owner) bool {
 		return inflowOf(peer.partitions, o.onset).rate() >= likeInput*in &&
 			!slices.ContainsFunc(peer.partitions, func(p *partition) bool { return p.age > worst.age/3 })
 	})
 	if worst.owner.member == nil || len(peers) < len(o.owners) {
-		return false
+		return nil
 	}
-	g.find(report.Finding{
-		Cause: report.SlowMember, Certainty: report.Suspected, Summary: slowSummary(o.owners), Advice: slowAdvice,
+	return about(oldestFirst(o.partitions), report.Finding{
+		Certainty: report.Suspected, Summary: slowSummary(o.owners), Advice: slowAdvice,
 		Evidence: []string{
 			fmt.Sprintf("%s is %s late on an input of %s", worst.owner, human.Seconds(worst.age), human.Rate(in)),
 			human.Plural(len(peers), "other member") + agree(len(peers), " keeps", " keep") + " up with about as much",
 		},
-	}, oldestFirst(o.partitions))
-	return true
+	})
 }
 
 const slowAdvice = "Check that consumer's host for CPU throttling, memory pressure, a slow network or an old version, or replace it."
@@ -123,9 +123,11 @@ type heat struct {
 	in, usual float64
 }
 
-// hotPartition reports whether the extra input of a few partitions explains the overload.
-func (g *group) hotPartition(o *overload) bool {
-	hot := g.hotAmong(o)
+func (d *diagnosis) hotPartition() *finding { return d.hotPartitionIn(d.overload) }
+
+// hotPartitionIn names a few partitions whose extra input explains an overload.
+func (d *diagnosis) hotPartitionIn(o *overload) *finding {
+	hot := d.hotAmong(o)
 	var partitions, neighbourhood []*partition
 	excess := 0.0
 	for _, h := range hot {
@@ -136,7 +138,7 @@ func (g *group) hotPartition(o *overload) bool {
 	}
 	const explains = 0.7
 	if len(hot) == 0 || !o.mostlyOn(neighbourhood, mostOfBacklog) || (o.out.known() && excess < explains*(o.in.rate()-o.out.rate())) {
-		return false
+		return nil
 	}
 	worst := hot[0]
 	evidence := describe(hot, func(h heat) string {
@@ -156,17 +158,16 @@ func (g *group) hotPartition(o *overload) bool {
 	if relieved {
 		advice = "Add members, so that its owner has fewer other partitions. Then find the key that dominates it and spread that key."
 	}
-	g.find(report.Finding{
-		Cause: report.HotPartition, Certainty: certainIf(o.out.known()), ScalingHelps: relieved || g.seen.Kind == report.Share,
+	return about(partitions, report.Finding{
+		Certainty: certainIf(o.out.known()), ScalingHelps: relieved || d.seen.Kind == report.Share,
 		Summary: summary, Evidence: evidence, Advice: advice,
-	}, partitions)
-	return true
+	})
 }
 
 // hotAmong returns the hot partitions of the members that are behind, hottest first.
-func (g *group) hotAmong(o *overload) []heat {
+func (d *diagnosis) hotAmong(o *overload) []heat {
 	rates := map[*topicHistory][]float64{}
-	for _, p := range g.partitions {
+	for _, p := range d.partitions {
 		rates[p.topic] = append(rates[p.topic], p.topic.inflow(p.position.Partition, o.from).rate())
 	}
 	for _, topic := range rates {

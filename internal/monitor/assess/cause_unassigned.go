@@ -2,123 +2,32 @@ package assess
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/monitor/report"
-	"github.com/headway/headway/internal/monitor/snapshot"
-	"github.com/headway/headway/internal/names"
 )
 
-// metadataRefresh is how long, in seconds, clients may by default take to learn
-// of new partitions and to share them out: metadata.max.age.ms and a rebalance.
-const metadataRefresh = 5*60 + 30
-
-// choosePositions decides which of the unassigned partitions are the group's to read.
-// A client that assigns its own may leave some alone on purpose.
-func (g *group) choosePositions() []snapshot.Position {
-	all := g.seen.Positions
-	if !slices.ContainsFunc(all, isUnassigned) {
-		return all
-	}
-	chosen := make([]snapshot.Position, 0, len(all))
-	for len(all) > 0 {
-		name := all[0].Topic
-		n := slices.IndexFunc(all, func(p snapshot.Position) bool { return p.Topic != name })
-		if n < 0 {
-			n = len(all)
-		}
-		chosen, all = g.chooseOnTopic(chosen, all[:n]), all[n:]
-	}
-	return chosen
-}
-
-// emptied reports whether the group had members, which have all left.
-func (g *group) emptied() bool {
-	return g.history.membership.deserted() || (g.seen.Joined && len(g.seen.Members) == 0)
-}
-
-func isUnassigned(p snapshot.Position) bool { return p.Unassigned }
-
-func (g *group) chooseOnTopic(chosen, positions []snapshot.Position) []snapshot.Position {
-	name := positions[0].Topic
-	first := slices.IndexFunc(positions, isUnassigned)
-	// Partitions are added at the end, so a group that has missed some has all the earlier ones.
-	onlyLast := first > 0 && !slices.ContainsFunc(positions[first:], func(p snapshot.Position) bool { return !p.Unassigned })
-	sawAdded := onlyLast && g.topics[name] != nil && first >= g.topics[name].firstPartitions
-	meantForAll := g.emptied() || slices.Contains(g.seen.Subscribed, name) ||
-		slices.ContainsFunc(positions, func(p snapshot.Position) bool { return p.Owner != "" })
-	for _, p := range positions {
-		if !p.Unassigned || meantForAll || sawAdded || g.history.tracks[name][p.Partition] != nil {
-			chosen = append(chosen, p)
-		} else if retained := g.retainedOn(&p); retained > 0 {
-			ref := report.PartitionRef{Topic: names.Escape(name), Partition: p.Partition}
-			g.leftAlone = append(g.leftAlone, leftAlone{ref, retained, onlyLast})
-		}
-	}
-	return chosen
-}
-
-// leftAlone is a partition with records that the group has never read, perhaps on purpose.
-type leftAlone struct {
-	report.PartitionRef
-	retained int64
-	// mayBeNew says that it comes after all that the group does read.
-	mayBeNew bool
-}
-
-func (g *group) retainedOn(p *snapshot.Position) int64 {
-	topic := g.snapshot.Topics[p.Topic]
-	if topic == nil || int(p.Partition) >= len(topic.Logs) || topic.Logs[p.Partition].Problem != nil {
-		return 0
-	}
-	log := &topic.Logs[p.Partition]
-	return p.Pending.Or(log.End - log.Start)
-}
-
-// followAssignment decides whether a partition has been passed over, and is not just between two owners.
-func (g *group) followAssignment(p *partition) {
-	m := &g.history.membership
-	switch {
-	case p.position.Unread:
-	case !p.position.Unassigned:
-		if p.passedOver {
-			p.passedOver, p.waitingSince = false, g.now // Its new owner is given time to commit.
-		}
-	case m.rebalancing || len(m.after(g.now-lasting*g.baseWindow)) > 0:
-	default:
-		// What lost its owner when all the members left has another cause.
-		p.passedOver = p.passedOver || !g.emptied()
-	}
-}
-
-// awaitsOwner reports whether records wait on a partition that nobody was given.
-func (p *partition) awaitsOwner() bool { return p.position.Unassigned && p.waiting > 0 }
-
-func (g *group) unassigned() {
-	waiting := oldestFirst(filter(g.partitions, func(p *partition) bool { return p.passedOver && p.waiting > 0 }))
+func (d *diagnosis) unassigned() *finding {
+	waiting := oldestFirst(filter(d.partitions, func(p *partition) bool { return p.passedOver && p.waiting > 0 }))
 	if len(waiting) == 0 {
-		return
+		return nil
 	}
 	evidence := describe(waiting, func(p *partition) string {
 		return fmt.Sprintf("%s has no owner and no commit; waiting: %s, the oldest for %s",
 			p, human.Plural(p.waiting, "record"), human.Seconds(p.age))
 	})
-	for _, p := range waiting {
-		p.explained = true
-	}
-	overdue, members := waiting[0].age > metadataRefresh, len(g.seen.Members) > 0
+	overdue, members := waiting[0].age > metadataRefresh, len(d.seen.Members) > 0
 	switch {
 	case !members:
 		evidence = append(evidence, ownAssignment)
 	case !overdue:
 		evidence = append(evidence, "Clients look for new partitions every 5 minutes by default, so they may yet take these")
 	}
-	g.find(report.Finding{
-		Cause: report.Unassigned, Certainty: certainIf(overdue && members),
-		Summary:  fmt.Sprintf("Nobody was given %s, with %s waiting", listPartitions(waiting), human.Plural(backlogOf(waiting), "record")),
-		Evidence: evidence, Advice: unassignedAdvice,
-	}, waiting)
+	return about(waiting, report.Finding{
+		Certainty: certainIf(overdue && members),
+		Summary:   fmt.Sprintf("Nobody was given %s, with %s waiting", listPartitions(waiting), human.Plural(backlogOf(waiting), "record")),
+		Evidence:  evidence, Advice: unassignedAdvice,
+	})
 }
 
 const (
@@ -127,38 +36,16 @@ const (
 		"since \"latest\" skips the records that wait there."
 )
 
-// mayHaveMissed returns the partitions outside the totals that may have been added to their topics.
-func (g *group) mayHaveMissed() []leftAlone {
-	return filter(g.leftAlone, func(l leftAlone) bool { return l.mayBeNew })
-}
-
-func (g *group) suspectUnassigned() {
-	missed := g.mayHaveMissed()
-	found := slices.ContainsFunc(g.out.Findings, func(f report.Finding) bool { return f.Cause == report.Unassigned })
-	if len(missed) == 0 || found || len(g.seen.Members) > 0 {
-		return
+func (d *diagnosis) suspectedUnassigned() *finding {
+	missed := d.mayHaveMissed()
+	if len(missed) == 0 || d.found(report.Unassigned) || len(d.seen.Members) > 0 {
+		return nil
 	}
 	refs, retained := sumLeftAlone(missed)
-	g.out.Findings = append(g.out.Findings, report.Finding{
-		Cause: report.Unassigned, Certainty: report.Suspected, Runbook: report.Runbook(report.Unassigned), Partitions: refs,
+	return overall(report.Finding{
+		Certainty: report.Suspected, Partitions: refs,
 		Summary:  fmt.Sprintf("The group has never read %s, with %s retained", listRefs(refs), human.Plural(retained, "record")),
 		Evidence: []string{"It has commits on all the earlier partitions, as it would if these had been added later", ownAssignment},
 		Advice:   unassignedAdvice,
 	})
-}
-
-func (g *group) noteLeftAlone() {
-	if len(g.leftAlone) == 0 {
-		return
-	}
-	refs, retained := sumLeftAlone(g.leftAlone)
-	g.out.Notes = append(g.out.Notes, report.Note{Code: report.NeverRead, Message: fmt.Sprintf(
-		"%s: never read by this group; the totals leave out %s", listRefs(refs), human.Plural(retained, "record"))})
-}
-
-func sumLeftAlone(partitions []leftAlone) (refs []report.PartitionRef, retained int64) {
-	for _, l := range partitions {
-		refs, retained = append(refs, l.PartitionRef), retained+l.retained
-	}
-	return refs, retained
 }

@@ -1,11 +1,9 @@
 package assess
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
@@ -75,34 +73,4 @@ func (r *round) forecastDisk(history series[diskUse], disk report.Disk) fillingD
 		disk.FullInSeconds = maybe.Of(rounded(timeToCover(usable[3], taken.rate()+acceleration*span/2, acceleration)))
 	}
 	return fillingDisk{Disk: disk, taken: taken, logs: flow{count: logs[3] - logs[0], span: span}}
-}
-
-// diskRisk warns the groups that read from a broker whose disk is filling. A
-// healthy group hears of it only when it is Kafka's logs that fill it.
-func (g *group) diskRisk() {
-	var worst *fillingDisk
-	var concerned []*partition
-	for i := range g.filling {
-		disk := &g.filling[i]
-		if worst != nil && worst.FullInSeconds.Or(0) <= disk.FullInSeconds.Or(0) {
-			continue
-		}
-		led := filter(g.partitions, func(p *partition) bool { return p.log.Leader == disk.Broker && p.input.count > 0 })
-		if len(led) > 0 && (g.out.Status != report.OK || disk.logs.count >= disk.taken.count/2) {
-			worst, concerned = disk, led
-		}
-	}
-	if worst == nil {
-		return
-	}
-	g.find(report.Finding{
-		Cause: report.DiskRisk, Certainty: report.Suspected,
-		Summary: fmt.Sprintf("The disk of broker %d may be full in %s", worst.Broker, human.Seconds(worst.FullInSeconds.Or(0))),
-		Evidence: []string{
-			fmt.Sprintf("%s has %s free of %s", worst.Dir, human.Bytes(worst.UsableBytes), human.Bytes(worst.TotalBytes)),
-			fmt.Sprintf("Over the last %s it lost %s a second, of which Kafka's logs took %s",
-				human.Seconds(worst.taken.span), human.Bytes(int64(worst.taken.rate())), human.Bytes(int64(worst.logs.rate()))),
-		},
-		Advice: "Add space, move partitions off that broker, or slow the producers. Shorten retention only on topics that no group is behind on.",
-	}, concerned)
 }

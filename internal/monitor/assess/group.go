@@ -6,7 +6,6 @@ import (
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
-	"github.com/headway/headway/internal/setting"
 )
 
 const (
@@ -48,8 +47,6 @@ type group struct {
 	interval float64
 	window   float64
 	trend    trend
-	// reader is whom the findings are written for.
-	reader setting.Reader
 }
 
 func (g *group) watched() float64 { return g.now - g.history.since }

@@ -1,6 +1,7 @@
 package assess
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/headway/headway/internal/maybe"
@@ -39,8 +40,6 @@ type partition struct {
 	// vitals is nil unless the note has some that are fresh and plausible.
 	vitals *vitals.Vitals
 	halt   halt
-	// explained says that a finding from vitals accounts for the backlog.
-	explained bool
 }
 
 // owner is whoever commits a set of partitions together: a member or, where
@@ -173,4 +172,10 @@ func outflowOf(partitions []*partition, from float64) (out flow) {
 		out = out.plus(one)
 	}
 	return out
+}
+
+func oldestFirst(partitions []*partition) []*partition {
+	return slices.SortedStableFunc(slices.Values(partitions), func(a, b *partition) int {
+		return cmp.Or(cmp.Compare(b.age, a.age), cmp.Compare(b.waiting, a.waiting))
+	})
 }

@@ -232,3 +232,17 @@ func (q *queue) status() (report.Status, string) {
 		return report.OK, ""
 	}
 }
+
+// looping asks for redeliveries in each third of the window: a consumer's restart gives one burst.
+func (q *queue) looping() bool {
+	if !q.warmedUp() || q.recent.redelivered < max(manyAttempts, q.recent.finished/2) {
+		return false
+	}
+	for third := range 3 {
+		to := q.now - float64(third)*q.recent.span/3
+		if q.history.between(to-q.recent.span/3, to).redelivered < q.recent.redelivered/20 {
+			return false
+		}
+	}
+	return true
+}

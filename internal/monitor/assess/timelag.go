@@ -157,3 +157,10 @@ func (g *group) timeLagBounds() (least, most maybe.Value[float64]) {
 
 // rounded keeps thousandths, which is all that Kafka's timestamps hold.
 func rounded(x float64) float64 { return math.Round(x*1000) / 1000 }
+
+func roundedIfFinite(x float64) maybe.Value[float64] {
+	if math.IsInf(x, 1) {
+		return maybe.Value[float64]{}
+	}
+	return maybe.Of(rounded(x))
+}

@@ -1,0 +1,91 @@
+package assess
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/monitor/report"
+)
+
+func (d *diagnosis) retentionRisk() *finding {
+	if len(d.loss.threatened) == 0 {
+		return nil
+	}
+	worst := d.loss.worst
+	evidence := []string{worst.evidence()}
+	if !math.IsInf(worst.expected, 1) && worst.expected > 1.1*worst.earliest+1 {
+		evidence = append(evidence, "At the present rates that is "+human.Seconds(worst.expected)+" away")
+	}
+	return about(oldestFirst(d.loss.threatened), report.Finding{
+		Certainty: report.Suspected, ScalingHelps: rootScalingHelps(d.out.Findings),
+		Summary:  "Retention may delete unread records " + worst.when(),
+		Evidence: append(evidence, "Brokers delete whole segments, so it may happen later, but not sooner"),
+		Advice:   "Raise retention.ms or retention.bytes on the topic now, if the disks have room. That buys time to mend the cause.",
+	})
+}
+
+func (l partitionLoss) evidence() string {
+	p := l.partition
+	if l.bySize {
+		return fmt.Sprintf("The backlog of %s takes about %s of the %s that a partition keeps, and %s arrives each second",
+			p, human.Bytes(int64(l.backlog)), human.Bytes(int64(l.limit)), human.Bytes(int64(p.input.rate()*p.topic.size.recent())))
+	}
+	return fmt.Sprintf("The oldest unread record of %s is %s old, and the topic keeps records for %s",
+		p, human.Seconds(l.backlog), human.Seconds(l.limit))
+}
+
+// diskRisk warns the groups that read from a broker whose disk is filling. A
+// healthy group hears of it only when it is Kafka's logs that fill it.
+func (d *diagnosis) diskRisk() *finding {
+	var worst *fillingDisk
+	var concerned []*partition
+	for i := range d.filling {
+		disk := &d.filling[i]
+		if worst != nil && worst.FullInSeconds.Or(0) <= disk.FullInSeconds.Or(0) {
+			continue
+		}
+		led := filter(d.partitions, func(p *partition) bool { return p.log.Leader == disk.Broker && p.input.count > 0 })
+		if len(led) > 0 && (d.out.Status != report.OK || disk.logs.count >= disk.taken.count/2) {
+			worst, concerned = disk, led
+		}
+	}
+	if worst == nil {
+		return nil
+	}
+	return about(concerned, report.Finding{
+		Certainty: report.Suspected,
+		Summary:   fmt.Sprintf("The disk of broker %d may be full in %s", worst.Broker, human.Seconds(worst.FullInSeconds.Or(0))),
+		Evidence: []string{
+			fmt.Sprintf("%s has %s free of %s", worst.Dir, human.Bytes(worst.UsableBytes), human.Bytes(worst.TotalBytes)),
+			fmt.Sprintf("Over the last %s it lost %s a second, of which Kafka's logs took %s",
+				human.Seconds(worst.taken.span), human.Bytes(int64(worst.taken.rate())), human.Bytes(int64(worst.logs.rate()))),
+		},
+		Advice: "Add space, move partitions off that broker, or slow the producers. Shorten retention only on topics that no group is behind on.",
+	})
+}
+
+func (d *diagnosis) objectiveRisk() *finding {
+	if d.overObjective() {
+		return nil
+	}
+	soonest := math.Inf(1)
+	var first *partition
+	d.courses(func(p *partition, c course) {
+		if until := c.untilAge(p.age, d.objective); until < soonest {
+			soonest, first = until, p
+		}
+	})
+	if soonest > d.reactionTime {
+		return nil
+	}
+	evidence := []string{fmt.Sprintf("The time lag of %s is %s and rising", first, human.Seconds(first.age))}
+	if d.out.Accelerating {
+		evidence = append(evidence, fmt.Sprintf("The growth is accelerating, and has reached %s", human.Rate(d.trend.currentGrowth())))
+	}
+	return about([]*partition{first}, report.Finding{
+		Certainty: report.Suspected, ScalingHelps: rootScalingHelps(d.out.Findings),
+		Summary:  objectiveAhead(d.objective, soonest),
+		Evidence: evidence, Advice: "Mend the cause before then, or warn those who depend on this group.",
+	})
+}

@@ -1,0 +1,111 @@
+package assess
+
+import (
+	"slices"
+
+	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/setting"
+)
+
+// diagnosis is what the rules read: a group that has been measured and judged, and what has been found so far.
+type diagnosis struct {
+	*group
+	// reader is whom the findings are written for.
+	reader setting.Reader
+
+	rewound []*partition
+	// mostlyReplay says that rewinds account for most of the backlog.
+	mostlyReplay bool
+	overloaded   bool
+	// outages are the partitions that failing calls have halted, by cause, oldest first.
+	outages map[report.Cause][]*partition
+	loss    groupLoss
+
+	// These are set by the stages that need them. overload is nil when there is none to explain.
+	stall    stall
+	overload *overload
+	shift    shift
+
+	// What the findings so far account for.
+	explained         map[*partition]bool
+	overloadExplained bool
+}
+
+// explain gives the group its findings.
+func (g *group) explain() {
+	d := &diagnosis{group: g, reader: g.findReader(), rewound: g.rewoundPartitions(), loss: g.forecastLoss()}
+	d.mostlyReplay = 2*replayOf(d.rewound) >= backlogOf(g.partitions)
+	d.overloaded = (g.trend.rising() || (!d.mostlyReplay && g.seemsOverloaded())) && !g.movedByHand()
+	d.outages = d.findOutages()
+
+	g.recordRewind(d.rewound)
+	g.out.DataLossInSeconds = roundedIfFinite(d.loss.earliest)
+	applyRules(d, groupRules, (*diagnosis).add)
+}
+
+// add completes a finding and puts it in the report.
+func (d *diagnosis) add(f *finding, explains scope) {
+	if f.Cause.Traits().CitesVitals {
+		f.Finding = d.withVitals(f)
+	}
+	if f.Partitions == nil {
+		f.Partitions = refsOf(f.partitions)
+	}
+	f.Members = membersOf(f.partitions)
+	d.out.Findings = append(d.out.Findings, f.Finding)
+
+	switch explains {
+	case itsPartitions:
+		if d.explained == nil {
+			d.explained = map[*partition]bool{}
+		}
+		for _, p := range f.partitions {
+			d.explained[p] = true
+		}
+	case theOverload:
+		d.overloadExplained = true
+	case nothingElse:
+	}
+}
+
+func membersOf(partitions []*partition) (members []report.Member) {
+	listed := map[*report.Member]bool{}
+	for _, p := range partitions {
+		if m := p.out.Owner; m != nil && !listed[m] {
+			members = append(members, *m)
+			listed[m] = true
+		}
+	}
+	return members
+}
+
+func (d *diagnosis) found(cause report.Cause) bool {
+	return slices.ContainsFunc(d.out.Findings, func(f report.Finding) bool { return f.Cause == cause })
+}
+
+func (d *diagnosis) unexplained(partitions []*partition) []*partition {
+	return filter(partitions, func(p *partition) bool { return !d.explained[p] })
+}
+
+// progressUnexplained reports whether the group is stalled or overloaded, and not by rebalances.
+func (d *diagnosis) progressUnexplained() bool {
+	return (d.overloaded || d.out.Status == report.Stalled) && !d.found(report.RebalanceLoop)
+}
+
+// seemsOverloaded reports whether members work flat out and are late, though no rise was measured.
+func (g *group) seemsOverloaded() bool {
+	if !g.warmedUp() || g.trend.falling() {
+		return false
+	}
+	return (!g.trend.known && longestWait(g.owners) > 2*g.window) ||
+		g.any(func(p *partition) bool { return p.owner.busy() && !p.stuck() && p.age > g.objective })
+}
+
+// movedByHand reports whether any commits since the group was last seen with members
+// may be a reset's or a skip's, because no partition has moved twice.
+func (g *group) movedByHand() bool {
+	m := &g.history.membership
+	return m.size == 0 && !g.any(func(p *partition) bool {
+		return p.cadence.gaps.count > 0 && p.movedAt-p.cadence.gaps.latest() > m.populatedAt+1.5*g.history.lookGap
+	})
+}

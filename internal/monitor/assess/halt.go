@@ -1,0 +1,93 @@
+package assess
+
+import (
+	"slices"
+
+	"github.com/headway/headway/internal/vitals"
+)
+
+// A halt is the reason that a consumer gives for not getting past a partition's commit.
+type halt int
+
+const (
+	noHalt halt = iota
+	haltedByRecord
+	haltedByOutage
+	haltedByPause
+)
+
+// haltOf needs the partition to be judged frozen or not by its offsets alone.
+func (g *group) haltOf(p *partition) halt {
+	v := p.vitals
+	if v == nil || p.waiting == 0 {
+		return noHalt
+	}
+	blocker, blocked := v.Blocker.Get()
+	seen, _ := v.Failures.Get()
+	failing := v.ErrorRate > mostCallsFail && v.CallsPerSecond > 0 && seen.Commonest != vitals.FailurePermanent
+	stands := p.frozen || g.now-p.waitingSince >= max(usualRetrying, lasting*g.baseWindow)
+	holdsCommit := blocked && blocker.Offset == p.position.Committed.Or(0) && stands
+	switch {
+	case v.Limit == vitals.LimitPaused:
+		return haltedByPause
+	case v.BreakerOpenFor > 0:
+		return haltedByOutage
+	case blocked && condemned(blocker):
+		return haltedByRecord
+	case blocked && unsuspected(blocker) && (seen.Partial || holdsCommit || blocker.Attempts >= manyAttempts):
+		return haltedByOutage
+	case !blocked && stands && v.Buffered > 0 && seen.Outage > v.Running && seen.Commonest == vitals.FailureUnavailable:
+		return haltedByOutage // When whole batches are refused, no one record has failed.
+	case failing && (!blocked || blocker.Held == vitals.HeldManyFail || (blocker.Counted == 0 && !p.onlyOneKeyWaits())):
+		return haltedByOutage
+	case blocked && blocker.Attempts >= manyAttempts && blocker.Held != vitals.HeldManyFail, holdsCommit:
+		return haltedByRecord
+	default:
+		return noHalt
+	}
+}
+
+// condemned reports whether the consumer would dead-letter the record if it could.
+func condemned(b vitals.Blocker) bool {
+	return b.Held == vitals.HeldNoDestination || b.Held == vitals.HeldNoToken || b.Held == vitals.HeldWriteFails
+}
+
+// unsuspected reports whether the consumer holds nothing against a record that it keeps trying.
+// One that does not say how calls fail leaves that open.
+func unsuspected(b vitals.Blocker) bool {
+	switch b.Failure {
+	case vitals.FailureUnavailable:
+		return true
+	case vitals.FailureTimeout:
+		return b.Held == vitals.HeldManyFail || (b.Held == vitals.HeldNoProof && b.Counted == 0)
+	case vitals.FailureError, vitals.FailurePanic:
+		return b.Held == vitals.HeldManyFail
+	default:
+		return false
+	}
+}
+
+// onlyOneKeyWaits reports whether the owner has just one record to try, in which
+// case every call fails without any outage.
+func (p *partition) onlyOneKeyWaits() bool {
+	return p.vitals.Buffered <= max(1, p.vitals.LongestKey) && !slices.ContainsFunc(p.owner.partitions, func(other *partition) bool {
+		return other != p && other.vitals != nil && other.vitals.Buffered > 0
+	})
+}
+
+// standsByItsOwnAccount reports whether the notes show that a commit is not merely
+// late: its consumer says that it is halted, or has worked around it for a whole window.
+func (g *group) standsByItsOwnAccount(p *partition) bool {
+	waited := g.now - p.waitingSince
+	return (p.halt != noHalt && waited >= lasting*g.baseWindow) || (p.workedAt > p.waitingSince && waited >= nearlyAll*g.window)
+}
+
+const (
+	// Retries are ordinary until a record has had manyAttempts, or has held the
+	// commit for usualRetrying seconds.
+	manyAttempts, usualRetrying = 10, 10
+	// mostCallsFail is the error rate above which the fault is not the records'.
+	mostCallsFail = 0.5
+	// The shares of calls that fail, and of segments sent again, that are worth a mention.
+	notableErrors, notableRetransmits = 0.01, 0.01
+)

@@ -1,0 +1,92 @@
+package assess
+
+import (
+	"fmt"
+
+	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/monitor/report"
+)
+
+// overload describes the members that work flat out and still do not keep up.
+type overload struct {
+	owners     []*owner
+	partitions []*partition
+	// backlog is that of every busy member, also those only a little behind.
+	backlog int64
+	// onset is when they stopped keeping up: as seen, or else as the size and the
+	// growth of the backlog suggest.
+	onset     float64
+	onsetSeen bool
+	// in and out are measured from a time that leaves enough records to compare.
+	from    float64
+	in, out flow
+	// limited are the partitions whose vitals name a limit, by cause.
+	limited map[report.Cause][]*partition
+}
+
+func (o *overload) mostlyOn(partitions []*partition, share float64) bool {
+	return float64(backlogOf(partitions)) >= share*float64(o.backlog)
+}
+
+func (d *diagnosis) describeOverload() *overload {
+	busy := d.busyOwners()
+	worst := longestWait(busy)
+	o := &overload{owners: filter(busy, func(o *owner) bool { return o.wait >= worst/5 }), backlog: backlogOf(moving(busy))}
+	o.partitions = moving(o.owners)
+	onsets := make([]float64, len(o.owners))
+	for i, owner := range o.owners {
+		onsets[i] = owner.onset
+	}
+	o.onset = median(onsets)
+	if o.onsetSeen = o.onset != never; !o.onsetSeen {
+		o.onset = d.now - 2*worst
+		if d.trend.rising() {
+			o.onset = d.now - max(worst, float64(o.backlog)/d.trend.growth)
+		}
+	}
+	perPartition := inflowOf(o.partitions, o.onset).rate() / float64(len(o.partitions))
+	o.from = max(o.onset, d.now-max(d.window, enoughRecords/perPartition))
+	o.in, o.out = inflowOf(o.partitions, o.from), outflowOf(o.partitions, o.from)
+	o.limited = byCause(o.partitions, d.limitOf)
+	return o
+}
+
+func (d *diagnosis) prepareOverload() {
+	if d.overloaded && d.progressUnexplained() {
+		d.overload = d.describeOverload()
+	}
+}
+
+func (d *diagnosis) hasOverload() bool { return d.overload != nil }
+
+// vitalsExplainOverload reports whether what the members report leaves nothing to guess.
+func (d *diagnosis) vitalsExplainOverload() bool {
+	if len(d.explained) == 0 {
+		return false
+	}
+	explained := filter(d.overload.partitions, func(p *partition) bool { return d.explained[p] })
+	return len(explained) > 0 && d.overload.mostlyOn(explained, mostOfBacklog)
+}
+
+func (d *diagnosis) overloadIsCPU() bool {
+	return d.hasOverload() && !d.overloadExplained && d.found(report.CPUBound) && d.vitalsExplainOverload()
+}
+
+func (d *diagnosis) overloadUnexplained() bool {
+	return d.hasOverload() && !d.overloadExplained && !d.vitalsExplainOverload()
+}
+
+// beforeOnset is how far back to look for the change that began an overload.
+func (d *diagnosis) beforeOnset(o *overload) float64 { return d.now - 3*(d.now-o.onset) - d.window }
+
+// balance is the evidence that output does not match input.
+func (d *diagnosis) balance(o *overload) string {
+	if !o.out.known() {
+		return fmt.Sprintf("Input is %s; too few commits were seen to measure output", human.Rate(o.in.rate()))
+	}
+	text := fmt.Sprintf("Input is %s and output %s", human.Rate(o.in.rate()), human.Rate(o.out.rate()))
+	if deficit := o.in.rate() - o.out.rate(); d.trend.rising() && deficit > 0 {
+		return text + ", so the backlog grows by " + human.Rate(deficit)
+	}
+	return text
+}

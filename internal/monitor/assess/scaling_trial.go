@@ -1,0 +1,70 @@
+package assess
+
+import "github.com/headway/headway/internal/monitor/report"
+
+// scaling remembers what a smaller group achieved while it was behind.
+type scaling struct {
+	// current is the group at its present size, which it has had since a time.
+	current trial
+	since   float64
+	smaller trial
+}
+
+// trial is the output of a number of working members, all of them flat out.
+type trial struct {
+	members int
+	output  flow
+}
+
+// bigStep is the least growth in members whose effect can be told from noise.
+const bigStep = 1.25
+
+func (g *group) learnScaling() {
+	if g.seen.Rebalancing {
+		return
+	}
+	s := &g.history.scaling
+	if working := g.workingMembers(); working != s.current.members {
+		grew := working > s.current.members
+		if s.current.output.known() && grew && (!s.smaller.output.known() || s.helped()) {
+			s.smaller = s.current
+		}
+		s.current, s.since = trial{members: working}, g.now
+	}
+	if !g.any(func(p *partition) bool { return p.laggingSince != never }) {
+		s.smaller, s.current.output = trial{}, flow{}
+		return
+	}
+	// The first commit at a new size still reflects the rebalance.
+	from := max(s.since+max(g.interval, g.history.lookGap), g.now-driftWindows*g.window)
+	for _, o := range g.busyOwners() {
+		from = max(from, o.onset)
+	}
+	s.current.output = flow{}
+	if g.now-from >= max(g.interval*2, g.baseWindow/5) && g.any(g.isLagging) {
+		s.current.output = outflowOf(g.partitions, from)
+	}
+}
+
+// helped reports whether output rose by a fair share of what the added members promised.
+func (s *scaling) helped() bool {
+	promised := float64(s.current.members)/float64(s.smaller.members) - 1
+	return s.current.output.rate() > s.smaller.output.rate()*(1+min(promised, 1)/3)
+}
+
+// workingMembers counts the members that hold a partition. In a share group all do.
+func (g *group) workingMembers() int {
+	if g.seen.Kind == report.Share {
+		return len(g.seen.Members)
+	}
+	return len(filter(g.owners, func(o *owner) bool { return o.member != nil }))
+}
+
+// atPartitionLimit reports whether a new member would be given nothing.
+func (g *group) atPartitionLimit() bool {
+	members := len(g.seen.Members)
+	if g.seen.Kind == report.Share || members == 0 || g.seen.Rebalancing {
+		return false
+	}
+	return members >= len(g.partitions)+g.out.UnmeasuredPartitions
+}
