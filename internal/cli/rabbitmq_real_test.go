@@ -206,10 +206,10 @@ func TestRealQueueMistakesAreNamed(t *testing.T) {
 		s.must(err)
 		host := strings.TrimPrefix(b.ManagementURL, "http://")
 		for address, cause := range map[string]string{
-			"http://" + b.User + ":" + rabbitSecret + "@" + host:        "refused the user name or password",
-			"http://" + s.vhost + ":" + rabbitSecret + "@" + host:       "may not use the management API",
-			"http://" + b.User + ":" + rabbitSecret + "@" + broker.Host: "AMQP port",
-			"amqp://" + b.User + ":" + rabbitSecret + "@" + broker.Host: "an AMQP address",
+			"http://" + b.User + ":" + url.QueryEscape(rabbitSecret) + "@" + host:        "refused the user name or password",
+			"http://" + s.vhost + ":" + url.QueryEscape(rabbitSecret) + "@" + host:       "may not use the management API",
+			"http://" + b.User + ":" + url.QueryEscape(rabbitSecret) + "@" + broker.Host: "AMQP port",
+			"amqp://" + b.User + ":" + url.QueryEscape(rabbitSecret) + "@" + broker.Host: "an AMQP address",
 		} {
 			mentions(t, oneLine(headway(t, "lag", "--rabbitmq", address).keepsTheSecret(t).stderr), cause)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -47,7 +48,7 @@ func TestRabbitCredentialsAreTakenEveryWayAndNeverShown(t *testing.T) {
 		}
 	}
 	for _, args := range [][]string{
-		{"--rabbitmq", `http://corp\svc:` + rabbitSecret + "@" + host + "/#/queues"},
+		{"--rabbitmq", "http://corp%5Csvc:" + url.QueryEscape(rabbitSecret) + "@" + host + "/#/queues"},
 		{"--rabbitmq", "http://corp%5Csvc:hunter2%2F%23%3F%40x@" + host + "/api/"},
 		{"--rabbitmq", host, "--rabbitmq-user", `corp\svc`, "--rabbitmq-password-file", filepath.Join(dir, "password")},
 		{"--config", filepath.Join(dir, "headway.yaml")},
@@ -57,7 +58,10 @@ func TestRabbitCredentialsAreTakenEveryWayAndNeverShown(t *testing.T) {
 	in := invocation{env: map[string]string{passwordVariable: rabbitSecret, "HEADWAY_BOOTSTRAP_SERVER": "127.0.0.1:1"}}
 	mentions(t, in.run(t, "lag", "--rabbitmq", api.URL, "--rabbitmq-user", `corp\svc`).keepsTheSecret(t).exits(t, exitDone).stdout, `--rabbitmq-user 'corp\svc'`)
 
-	address := "http://u:" + rabbitSecret + "@" + host
+	unencoded := headway(t, "lag", "--rabbitmq", "http://u:"+rabbitSecret+"@"+host).keepsTheSecret(t)
+	mentions(t, oneLine(unencoded.stderr), "percent-encode")
+
+	address := "http://u:" + url.QueryEscape(rabbitSecret) + "@" + host
 	for command, cause := range map[string]string{
 		"lag":            "refused the user name or password",
 		"lag -b " + host: "each name a cluster",

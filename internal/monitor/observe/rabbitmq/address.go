@@ -2,6 +2,7 @@ package rabbitmq
 
 import (
 	"errors"
+	"net"
 	"net/url"
 	"strings"
 )
@@ -15,45 +16,53 @@ type Address struct {
 	User, Password string
 }
 
-// ParseAddress reads a URL as people paste it: with or without a scheme,
-// credentials, /api or the web console's fragment. No error quotes it.
+const exampleURL = "http://HOST:" + defaultPort
+
+var (
+	errMalformed = errors.New("write one URL with a host and a numeric port, such as " + exampleURL +
+		", and percent-encode any character but letters and digits in its user name and password")
+	errAMQP    = errors.New("this is an AMQP address, but queues are read from the management API: write " + exampleURL)
+	errNotHTTP = errors.New("write the management API's URL, such as " + exampleURL)
+)
+
+// ParseAddress reads a URL, which may hold credentials and end in /api or the web
+// console's fragment. Without a scheme it is http, by default on the API's usual port.
+// No error quotes it, since any part of a malformed one may be the password.
 func ParseAddress(typed string) (Address, error) {
-	scheme, rest, hasScheme := strings.Cut(strings.TrimSpace(typed), "://")
+	typed = strings.TrimSpace(typed)
+	hasScheme := strings.Contains(typed, "://")
 	if !hasScheme {
-		scheme, rest = "http", scheme
+		typed = "http://" + typed
 	}
-	switch scheme = strings.ToLower(scheme); scheme {
-	case "http", "https":
-	case "amqp", "amqps":
-		return Address{}, errors.New("this is an AMQP address, but queues are read from the management API: write http://HOST:" + defaultPort)
-	default:
-		return Address{}, errors.New("write the management API's URL, such as http://HOST:" + defaultPort)
+	parsed, err := url.Parse(typed)
+	switch {
+	case err != nil:
+		return Address{}, errMalformed
+	case parsed.Scheme == "amqp" || parsed.Scheme == "amqps":
+		return Address{}, errAMQP
+	case parsed.Scheme != "http" && parsed.Scheme != "https":
+		return Address{}, errNotHTTP
+	case parsed.Hostname() == "" || strings.Contains(parsed.Host, ","):
+		return Address{}, errMalformed
+	case hasAtAfterHost(typed):
+		// A password such as 12/34 has ended the host early, and would be shown as a port and a path.
+		return Address{}, errMalformed
 	}
-	var a Address
-	// By hand, since a parser would take a password's / or # for the end of the host.
-	if at := strings.LastIndex(rest, "@"); at >= 0 {
-		user, password, _ := strings.Cut(rest[:at], ":")
-		a.User, a.Password, rest = decoded(user), decoded(password), rest[at+1:]
-	}
-	parsed, err := url.Parse(scheme + "://" + rest)
-	if err != nil || parsed.Hostname() == "" || strings.Contains(parsed.Host, ",") {
-		return Address{}, errors.New("write one URL with a host and a numeric port, such as http://HOST:" + defaultPort)
-	}
+
+	host := parsed.Host
 	if !hasScheme && parsed.Port() == "" {
-		parsed.Host = strings.TrimSuffix(parsed.Host, ":") + ":" + defaultPort
+		host = net.JoinHostPort(parsed.Hostname(), defaultPort)
 	}
 	prefix := strings.TrimRight(parsed.EscapedPath(), "/")
 	for _, route := range []string{"/api/queues", "/api/overview", "/api"} {
 		prefix = strings.TrimSuffix(prefix, route)
 	}
-	a.URL = scheme + "://" + parsed.Host + prefix
-	return a, nil
+	password, _ := parsed.User.Password()
+	return Address{URL: parsed.Scheme + "://" + host + prefix, User: parsed.User.Username(), Password: password}, nil
 }
 
-// decoded takes text that is no valid percent-encoding as it stands.
-func decoded(text string) string {
-	if plain, err := url.PathUnescape(text); err == nil {
-		return plain
-	}
-	return text
+func hasAtAfterHost(address string) bool {
+	_, rest, _ := strings.Cut(address, "://")
+	hostEnd := strings.IndexAny(rest, "/?#")
+	return hostEnd >= 0 && strings.Contains(rest[hostEnd:], "@")
 }

@@ -138,15 +138,3 @@ func TestAbsentCountsAreNotZero(t *testing.T) {
 		}
 	}
 }
-
-func FuzzAnAddressNeverShowsItsPassword(f *testing.F) {
-	for _, password := range []string{"plain", "12/34", "a#b?c@d", "%zz", "a:b"} {
-		f.Add(password)
-	}
-	f.Fuzz(func(t *testing.T, password string) {
-		a, err := ParseAddress("http://svc:" + password + "@rabbit:15672/api/")
-		if err != nil || a.URL != "http://rabbit:15672" || a.User != "svc" || (a.Password != password && !strings.Contains(password, "%")) {
-			t.Errorf("%+v, %v", a, err)
-		}
-	})
-}
