@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headway/headway/internal/config"
-	"github.com/headway/headway/internal/kafkaconn/cluster"
+	kafkacluster "github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/monitor/assess"
 	"github.com/headway/headway/internal/names"
 )
@@ -203,7 +203,7 @@ func (s *source) connect(opts ...kgo.Opt) (*kgo.Client, error) {
 
 // reach says why no broker can be connected to, in the monitor's words, or returns nil.
 func (s *source) reach(ctx context.Context) error {
-	if problem := cluster.Reach(ctx, s.brokers, s.security.Options); problem != nil && ctx.Err() == nil {
+	if problem := kafkacluster.Reach(ctx, s.brokers, s.security.Options); problem != nil && ctx.Err() == nil {
 		return unfinishedError{problemError(*problem)}
 	}
 	return nil
