@@ -32,8 +32,8 @@ func measureLimits(ctx context.Context, b *bench) (string, error) {
 // measureOverhead covers work in which there is nothing to adapt to.
 func measureOverhead(ctx context.Context, b *bench) (string, error) {
 	var text strings.Builder
-	text.WriteString("With no dependency to protect, in records/s:\n\n")
-	text.WriteString("| Work | Fixed 1 | Fixed 8 | Fixed 256 | Adaptive | Against the best fixed |\n|---|--:|--:|--:|--:|--:|\n")
+	text.WriteString("With no dependency to protect, the rate against that of the best fixed limit:\n\n")
+	text.WriteString("| Work | Fixed 1 | Fixed 8 | Fixed 256 | Adaptive |\n|---|--:|--:|--:|--:|\n")
 	limits := []int{1, 8, 256, adaptive}
 	for _, c := range []struct {
 		name    string
@@ -55,16 +55,17 @@ func measureOverhead(ctx context.Context, b *bench) (string, error) {
 				results[workers] = append(results[workers], r)
 			}
 		}
-		text.WriteString("| " + c.name)
 		best := 0.0
 		for _, workers := range limits {
-			rate := results[workers].median(result.rate)
-			text.WriteString(" | " + count(rate))
 			if workers != adaptive {
-				best = max(best, rate)
+				best = max(best, results[workers].median(result.rate))
 			}
 		}
-		fmt.Fprintf(&text, " | %.2f |\n", results[adaptive].median(result.rate)/best)
+		text.WriteString("| " + c.name)
+		for _, workers := range limits {
+			fmt.Fprintf(&text, " | %.2f", results[workers].median(result.rate)/best)
+		}
+		text.WriteString(" |\n")
 	}
 	return text.String(), nil
 }

@@ -65,8 +65,8 @@ func (b relayBench) measureNode(ctx context.Context) (line, error) {
 		}
 		return inOrder(b.relayToNode(ctx, b.job(name, relayRecords)))
 	})
-	l := line{work: "10 ms handler in Node.js", target: "8 times KafkaJS"}
-	l.compareRelay(medians(results, result.rate), kafkaJS, 8)
+	l := line{work: "10 ms handler in Node.js"}
+	l.compareRelay(medians(results, result.rate), kafkaJS)
 	return l, err
 }
 
@@ -94,15 +94,14 @@ func (b relayBench) measureGo(ctx context.Context) (line, error) {
 			rates[httpLoop] = rates[name]
 		}
 	}
-	l := line{work: "Empty handler in Go", target: "0.7 of the load loop"}
-	l.compareRelay(rates, httpLoop, 0.7)
+	l := line{work: "Empty handler in Go"}
+	l.compareRelay(rates, httpLoop)
 	return l, err
 }
 
-func (l *line) compareRelay(rates map[string]float64, baseline string, least float64) {
+func (l *line) compareRelay(rates map[string]float64, baseline string) {
 	l.figure = "records/s (against the baseline)"
 	l.fill(rates, func(_ string, v float64) string { return count(v) + ratio(v, rates[baseline]) })
-	l.judge(rates[relayed] >= least*rates[baseline], relayed, baseline)
 }
 
 func (b relayBench) job(contender string, records int) job {

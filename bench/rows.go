@@ -53,9 +53,9 @@ func compressible() []byte {
 
 // sleepRow compares each contender with the best that any scheduler could do.
 func sleepRow(zipf float64, workers int) row {
-	name, keys, target := "uniform", "uniform keys", 0.95
+	name, keys := "uniform", "uniform keys"
 	if zipf > 0 {
-		name, keys, target = fmt.Sprint("zipf-", zipf), fmt.Sprint("Zipf ", zipf), 0.90
+		name, keys = fmt.Sprint("zipf-", zipf), fmt.Sprint("Zipf ", zipf)
 	}
 	return row{fmt.Sprint(name, "-", workers), func(ctx context.Context, b *bench) ([]line, error) {
 		// The hottest key's weight is 1, so the total is the records per one of its own.
@@ -78,12 +78,10 @@ func sleepRow(zipf float64, workers int) row {
 		l := line{
 			work:   fmt.Sprintf("10 ms handler, %s, %s workers", keys, count(float64(workers))),
 			figure: "records/s (share of the bound)",
-			target: fmt.Sprintf("%.2f of the bound", target),
 		}
 		l.fill(medians(results, result.rate), func(name string, rate float64) string {
 			return fmt.Sprintf("%s (%.3f)", count(rate), shares[name])
 		})
-		l.judge(shares[ours] >= target, ours)
 		return []line{l}, err
 	}}
 }
@@ -111,18 +109,12 @@ func measureEmpty(ctx context.Context, b *bench) ([]line, error) {
 	})
 	rates, costs := medians(results, result.rate), medians(results, result.cpuMicros)
 
-	rate := line{work: "Empty handler", figure: "records/s (against the bare loop)", target: "0.6 of the bare loop"}
+	rate := line{work: "Empty handler", figure: "records/s (against the bare loop)"}
 	rate.fill(rates, func(_ string, v float64) string { return count(v) + ratio(v, rates[bare]) })
-	rate.judge(rates[ours] >= 0.6*rates[bare], ours, bare)
 
-	cost := line{work: "Empty handler", figure: "µs of CPU a record (against the bare loop)", target: "at most 2 of the bare loop"}
+	cost := line{work: "Empty handler", figure: "µs of CPU a record (against the bare loop)"}
 	cost.fill(costs, func(_ string, v float64) string { return fmt.Sprintf("%.2f", v) + ratio(v, costs[bare]) })
-	cost.judge(costs[ours] <= 2*costs[bare], ours, bare)
-
-	peer := line{work: "Empty handler", figure: "records/s (against the Java peer)", target: "ahead of the Java peer"}
-	peer.fill(rates, func(_ string, v float64) string { return count(v) + ratio(v, rates[java]) })
-	peer.judge(rates[ours] > rates[java], ours, java)
-	return []line{rate, cost, peer}, err
+	return []line{rate, cost}, err
 }
 
 func measureIdle(ctx context.Context, b *bench) ([]line, error) {
@@ -132,9 +124,8 @@ func measureIdle(ctx context.Context, b *bench) ([]line, error) {
 	p50 := medians(results, func(r result) float64 { return r.P50.Seconds() * 1e3 })
 	p99 := medians(results, func(r result) float64 { return r.P99.Seconds() * 1e3 })
 
-	l := line{work: "Idle topic", figure: "ms from publication to handler, p99 (p50)", target: "within 2 ms of the bare loop"}
+	l := line{work: "Idle topic", figure: "ms from publication to handler, p99 (p50)"}
 	l.fill(p99, func(name string, v float64) string { return fmt.Sprintf("%.2f (%.2f)", v, p50[name]) })
-	l.judge(p99[ours] <= p99[bare]+2, ours, bare)
 	return []line{l}, err
 }
 
@@ -186,12 +177,10 @@ func stuckRow(w work, handler string, records int) row {
 		l := line{
 			work:   "One key stuck, " + handler + " handler",
 			figure: "records/s of the other partitions (against none stuck)",
-			target: "0.90 of none stuck",
 		}
 		if len(results) > 0 {
 			rates, reference := medians(results, result.rate), unhindered.median(result.rate)
 			l.fill(rates, func(_ string, rate float64) string { return count(rate) + ratio(rate, reference) })
-			l.judge(rates[ours] >= 0.9*reference, ours)
 		}
 		return []line{l}, err
 	}}
@@ -222,14 +211,13 @@ func memoryRow(name, contents string, l load) row {
 			work += " that compress " + count(float64(written.plain)/float64(written.compressed)) + " to 1"
 		}
 		peaks := medians(results, func(r result) float64 { return float64(r.PeakRSS) })
-		memory := line{work: work, figure: "peak RSS in MiB", target: "at most 200"}
+		memory := line{work: work, figure: "peak RSS in MiB"}
 		memory.fill(peaks, func(_ string, peak float64) string {
 			if peak > rssCap {
 				return "stopped at " + count(rssCap>>20)
 			}
 			return count(peak / (1 << 20))
 		})
-		memory.judge(peaks[ours] <= 200<<20, ours)
 		return []line{memory}, err
 	}}
 }

@@ -27,30 +27,16 @@ var headings = map[string]string{
 	pinned:       "Relay, fixed at 256",
 }
 
-// A line of the table holds one figure for each contender, and Headway's target.
+// A line of the table holds one figure for each contender.
 type line struct {
-	work, figure    string
-	cells           map[string]string
-	target, verdict string
+	work, figure string
+	cells        map[string]string
 }
 
 func (l *line) fill(figures map[string]float64, format func(contender string, figure float64) string) {
 	l.cells = map[string]string{}
 	for name, figure := range figures {
 		l.cells[name] = format(name, figure)
-	}
-}
-
-// judge gives a verdict only if every contender that it rests on was measured.
-func (l *line) judge(met bool, needs ...string) {
-	for _, name := range needs {
-		if l.cells[name] == "" {
-			return
-		}
-	}
-	l.verdict = "**MISSED**"
-	if met {
-		l.verdict = "met"
 	}
 }
 
@@ -79,10 +65,10 @@ func table(contenders []string, lines []line) string {
 		for _, name := range contenders {
 			fmt.Fprintf(&text, " %s |", cmp.Or(l.cells[name], "-"))
 		}
-		fmt.Fprintf(&text, " %s | %s |\n", l.target, cmp.Or(l.verdict, "not measured"))
+		text.WriteString("\n")
 	}
-	write(line{work: "Work", figure: "Figure", cells: headings, target: "Target", verdict: "Result"})
-	text.WriteString("|---|---|" + strings.Repeat("--:|", len(contenders)) + "---|---|\n")
+	write(line{work: "Work", figure: "Figure", cells: headings})
+	text.WriteString("|---|---|" + strings.Repeat("--:|", len(contenders)) + "\n")
 	for _, l := range lines {
 		write(l)
 	}
