@@ -16,13 +16,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headway/headway/internal/clientconfig/login"
+	"github.com/headway/headway/internal/clientconfig/properties"
 	"github.com/headway/headway/internal/clientconfig/secure"
-	"github.com/headway/headway/internal/clientconfig/setting"
 )
 
 // Property is one setting. Place is "path:line". A relative file name in Value
 // is looked for in the working directory, as Java does, and in Dir; two files that differ are refused.
-type Property = setting.Property
+type Property = properties.Property
 
 // Client is what some settings say about connecting.
 type Client struct {
@@ -38,30 +38,30 @@ type Client struct {
 }
 
 // Harmless is whether a note only lists keys that have nothing to do with security.
-func Harmless(note string) bool { return setting.Harmless(note) }
+func Harmless(note string) bool { return properties.Harmless(note) }
 
 // LoadJava reads a Java properties file.
-func LoadJava(path string) (*Client, error) { return loadFile(path, setting.Java) }
+func LoadJava(path string) (*Client, error) { return loadFile(path, properties.Java) }
 
 // LoadKcat reads a file of librdkafka's settings, as kcat does.
-func LoadKcat(path string) (*Client, error) { return loadFile(path, setting.Kcat) }
+func LoadKcat(path string) (*Client, error) { return loadFile(path, properties.Kcat) }
 
-func loadFile(path string, dialect setting.Dialect) (*Client, error) {
-	return load(func(in *setting.Inputs) (*setting.Set, error) { return setting.ReadFile(in, path, dialect) })
+func loadFile(path string, dialect properties.Dialect) (*Client, error) {
+	return load(func(in *properties.Inputs) (*properties.Set, error) { return properties.ReadFile(in, path, dialect) })
 }
 
 // FromProperties takes keys of either dialect. It is stricter than the files,
 // which were written for other programs: an unknown key is an error, and so are
 // security keys without a security.protocol.
-func FromProperties(properties []Property) (*Client, error) {
-	properties = slices.Clone(properties)
-	return load(func(in *setting.Inputs) (*setting.Set, error) {
-		s, err := setting.FromList(in, properties)
+func FromProperties(list []Property) (*Client, error) {
+	list = slices.Clone(list)
+	return load(func(in *properties.Inputs) (*properties.Set, error) {
+		s, err := properties.FromList(in, list)
 		if err != nil || s.Has("security.protocol") {
 			return s, err
 		}
 		for _, v := range s.Unused() {
-			if needs(v.Key) != "" {
+			if protocolPartFor(v.Key) != "" {
 				return nil, v.Errorf("it needs security.protocol, which is PLAINTEXT unless set: add SASL_SSL, SSL or SASL_PLAINTEXT")
 			}
 		}
@@ -69,10 +69,10 @@ func FromProperties(properties []Property) (*Client, error) {
 	})
 }
 
-type reader func(*setting.Inputs) (*setting.Set, error)
+type reader func(*properties.Inputs) (*properties.Set, error)
 
 func load(read reader) (*Client, error) {
-	in := setting.NewInputs()
+	in := properties.NewInputs()
 	p, err := read.profile(in)
 	if err != nil {
 		return nil, err
@@ -100,7 +100,7 @@ type profile struct {
 // identityKey keeps an Identity from being a way to test guesses at a password.
 var identityKey = []byte(rand.Text())
 
-func (read reader) profile(in *setting.Inputs) (*profile, error) {
+func (read reader) profile(in *properties.Inputs) (*profile, error) {
 	s, err := read(in)
 	if err != nil {
 		return nil, err
@@ -117,7 +117,7 @@ func (read reader) profile(in *setting.Inputs) (*profile, error) {
 	return p, nil
 }
 
-func (p *profile) fill(s *setting.Set) (err error) {
+func (p *profile) fill(s *properties.Set) (err error) {
 	brokers := s.Get("bootstrap.servers")
 	if strings.ContainsAny(brokers.Bare(), "=@") {
 		return brokers.Errorf("it must be host:port,host:port, with no user and nothing else on its line")
@@ -148,7 +148,9 @@ func (p *profile) fill(s *setting.Set) (err error) {
 		if p.login, err = login.New(s); err != nil {
 			return err
 		}
-		p.Mechanism, p.Principal, p.LoginVariable = p.login.Mechanism.Name(), principal(p.login.User), p.login.Variable
+		p.Mechanism = p.login.Mechanism.Name()
+		p.Principal = principal(p.login.User)
+		p.LoginVariable = p.login.Variable
 	}
 	return nil
 }
@@ -160,8 +162,8 @@ func principal(name string) string {
 	return "User:" + name
 }
 
-// needs returns the part of security.protocol without which a key does nothing.
-func needs(key string) string {
+// protocolPartFor returns the part of security.protocol without which a key does nothing.
+func protocolPartFor(key string) string {
 	switch first, _, _ := strings.Cut(strings.TrimPrefix(key, "enable."), "."); first {
 	case "ssl":
 		return "SSL"
@@ -172,12 +174,12 @@ func needs(key string) string {
 }
 
 // noteUnused accounts for each key that was not asked for, with one note for each reason.
-func noteUnused(s *setting.Set, protocol, mechanism string) {
+func noteUnused(s *properties.Set, protocol, mechanism string) {
 	var reasons []string
-	byReason := map[string][]*setting.Value{}
+	byReason := map[string][]*properties.Value{}
 	for _, v := range s.Unused() {
-		reason := setting.NotUsed
-		switch part := needs(v.Key); {
+		reason := properties.NotUsed
+		switch part := protocolPartFor(v.Key); {
 		case !strings.Contains(protocol, part):
 			reason = "no effect, because security.protocol is " + protocol + ", which has no " + part
 		case part == "SASL":
@@ -189,6 +191,6 @@ func noteUnused(s *setting.Set, protocol, mechanism string) {
 		byReason[reason] = append(byReason[reason], v)
 	}
 	for _, reason := range reasons {
-		setting.NoteAll(byReason[reason], reason)
+		properties.NoteAll(byReason[reason], reason)
 	}
 }

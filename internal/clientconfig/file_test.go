@@ -47,7 +47,7 @@ func TestStoredFilesAsPeopleSaveThem(t *testing.T) {
 		for name, vary := range variants {
 			t.Run(sample.file+" "+name, func(t *testing.T) {
 				c := loaded(t, sample.load, vary(string(must(os.ReadFile("testdata/"+sample.file)))))
-				got := fmt.Sprintln(c.Brokers, c.Protocol, c.Mechanism, c.Principal, optionOf(c, kgo.ClientID), len(c.Notes), greeting(t, c))
+				got := fmt.Sprintln(c.Brokers, c.Protocol, c.Mechanism, c.Principal, optionOf(c, kgo.ClientID), len(c.Notes), loginMessage(t, c))
 				if got != want+"\n" {
 					t.Errorf("got %q, want %q; notes: %q", got, want, c.Notes)
 				}
@@ -59,7 +59,7 @@ func TestStoredFilesAsPeopleSaveThem(t *testing.T) {
 func TestFileOfTheOtherDialect(t *testing.T) {
 	for _, load := range []loader{LoadJava, LoadKcat} {
 		for _, text := range []string{plainLines + "sasl.username=a\nsasl.password=b", plainJAAS + "username='a' password='b';"} {
-			if got := greeting(t, loaded(t, load, text)); got != "\x00a\x00b" {
+			if got := loginMessage(t, loaded(t, load, text)); got != "\x00a\x00b" {
 				t.Errorf("%q: got %q", text, got)
 			}
 		}
@@ -77,7 +77,7 @@ func TestOtherLinesDoNotChangeHowALineIsRead(t *testing.T) {
 			refused(t, LoadJava, others+plainLines+"sasl.username=a\nsasl.password="+password, "sasl.password", "--kcat-config")
 		}
 	}
-	if got := greeting(t, loaded(t, LoadKcat, plainLines+"ssl.truststore.type=JKS\nsasl.username=a\nsasl.password=a\\b\\")); got != "\x00a\x00a\\b\\" {
+	if got := loginMessage(t, loaded(t, LoadKcat, plainLines+"ssl.truststore.type=JKS\nsasl.username=a\nsasl.password=a\\b\\")); got != "\x00a\x00a\\b\\" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -100,7 +100,7 @@ func TestAPathHasOneReading(t *testing.T) {
 	)
 	dir := t.TempDir()
 	rewrite(t, filepath.Join(dir, "ä #1"), "a")
-	if got := greeting(t, loaded(t, LoadJava, login+"${f:"+dir+`/\u00e4 #1};`)); got != "\x00a\x00b" {
+	if got := loginMessage(t, loaded(t, LoadJava, login+"${f:"+dir+`/\u00e4 #1};`)); got != "\x00a\x00b" {
 		t.Errorf("got %q", got)
 	}
 	refused(t, LoadJava, tls+rewrite(t, filepath.Join(dir, "ä"), "a"), "no such file", "ISO 8859-1")
@@ -110,7 +110,7 @@ func TestAPathHasOneReading(t *testing.T) {
 func TestPasswordsAreReadAsJavaReadsThem(t *testing.T) {
 	for typed, want := range map[string]string{"\xe0": "à", `\u00e0`: "à", "à": "Ã\u00a0", "${HOME}$x": "${HOME}$x", `\\tb`: "\tb"} {
 		c := loaded(t, LoadJava, plainJAAS+`username=a password="`+typed+`";`, "sasl.password=hunter2")
-		if got := greeting(t, c); got != "\x00a\x00"+want {
+		if got := loginMessage(t, c); got != "\x00a\x00"+want {
 			t.Errorf("%q: got %q", typed, got)
 		}
 		if typed == "à" || typed == "\xe0" {
@@ -201,7 +201,7 @@ func TestReferencesAreFollowedAtEachLogin(t *testing.T) {
 	check := func(want string) {
 		t.Helper()
 		for i, c := range clients {
-			if got := greeting(t, c); got != "\x00a\x00"+want || len(c.Notes) > 0 {
+			if got := loginMessage(t, c); got != "\x00a\x00"+want || len(c.Notes) > 0 {
 				t.Errorf("client %d: got %q, want %s; notes: %q", i, got, want, c.Notes)
 			}
 		}
@@ -226,7 +226,7 @@ func TestIdentityFollowsTheSettingsAndNotTheLayout(t *testing.T) {
 	}
 }
 
-func TestASlipThatWouldCostSecurityIsRefused(t *testing.T) {
+func TestATypoThatWouldCostSecurityIsRefused(t *testing.T) {
 	refused(t, LoadJava, "client.id=a\nsecurity.protocl=SASL_SSL", "f:2", `"security.protocol"`)
 	for _, next := range []string{"ssl.truststore.password " + secret, "basic.auth.user.info: key:" + secret} {
 		refused(t, LoadJava, "security.protocol=SSL\nssl.truststore.location=ca.pem\\\n"+next, "f:2", "runs into the next setting")

@@ -101,16 +101,16 @@ func optionOf(c *Client, option any) any {
 	return client.OptValue(option)
 }
 
-// greet returns the first message of a login.
-func greet(t *testing.T, c *Client) (string, error) {
+// tryLogin returns the first message of a login.
+func tryLogin(t *testing.T, c *Client) (string, error) {
 	t.Helper()
 	_, first, err := optionOf(c, kgo.SASL).([]sasl.Mechanism)[0].Authenticate(t.Context(), "localhost:9092")
 	return string(first), err
 }
 
-func greeting(t *testing.T, c *Client) string {
+func loginMessage(t *testing.T, c *Client) string {
 	t.Helper()
-	first, err := greet(t, c)
+	first, err := tryLogin(t, c)
 	if err != nil {
 		t.Fatal(err)
 	}

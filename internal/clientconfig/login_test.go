@@ -48,7 +48,7 @@ func TestClientsShareOptions(t *testing.T) {
 func TestLoginModuleInAFile(t *testing.T) {
 	file := write(t, `KafkaClient { a.ScramLoginModule required username="id" password="hunter2" tokenauth=true; };`)
 	t.Setenv("KAFKA_OPTS", "-Xmx1g -Djava.security.auth.login.config="+file)
-	says(t, greeting(t, loaded(t, LoadJava, withSASL, "sasl.mechanism=SCRAM-SHA-256")), "n=id,", "tokenauth=true")
+	says(t, loginMessage(t, loaded(t, LoadJava, withSASL, "sasl.mechanism=SCRAM-SHA-256")), "n=id,", "tokenauth=true")
 }
 
 func TestOAuth(t *testing.T) {
@@ -91,7 +91,7 @@ func TestOAuth(t *testing.T) {
 			t.Error("loading asked for a token")
 		}
 		for range 2 {
-			says(t, greeting(t, c), "auth=Bearer for-s\x01pool=p\x01")
+			says(t, loginMessage(t, c), "auth=Bearer for-s\x01pool=p\x01")
 		}
 		if asked.Load() != 1 || len(c.Notes) > 0 {
 			t.Errorf("%q: asked %d times; notes: %q", lines, asked.Load(), c.Notes)
@@ -103,17 +103,17 @@ func TestOAuth(t *testing.T) {
 	t.Setenv("OAUTH_CLIENT_ID", "app")
 	t.Setenv("OAUTH_CLIENT_SECRET", "a+hunter2")
 	t.Setenv("OAUTH_SSL_TRUSTSTORE_LOCATION", ca)
-	says(t, greeting(t, loaded(t, LoadJava, strimzi+oauthJAAS+"oauth.scope=s;")), "auth=Bearer for-s\x01")
+	says(t, loginMessage(t, loaded(t, LoadJava, strimzi+oauthJAAS+"oauth.scope=s;")), "auth=Bearer for-s\x01")
 	// The environment's secret is not for another token server.
 	refused(t, LoadJava, strimzi+oauthJAAS+`oauth.token.endpoint.uri="https://127.0.0.1:1";`, "differs from OAUTH_TOKEN_ENDPOINT_URI")
 
 	// The server quotes the ID as its error, and the secret in the description.
 	for id, want := range map[string]string{"invalid_client": "401, invalid_client", secret: "401 Unauthorized"} {
-		_, err := greet(t, loaded(t, LoadKcat, withOAuth, tokenURL+strings.Replace(server.URL, "//", "//a:hunter2@", 1)+"/token?key=hunter2",
+		_, err := tryLogin(t, loaded(t, LoadKcat, withOAuth, tokenURL+strings.Replace(server.URL, "//", "//a:hunter2@", 1)+"/token?key=hunter2",
 			"sasl.oauthbearer.client.id="+id, "sasl.oauthbearer.client.secret=hunter2", "https.ca.location="+ca))
 		says(t, err, server.URL+"/token", want)
 	}
-	_, err := greet(t, loaded(t, LoadJava, withOAuth, tokenURL+server.URL, oauthJAAS+"clientId=a clientSecret=hunter2;"))
+	_, err := tryLogin(t, loaded(t, LoadJava, withOAuth, tokenURL+server.URL, oauthJAAS+"clientId=a clientSecret=hunter2;"))
 	says(t, err, "unknown authority", "https.ca.location")
 	refused(t, LoadJava, withOAuth+"\n"+handler+"com.example.Ours", "cannot run a Java class")
 	refused(t, LoadJava, withOAuth+"\n"+tokenURL+server.URL+"\nsasl.oauthbearer.assertion.file=a", "only the grant of client credentials")
@@ -122,11 +122,11 @@ func TestOAuth(t *testing.T) {
 func TestTokensWithoutAServer(t *testing.T) {
 	file := write(t, "first\n")
 	c := loaded(t, LoadJava, withOAuth, tokenURL+"file://"+file)
-	says(t, greeting(t, c), "Bearer first\x01")
+	says(t, loginMessage(t, c), "Bearer first\x01")
 	rewrite(t, file, "other")
-	says(t, greeting(t, c), "Bearer other\x01")
+	says(t, loginMessage(t, c), "Bearer other\x01")
 
-	unsigned := greeting(t, loaded(t, LoadJava, withOAuth, oauthJAAS+`unsecuredLoginStringClaim_sub="alice";`))
+	unsigned := loginMessage(t, loaded(t, LoadJava, withOAuth, oauthJAAS+`unsecuredLoginStringClaim_sub="alice";`))
 	says(t, string(must(base64.RawURLEncoding.DecodeString(strings.Split(unsigned, ".")[1]))), `"sub":"alice"`)
 }
 
@@ -153,18 +153,18 @@ func TestIAM(t *testing.T) {
 		var signed map[string]string
 		c := loaded(t, LoadJava, withSASL, "sasl.mechanism=AWS_MSK_IAM", module+options+";",
 			"sasl.client.callback.handler.class=software.amazon.msk.auth.iam.IAMClientCallbackHandler")
-		if err := json.Unmarshal([]byte(greeting(t, c)), &signed); err != nil || len(c.Notes) > 0 {
+		if err := json.Unmarshal([]byte(loginMessage(t, c)), &signed); err != nil || len(c.Notes) > 0 {
 			t.Fatal(err, c.Notes)
 		}
 		checkSignature(t, want, "localhost", signed["x-amz-date"], signed["x-amz-signature"])
 
 		const handler = ".callback.handler.class=software.amazon.msk.auth.iam.IAMOAuthBearerLoginCallbackHandler"
-		first := greeting(t, loaded(t, LoadJava, withOAuth, oauthJAAS+options+";", "sasl.login"+handler, "sasl.client"+handler))
+		first := loginMessage(t, loaded(t, LoadJava, withOAuth, oauthJAAS+options+";", "sasl.login"+handler, "sasl.client"+handler))
 		token := strings.Trim(strings.Fields(first)[1], "\x01")
 		query := must(url.Parse(string(must(base64.RawURLEncoding.DecodeString(token))))).Query()
 		checkSignature(t, want, "kafka.eu-west-1.amazonaws.com", query.Get("X-Amz-Date"), query.Get("X-Amz-Signature"))
 	}
-	_, err := greet(t, loaded(t, LoadJava, withSASL, "sasl.mechanism=AWS_MSK_IAM", module+"awsProfileName=nobody;"))
+	_, err := tryLogin(t, loaded(t, LoadJava, withSASL, "sasl.mechanism=AWS_MSK_IAM", module+"awsProfileName=nobody;"))
 	says(t, err, "cannot get AWS credentials", "nobody")
 }
 

@@ -43,7 +43,7 @@ func TestAFileRewrittenForAnotherClusterIsNotUsedOnTheFirst(t *testing.T) {
 		{"sasl.username=rotated\nbootstrap.servers=eu:9092,eu2:9092", "rotated"},
 	} {
 		rewrite(t, file, plainLogin+step[0])
-		if got := greeting(t, c); !strings.Contains(got, "\x00"+step[1]+"\x00") {
+		if got := loginMessage(t, c); !strings.Contains(got, "\x00"+step[1]+"\x00") {
 			t.Errorf("with %q it logs in with %q", step[0], got)
 		}
 	}
@@ -54,7 +54,7 @@ func TestAFileThatLosesItsSecretDoesNotTakeTheEnvironments(t *testing.T) {
 	file := write(t, plainLogin+"sasl.username=eu")
 	c := must(LoadKcat(file))
 	rewrite(t, file, "security.protocol=sasl_plaintext\nsasl.mechanism=PLAIN\n")
-	if got := greeting(t, c); !strings.Contains(got, "\x00eu\x00") {
+	if got := loginMessage(t, c); !strings.Contains(got, "\x00eu\x00") {
 		t.Errorf("it logs in with %q", got)
 	}
 }

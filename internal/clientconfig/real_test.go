@@ -50,13 +50,13 @@ func TestRealKerberosTickets(t *testing.T) {
 		var logins sync.WaitGroup
 		for range 3 {
 			logins.Go(func() {
-				if first, err := greet(t, c); err != nil || !strings.Contains(first, "localhost") || c.Principal != "User:alice" {
+				if first, err := tryLogin(t, c); err != nil || !strings.Contains(first, "localhost") || c.Principal != "User:alice" {
 					t.Errorf("%s: %s got no ticket: %v", line, c.Principal, err)
 				}
 			})
 		}
 		logins.Wait()
-		_, err := greet(t, loaded(t, LoadKcat, withSASL, line, "sasl.kerberos.service.name=other"))
+		_, err := tryLogin(t, loaded(t, LoadKcat, withSASL, line, "sasl.kerberos.service.name=other"))
 		says(t, err, "ticket for other/localhost: KDC_ERR_S_PRINCIPAL_UNKNOWN")
 	}
 }

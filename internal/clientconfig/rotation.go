@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
 
-	"github.com/headway/headway/internal/clientconfig/setting"
+	"github.com/headway/headway/internal/clientconfig/properties"
 )
 
 // rotation gives each new connection the secrets as they are now. It starts no
@@ -23,9 +23,9 @@ type rotation struct {
 	brokers []string // Of the first reading.
 
 	mu     sync.Mutex
-	inputs *setting.Inputs // Of the last reading, good or not.
-	last   *profile        // Of the last good reading.
-	stale  error           // Why the last reading was not good.
+	inputs *properties.Inputs // Of the last reading, good or not.
+	last   *profile           // Of the last good reading.
+	stale  error              // Why the last reading was not good.
 }
 
 // current reads the settings again if anything behind them has changed. Files

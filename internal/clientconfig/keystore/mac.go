@@ -38,7 +38,7 @@ func addMAC(data []byte, password string) ([]byte, error) {
 	}
 	const forMAC = 3
 	salt := make([]byte, 8)
-	sum := hmac.New(sha1.New, derive(forMAC, sha1.Size, salt, widen(password), 1))
+	sum := hmac.New(sha1.New, derive(forMAC, sha1.Size, salt, bmpString(password), 1))
 	sum.Write(bare.Content.Bytes)
 
 	type digest struct {

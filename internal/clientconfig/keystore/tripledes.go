@@ -39,7 +39,7 @@ func (k tripleDESKey) decrypt(password string) ([]byte, error) {
 	if len(k.Encrypted) == 0 || len(k.Encrypted)%des.BlockSize != 0 || p.Iterations < 1 || p.Iterations > maxIterations {
 		return nil, errDamaged
 	}
-	wide := widen(password)
+	wide := bmpString(password)
 	const forKey, forIV = 1, 2
 	block, err := des.NewTripleDESCipher(derive(forKey, 3*des.BlockSize, p.Salt, wide, p.Iterations)) //nolint:gosec // See above.
 	if err != nil {
@@ -57,8 +57,8 @@ func (k tripleDESKey) decrypt(password string) ([]byte, error) {
 	return plain, nil
 }
 
-// widen gives a password as PKCS12 takes it: in UTF-16, with a zero at its end.
-func widen(password string) (wide []byte) {
+// bmpString gives a password as PKCS12 takes it: in UTF-16, with a zero at its end.
+func bmpString(password string) (wide []byte) {
 	for _, unit := range utf16.Encode([]rune(password + "\x00")) {
 		wide = binary.BigEndian.AppendUint16(wide, unit)
 	}

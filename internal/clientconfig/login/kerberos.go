@@ -21,7 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/kerberos"
 
-	"github.com/headway/headway/internal/clientconfig/setting"
+	"github.com/headway/headway/internal/clientconfig/properties"
 )
 
 // gssapi logs in with a ticket, which it gets with a keytab or finds in a cache.
@@ -54,7 +54,8 @@ func (s *settings) kerberos() (Login, error) {
 	m.aliases = strings.EqualFold(s.Get("client.dns.lookup").Bare(), "resolve_canonical_bootstrap_servers_only")
 	principal := s.optionOr("principal", "sasl.kerberos.principal")
 	var user string
-	if useKeytab = useKeytab || s.Has("sasl.kerberos.keytab"); useKeytab {
+	useKeytab = useKeytab || s.Has("sasl.kerberos.keytab")
+	if useKeytab {
 		user, err = m.useKeytab(s.keytabFile(realms), principal, realms)
 	}
 	if !useKeytab || useCache && errors.Is(err, os.ErrNotExist) {
@@ -63,7 +64,7 @@ func (s *settings) kerberos() (Login, error) {
 	return Login{Mechanism: m, User: user}, err
 }
 
-func (s *settings) keytabFile(realms *krb5Conf) *setting.Value {
+func (s *settings) keytabFile(realms *krb5Conf) *properties.Value {
 	file := s.optionOr("keyTab", "sasl.kerberos.keytab")
 	if file.Text == "" {
 		file = s.Variable("KRB5_KTNAME")
@@ -74,7 +75,7 @@ func (s *settings) keytabFile(realms *krb5Conf) *setting.Value {
 	return file.With(strings.TrimPrefix(cmp.Or(file.Text, realms.LibDefaults.DefaultKeytabName), "FILE:"))
 }
 
-func (s *settings) cacheFile(realms *krb5Conf) *setting.Value {
+func (s *settings) cacheFile(realms *krb5Conf) *properties.Value {
 	file := s.options.Get("ticketCache")
 	if file.Text == "" {
 		file = s.Variable("KRB5CCNAME")
@@ -92,7 +93,7 @@ func unmarshal(into interface{ Unmarshal([]byte) error }, data []byte) (ok bool)
 	return into.Unmarshal(data) == nil
 }
 
-func (m *gssapi) useKeytab(file, principal *setting.Value, realms *krb5Conf) (user string, err error) {
+func (m *gssapi) useKeytab(file, principal *properties.Value, realms *krb5Conf) (user string, err error) {
 	data, err := file.File()
 	if err != nil {
 		return "", err
@@ -152,7 +153,7 @@ func firstTicket(c *client.Client) (*client.Client, time.Time, error) {
 
 var otherCache = regexp.MustCompile(`^[A-Z]{3,}:`)
 
-func (m *gssapi) useCache(file, principal *setting.Value, realms *krb5Conf) (user string, err error) {
+func (m *gssapi) useCache(file, principal *properties.Value, realms *krb5Conf) (user string, err error) {
 	const mend = "run `export KRB5CCNAME=FILE:/tmp/krb5cc_$(id -u); kinit`, or give a keytab"
 	if otherCache.MatchString(file.Text) {
 		return "", file.Errorf("Headway reads only a ticket cache that is a file: %s", mend)
@@ -210,7 +211,7 @@ func (m *gssapi) Authenticate(ctx context.Context, address string) (sasl.Session
 func (m *gssapi) authenticate(ctx context.Context, address string) (sasl.Session, []byte, error) {
 	c, err := m.lease.get(ctx)
 	if err != nil {
-		return nil, nil, fmt.Errorf("cannot log in to Kerberos: %s", brief(err))
+		return nil, nil, fmt.Errorf("cannot log in to Kerberos: %s", rootCause(err))
 	}
 	host, _, err := net.SplitHostPort(strings.ToLower(address))
 	if err != nil {
@@ -229,15 +230,15 @@ func (m *gssapi) authenticate(ctx context.Context, address string) (sasl.Session
 		}
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("cannot get a Kerberos ticket for %s/%s: %s", m.service, host, brief(err))
+		return nil, nil, fmt.Errorf("cannot get a Kerberos ticket for %s/%s: %s", m.service, host, rootCause(err))
 	}
 	return session, first, nil
 }
 
 var errorLayers = regexp.MustCompile(`^.*(KRB Error: \(\d+\)|_Error:|Exchange Error:) `)
 
-// brief drops the layers that the library wraps around the cause of a failure.
-func brief(err error) string { return errorLayers.ReplaceAllString(err.Error(), "") }
+// rootCause drops the layers that the library wraps around the cause of a failure.
+func rootCause(err error) string { return errorLayers.ReplaceAllString(err.Error(), "") }
 
 // fullName looks up an address, a short name or an alias, as Java does for a broker's principal.
 func (m *gssapi) fullName(ctx context.Context, host string) string {

@@ -14,7 +14,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/config"
 	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
 
-	"github.com/headway/headway/internal/clientconfig/setting"
+	"github.com/headway/headway/internal/clientconfig/properties"
 )
 
 const maxKrb5Files = 100 // With those that are included.
@@ -69,7 +69,7 @@ func (c *krb5Conf) clone() *config.Config {
 
 var includedName = regexp.MustCompile(`^[\w-]+$|^[^.].*\.conf$`)
 
-func (c *krb5Conf) read(file *setting.Value, in *setting.Inputs) error {
+func (c *krb5Conf) read(file *properties.Value, in *properties.Inputs) error {
 	text, err := file.FileASCII()
 	if err != nil {
 		return err
@@ -93,7 +93,8 @@ func (c *krb5Conf) read(file *setting.Value, in *setting.Inputs) error {
 				return err
 			}
 		case words[len(words)-1] == "{":
-			if depth++; depth == 1 && len(words) > 1 {
+			depth++
+			if depth == 1 && len(words) > 1 {
 				block = words[0]
 			}
 		case len(words) == 2 && words[1] == "=": // The brace is on the next line.
@@ -106,7 +107,7 @@ func (c *krb5Conf) read(file *setting.Value, in *setting.Inputs) error {
 }
 
 // include passes over what is missing or not ours to read, as are some files of sssd.
-func (c *krb5Conf) include(directive string, target *setting.Value, in *setting.Inputs) error {
+func (c *krb5Conf) include(directive string, target *properties.Value, in *properties.Inputs) error {
 	paths := []string{target.Text}
 	if directive == "includedir" {
 		paths = slices.DeleteFunc(slices.Clone(in.Folder(target.Text)), func(path string) bool { return !includedName.MatchString(filepath.Base(path)) })

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/headway/headway/internal/clientconfig/setting"
+	"github.com/headway/headway/internal/clientconfig/properties"
 	"github.com/headway/headway/internal/testkit/kafkatest"
 )
 
@@ -41,7 +41,7 @@ includedir /nowhere
 	.A.test = A.TEST
 `)
 	read := func() (*krb5Conf, error) {
-		set, _ := setting.FromList(setting.NewInputs(), nil)
+		set, _ := properties.FromList(properties.NewInputs(), nil)
 		return (&settings{Set: set}).readKrb5Conf()
 	}
 	t.Setenv("KAFKA_OPTS", "-Djava.security.krb5.conf="+path)

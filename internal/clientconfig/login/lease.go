@@ -70,7 +70,9 @@ func (l *lease[T]) renew(ctx context.Context) {
 	now := time.Now().Round(0)
 	l.err, l.due = err, now.Add(retryPause)
 	if err == nil {
-		l.held, l.expiry, l.due = credentials, expiry.Round(0), now.Add(max(0, expiry.Sub(now)/2))
+		l.held = credentials
+		l.expiry = expiry.Round(0)
+		l.due = now.Add(max(0, expiry.Sub(now)/2))
 	}
 	close(l.fetching)
 	l.fetching = nil

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/headway/headway/internal/clientconfig/jaas"
-	"github.com/headway/headway/internal/clientconfig/setting"
+	"github.com/headway/headway/internal/clientconfig/properties"
 )
 
 // Login is a way to authenticate. Its Mechanism is safe for concurrent use and needs no closing.
@@ -25,10 +25,10 @@ type Login struct {
 
 // settings are all that a login is made from.
 type settings struct {
-	*setting.Set
-	mechanism *setting.Value
-	module    string       // The login module's class without its package, or empty.
-	options   *setting.Set // The login module's options.
+	*properties.Set
+	mechanism *properties.Value
+	module    string          // The login module's class without its package, or empty.
+	options   *properties.Set // The login module's options.
 	// variables gives, for each option that came from outside the settings, the variable that led to it.
 	variables map[string]string
 }
@@ -43,7 +43,7 @@ var modules = map[string]string{ //nolint:gosec // Names of classes.
 }
 
 // New reads the settings. It does no network I/O.
-func New(set *setting.Set) (login Login, err error) {
+func New(set *properties.Set) (login Login, err error) {
 	s := &settings{Set: set, mechanism: set.Get("sasl.mechanism"), variables: map[string]string{}}
 	name, err := s.mechanism.Choice("GSSAPI", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM")
 	if err != nil {
@@ -69,7 +69,7 @@ func New(set *setting.Set) (login Login, err error) {
 	if err != nil && len(unused) > 0 {
 		return Login{}, fmt.Errorf("%w (not used: %s)", err, unused[0].Key)
 	}
-	setting.NoteAll(unused, "not used by Headway with sasl.mechanism "+name)
+	properties.NoteAll(unused, "not used by Headway with sasl.mechanism "+name)
 	for _, option := range secretOptions {
 		if s.options.Used(option) {
 			login.Variable = cmp.Or(login.Variable, s.variables[option])
@@ -97,14 +97,14 @@ func (s *settings) readModule(mechanism string) (err error) {
 		}
 		source.Place = source.Path()
 		for _, option := range module.Options {
-			s.variables[option.Name] = setting.JavaOptions
+			s.variables[option.Name] = properties.JavaOptions
 		}
 	}
-	s.module, s.options = setting.LastName(module.Class), source.Options(module.Options)
+	s.module, s.options = properties.LastName(module.Class), source.Options(module.Options)
 	return nil
 }
 
-func moduleInFile(file *setting.Value, wanted string) (jaas.Module, error) {
+func moduleInFile(file *properties.Value, wanted string) (jaas.Module, error) {
 	text, err := file.FileText()
 	if err != nil {
 		return jaas.Module{}, err
@@ -119,7 +119,7 @@ func moduleInFile(file *setting.Value, wanted string) (jaas.Module, error) {
 	}
 	module := section[0]
 	for _, other := range section {
-		if setting.LastName(other.Class) == wanted {
+		if properties.LastName(other.Class) == wanted {
 			module = other
 		}
 	}
@@ -132,7 +132,7 @@ func moduleInFile(file *setting.Value, wanted string) (jaas.Module, error) {
 }
 
 // either returns a setting or, if it has no value, the first of some options of the login module.
-func (s *settings) either(key string, options ...string) *setting.Value {
+func (s *settings) either(key string, options ...string) *properties.Value {
 	if s.Has(key) {
 		return s.Get(key)
 	}
@@ -141,7 +141,7 @@ func (s *settings) either(key string, options ...string) *setting.Value {
 
 // optionOr returns an option of the login module or, failing that, the key that
 // librdkafka has for it. Java would pass over that key.
-func (s *settings) optionOr(option, key string) *setting.Value {
+func (s *settings) optionOr(option, key string) *properties.Value {
 	if s.options.Has(option) || !s.Has(key) && s.module != "" {
 		return s.options.Get(option)
 	}

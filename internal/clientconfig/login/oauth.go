@@ -12,8 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 
+	"github.com/headway/headway/internal/clientconfig/properties"
 	"github.com/headway/headway/internal/clientconfig/secure"
-	"github.com/headway/headway/internal/clientconfig/setting"
 )
 
 type tokenSource func(context.Context) (string, error)
@@ -132,7 +132,7 @@ func (s *settings) endpoint(address *url.URL) (*endpoint, error) {
 	return e, err
 }
 
-func tokenInFile(file *setting.Value) (tokenSource, string, error) {
+func tokenInFile(file *properties.Value) (tokenSource, string, error) {
 	text, err := file.FileText()
 	if err != nil {
 		return nil, "", err
@@ -140,8 +140,9 @@ func tokenInFile(file *setting.Value) (tokenSource, string, error) {
 	return fixedToken(file, text)
 }
 
-func fixedToken(from *setting.Value, token string) (tokenSource, string, error) {
-	if token = strings.TrimSpace(token); !bearerToken.MatchString(token) {
+func fixedToken(from *properties.Value, token string) (tokenSource, string, error) {
+	token = strings.TrimSpace(token)
+	if !bearerToken.MatchString(token) {
 		return nil, "", from.Errorf("it must hold a token and nothing else")
 	}
 	return func(context.Context) (string, error) { return token, nil }, claimsOf(token).Subject, nil

@@ -3,7 +3,7 @@ package login
 import (
 	"strings"
 
-	"github.com/headway/headway/internal/clientconfig/setting"
+	"github.com/headway/headway/internal/clientconfig/properties"
 )
 
 // strimziOptions are those of Strimzi's login handler that Headway uses.
@@ -42,9 +42,9 @@ func (s *settings) completeStrimzi() error {
 	return nil
 }
 
-func (s *settings) outsideOption(option string) (_ *setting.Value, variable string) {
+func (s *settings) outsideOption(option string) (_ *properties.Value, variable string) {
 	if property := s.SystemProperty(option); property.Text != "" {
-		return property, setting.JavaOptions
+		return property, properties.JavaOptions
 	}
 	variable = strings.ToUpper(strings.ReplaceAll(option, ".", "_"))
 	return s.Variable(variable), variable

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/headway/headway/internal/clientconfig/setting"
+	"github.com/headway/headway/internal/clientconfig/properties"
 )
 
 // Config is safe for concurrent use.
@@ -26,7 +26,7 @@ type Config struct {
 
 // ForBrokers reads the settings for connections to brokers. With SASL a client
 // certificate is a second login, which is only offered to a broker that would take it.
-func ForBrokers(s *setting.Set, withSASL bool) (*Config, error) {
+func ForBrokers(s *properties.Set, withSASL bool) (*Config, error) {
 	c, err := read(s, "", s.First("ssl.ca.location", "ssl.ca.pem"))
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func ForBrokers(s *setting.Set, withSASL bool) (*Config, error) {
 
 // ForTokens reads the settings for a token endpoint. Java has them among the
 // options of the login module, and librdkafka among the other settings.
-func ForTokens(s, options *setting.Set, prefix string) (*Config, error) {
+func ForTokens(s, options *properties.Set, prefix string) (*Config, error) {
 	c, err := read(options, prefix, s.First("https.ca.location", "https.ca.pem"))
 	if err == nil && c.roots == nil {
 		c.trustKey = "https.ca.location, or the JAAS option " + prefix + "ssl.truststore.location"
@@ -52,7 +52,7 @@ func ForTokens(s, options *setting.Set, prefix string) (*Config, error) {
 	return c, err
 }
 
-func read(s *setting.Set, prefix string, ca *setting.Value) (c *Config, err error) {
+func read(s *properties.Set, prefix string, ca *properties.Value) (c *Config, err error) {
 	c = &Config{checkChain: true, checkName: true}
 	issuers, err := c.readTrust(s, prefix, ca)
 	if err != nil {

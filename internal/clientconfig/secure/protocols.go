@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/headway/headway/internal/clientconfig/setting"
+	"github.com/headway/headway/internal/clientconfig/properties"
 )
 
 // readProtocols narrows Go's defaults. It never allows a version before TLS 1.2.
-func readProtocols(s *setting.Set, prefix string) (*tls.Config, error) {
+func readProtocols(s *properties.Set, prefix string) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12, MaxVersion: tls.VersionTLS13}
 	// In Java this names the newest version.
 	newest := s.Get(prefix + "ssl.protocol")
@@ -39,7 +39,7 @@ func readProtocols(s *setting.Set, prefix string) (*tls.Config, error) {
 	return config, chooseSuites(config, s.Get(prefix+"ssl.cipher.suites"))
 }
 
-func chooseSuites(config *tls.Config, suites *setting.Value) error {
+func chooseSuites(config *tls.Config, suites *properties.Value) error {
 	listed := suites.With(strings.ToUpper(suites.Text)).List()
 	if len(listed) == 0 {
 		return nil

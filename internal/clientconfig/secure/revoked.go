@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/headway/headway/internal/clientconfig/setting"
+	"github.com/headway/headway/internal/clientconfig/properties"
 )
 
 // readRevocations reads a file of revocation lists in PEM, as librdkafka does.
-func readRevocations(location *setting.Value) (lists []*x509.RevocationList, err error) {
+func readRevocations(location *properties.Value) (lists []*x509.RevocationList, err error) {
 	if location.Text == "" {
 		return nil, nil
 	}
@@ -35,9 +35,10 @@ func readRevocations(location *setting.Value) (lists []*x509.RevocationList, err
 	return lists, nil
 }
 
-// checkRevocation wants a current list from the issuer of a verified chain's first certificate, which it must not name.
+// checkRevocation refuses a verified chain whose first certificate is revoked, or whose issuer has no current list to tell by.
 func checkRevocation(lists []*x509.RevocationList, chain []*x509.Certificate) error {
-	leaf, issuer, current := chain[0], chain[min(1, len(chain)-1)], false
+	leaf, issuer := chain[0], chain[min(1, len(chain)-1)]
+	current := false
 	namesLeaf := func(entry x509.RevocationListEntry) bool { return entry.SerialNumber.Cmp(leaf.SerialNumber) == 0 }
 	for _, list := range lists {
 		if list.CheckSignatureFrom(issuer) != nil {

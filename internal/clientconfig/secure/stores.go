@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/headway/headway/internal/clientconfig/keystore"
-	"github.com/headway/headway/internal/clientconfig/setting"
+	"github.com/headway/headway/internal/clientconfig/properties"
 )
 
 // readTrust leaves the roots nil, which means the system's, if no setting names any.
 // It returns the certificates of ca, from which OpenSSL completes a client's chain.
-func (c *Config) readTrust(s *setting.Set, prefix string, ca *setting.Value) (issuers []*x509.Certificate, err error) {
+func (c *Config) readTrust(s *properties.Set, prefix string, ca *properties.Value) (issuers []*x509.Certificate, err error) {
 	store, password := s.First(prefix+"ssl.truststore.location", prefix+"ssl.truststore.certificates"), ca.With("")
 	c.trustKey = "ssl.truststore.location or ssl.ca.location, and neither is set"
 	if store.Text != "" {
@@ -22,7 +22,7 @@ func (c *Config) readTrust(s *setting.Set, prefix string, ca *setting.Value) (is
 	} else if ca.Text == "" {
 		store, password = s.SystemProperty("javax.net.ssl.trustStore"), s.SystemProperty("javax.net.ssl.trustStorePassword")
 	}
-	for _, source := range []*setting.Value{store, ca} {
+	for _, source := range []*properties.Value{store, ca} {
 		// To librdkafka, "probe" means the usual places for the system's roots.
 		if source.Text == "" || source.Bare() == "probe" {
 			continue
@@ -44,7 +44,7 @@ func (c *Config) readTrust(s *setting.Set, prefix string, ca *setting.Value) (is
 	return issuers, nil
 }
 
-func trusted(source, password *setting.Value) ([]*x509.Certificate, error) {
+func trusted(source, password *properties.Value) ([]*x509.Certificate, error) {
 	if !inline(source) {
 		if files, ok := source.Folder(); ok {
 			var all []*x509.Certificate
@@ -63,16 +63,16 @@ func trusted(source, password *setting.Value) ([]*x509.Certificate, error) {
 		return nil, err
 	}
 	certificates, err := keystore.Certificates(data, password.Text)
-	return certificates, blame(err, source, password, password)
+	return certificates, explainFailure(err, source, password, password)
 }
 
-func readIdentities(s *setting.Set, prefix string, issuers []*x509.Certificate) ([]tls.Certificate, error) {
-	sources := []*setting.Value{
+func readIdentities(s *properties.Set, prefix string, issuers []*x509.Certificate) ([]tls.Certificate, error) {
+	sources := []*properties.Value{
 		s.First(prefix+"ssl.keystore.key", "ssl.key.location", "ssl.key.pem", prefix+"ssl.keystore.location"),
 		s.First(prefix+"ssl.keystore.certificate.chain", "ssl.certificate.location", "ssl.certificate.pem"),
 	}
 	var all keystore.Store
-	var first *setting.Value
+	var first *properties.Value
 	for _, source := range sources {
 		if source.Text == "" {
 			continue
@@ -88,7 +88,7 @@ func readIdentities(s *setting.Set, prefix string, issuers []*x509.Certificate) 
 		storePassword, keyPassword := s.Get(prefix+"ssl.keystore.password"), s.Get(prefix+"ssl.key.password")
 		store, err := keystore.Read(data, keystore.Passwords{Store: storePassword.Text, Key: keyPassword.Text})
 		if err != nil {
-			return nil, blame(err, source, storePassword, keyPassword)
+			return nil, explainFailure(err, source, storePassword, keyPassword)
 		}
 		all.Certificates, all.Keys = append(all.Certificates, store.Certificates...), append(all.Keys, store.Keys...)
 	}
@@ -102,7 +102,7 @@ func readIdentities(s *setting.Set, prefix string, issuers []*x509.Certificate) 
 		return nil, nil
 	}
 	if err != nil {
-		return nil, blame(err, first, nil, nil)
+		return nil, explainFailure(err, first, nil, nil)
 	}
 	if expiry := identities[0].Leaf.NotAfter; time.Now().After(expiry) {
 		first.Note("the client certificate expired on " + expiry.Format(time.DateOnly))
@@ -110,19 +110,19 @@ func readIdentities(s *setting.Set, prefix string, issuers []*x509.Certificate) 
 	return identities, nil
 }
 
-func inline(source *setting.Value) bool {
+func inline(source *properties.Value) bool {
 	return !strings.HasSuffix(source.Key, ".location") && !strings.HasSuffix(source.Key, ".trustStore")
 }
 
-func content(source *setting.Value) ([]byte, error) {
+func content(source *properties.Value) ([]byte, error) {
 	if inline(source) {
 		return []byte(source.Text), nil
 	}
 	return source.File()
 }
 
-// blame names the setting, the file and, if one is at fault, the password.
-func blame(err error, source, storePassword, keyPassword *setting.Value) error {
+// explainFailure names the setting, the file and, if one is at fault, the password.
+func explainFailure(err error, source, storePassword, keyPassword *properties.Value) error {
 	what := "its PEM text"
 	if !inline(source) {
 		what = source.Path()

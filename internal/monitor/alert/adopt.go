@@ -14,7 +14,7 @@ const (
 	// abandonedAfter is for one on a group that we do not list.
 	abandonedAfter = 3 * resendEvery
 	// expiringAfter is for one that may be ours, while we cannot learn which cluster we watch.
-	expiringAfter = lease - time.Hour
+	expiringAfter = alertTTL - time.Hour
 )
 
 // stored is an open alert of some monitor's, as an Alertmanager holds it.
@@ -48,14 +48,14 @@ func (t *tracker) adopt(found []stored, v *board.View, now time.Time) (adopted i
 			adopted++
 		}
 		if f.clusterID == w.id {
-			w.limits.give(f.limits, f.problem)
+			w.restrictions.give(f.restrictions, f.problem)
 		}
 	}
 	return adopted
 }
 
 // mayAdopt leaves alone the alerts of another cluster, and those that another monitor keeps sending.
-func (t *tracker) mayAdopt(f *stored, w *watch, watched bool, now time.Time) bool {
+func (t *tracker) mayAdopt(f *stored, w *clusterState, watched bool, now time.Time) bool {
 	silence := now.Sub(f.updatedAt)
 	switch {
 	case !w.identified && f.clusterID != "":

@@ -1,10 +1,11 @@
 // Package alert tells people of trouble early, and once.
 //
-// The core is pure. Rules read one round (rules.go, blind.go, limits.go), and the tracker
-// turns their readings into alerts that open and close (tracker.go) and into
+// The core is pure. Rules read one round (rules.go, coverage.go, restrictions.go), and the
+// tracker turns their readings into alerts that open and close (tracker.go) and into
 // incidents, one for all the alerts of a group (incident.go).
 //
-// The shell (alerter.go) feeds it from the board. Each receiver has a goroutine
+// The shell (alerter.go) feeds it from the board; kinds.go lists the receivers.
+// Each receiver has a goroutine
 // and a bounded outbox of its own, so none can delay a round or another receiver.
 package alert
 
@@ -34,7 +35,7 @@ type subject struct {
 	clusterID string
 	// wholeCluster is not implied by an empty name, which a group can have.
 	wholeCluster bool
-	// problem is a digest that tells a cluster's warnings of limits apart, and the
+	// problem is a digest that tells a cluster's warnings of restrictions apart, and the
 	// blindness of monitors that have yet to learn which cluster they watch.
 	problem string
 }
@@ -103,6 +104,6 @@ type details struct {
 	observedAt                time.Time
 	// premature says that there is no cause yet, and that the window is still filling.
 	premature bool
-	// limits are the keys of those that a warning stands for.
-	limits []string
+	// restrictions are the keys of those that a warning stands for.
+	restrictions []string
 }

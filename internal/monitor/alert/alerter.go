@@ -16,8 +16,8 @@ import (
 	"github.com/headway/headway/internal/monitor/board"
 )
 
-// glance is how often the board is looked at between rounds, since going stale is not announced.
-const glance = time.Second
+// pollEvery is how often the board is looked at between rounds, since going stale is not announced.
+const pollEvery = time.Second
 
 // Config says who is told.
 type Config struct {
@@ -42,29 +42,29 @@ type Alerter struct {
 	client  *http.Client
 	metrics *metrics
 
-	plan         atomic.Pointer[plan]
+	config       atomic.Pointer[checkedConfig]
 	reconfigured chan struct{}
 	found        chan []stored
 
 	// The rest belongs to Run.
 	tracker   *tracker
-	receivers map[target]*receiver
+	receivers map[receiverKey]*receiver
 	running   sync.WaitGroup
 }
 
-// plan is a Config that has been checked.
-type plan struct {
-	wanted    map[target]wanted
+// checkedConfig is a Config that has been checked.
+type checkedConfig struct {
+	receivers map[receiverKey]receiverConfig
 	dashboard string
 }
 
-// target is what a receiver keeps its outbox by, through a reload.
-type target struct {
+// receiverKey identifies a receiver across reloads, so that it keeps its outbox.
+type receiverKey struct {
 	kind *Kind
 	url  string
 }
 
-type wanted struct {
+type receiverConfig struct {
 	name string
 	url  *url.URL
 }
@@ -73,20 +73,20 @@ type wanted struct {
 func New(b *board.Board, log *slog.Logger) *Alerter {
 	return &Alerter{
 		board: b, log: log, client: newClient(), metrics: newMetrics(),
-		reconfigured: make(chan struct{}, 1), found: make(chan []stored, 1), receivers: map[target]*receiver{},
+		reconfigured: make(chan struct{}, 1), found: make(chan []stored, 1), receivers: map[receiverKey]*receiver{},
 	}
 }
 
 // Configure sets the receivers, or changes nothing if a URL is bad. Incidents
 // go on, and a new receiver is told of those that are open.
 func (a *Alerter) Configure(config Config) error {
-	p := &plan{wanted: map[target]wanted{}, dashboard: strings.TrimSpace(config.ExternalURL)}
+	p := &checkedConfig{receivers: map[receiverKey]receiverConfig{}, dashboard: strings.TrimSpace(config.ExternalURL)}
 	for _, receivers := range config.Receivers {
 		if err := p.add(receivers.Kind, receivers.URLs); err != nil {
 			return err
 		}
 	}
-	a.plan.Store(p)
+	a.config.Store(p)
 	select {
 	case a.reconfigured <- struct{}{}:
 	default:
@@ -94,7 +94,7 @@ func (a *Alerter) Configure(config Config) error {
 	return nil
 }
 
-func (p *plan) add(kind *Kind, urls []string) error {
+func (p *checkedConfig) add(kind *Kind, urls []string) error {
 	for i, typed := range urls {
 		u, err := parseURL(typed)
 		if err != nil {
@@ -103,7 +103,7 @@ func (p *plan) add(kind *Kind, urls []string) error {
 		if kind.postURL != nil {
 			u = kind.postURL(u)
 		}
-		p.wanted[target{kind, u.String()}] = wanted{name: fmt.Sprintf("%s-%d", kind.Name, i+1), url: u}
+		p.receivers[receiverKey{kind, u.String()}] = receiverConfig{name: fmt.Sprintf("%s-%d", kind.Name, i+1), url: u}
 	}
 	return nil
 }
@@ -117,12 +117,12 @@ func (a *Alerter) Run(ctx context.Context) {
 	defer a.client.CloseIdleConnections()
 	defer a.running.Wait()
 	a.tracker = newTracker(time.Now())
-	ticker := time.NewTicker(glance)
+	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
 	for {
 		changed := a.board.Changed()
 		if n, counted := a.tracker.step(a.board.View(), time.Now()); counted {
-			a.tell(n)
+			a.notify(n)
 		}
 		select {
 		case <-ctx.Done():
@@ -130,17 +130,17 @@ func (a *Alerter) Run(ctx context.Context) {
 		case <-changed:
 		case <-ticker.C:
 		case <-a.reconfigured:
-			a.follow(ctx, a.plan.Load())
+			a.reconcile(ctx, a.config.Load())
 		case found := <-a.found:
 			if adopted := a.tracker.adopt(found, a.board.View(), time.Now()); adopted > 0 {
 				a.log.Info("took over alerts that were left open", "alerts", adopted)
-				a.tell(news{open: a.tracker.open()})
+				a.notify(update{open: a.tracker.open()})
 			}
 		}
 	}
 }
 
-func (a *Alerter) tell(n news) {
+func (a *Alerter) notify(n update) {
 	a.metrics.countOpen(n.open)
 	for _, r := range a.receivers {
 		r.take(n, a.tracker.longestInterval())
@@ -155,15 +155,15 @@ func (a *Alerter) tell(n news) {
 	}
 }
 
-// follow starts and stops receivers to fit a plan.
-func (a *Alerter) follow(ctx context.Context, p *plan) {
+// reconcile starts and stops receivers to fit a configuration.
+func (a *Alerter) reconcile(ctx context.Context, p *checkedConfig) {
 	for t, r := range a.receivers {
-		if _, kept := p.wanted[t]; !kept {
+		if _, kept := p.receivers[t]; !kept {
 			r.stop()
 			delete(a.receivers, t)
 		}
 	}
-	for t, w := range p.wanted {
+	for t, w := range p.receivers {
 		a.metrics.expect(w.name)
 		r, known := a.receivers[t]
 		if !known {
@@ -186,7 +186,7 @@ func (a *Alerter) newReceiver(kind *Kind, u *url.URL) *receiver {
 
 func (a *Alerter) start(ctx context.Context, r *receiver) {
 	if interval := a.tracker.longestInterval(); interval > 0 { // A round has been counted.
-		r.take(news{open: a.tracker.open(), changes: a.tracker.announced()}, interval)
+		r.take(update{open: a.tracker.open(), changes: a.tracker.announced()}, interval)
 	}
 	ctx, r.stop = context.WithCancel(ctx)
 	a.running.Go(func() { r.run(ctx) })

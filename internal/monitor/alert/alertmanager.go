@@ -9,13 +9,15 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/headway/headway/internal/monitor/report"
 )
 
 const (
 	// resendEvery refreshes the annotations, and refills an Alertmanager that has restarted.
 	resendEvery = time.Minute
-	// lease is how long an alert outlives its monitor. Alertmanager calls it resolved after that.
-	lease = 24 * time.Hour
+	// alertTTL is how long an alert outlives its monitor. Alertmanager calls it resolved after that.
+	alertTTL = 24 * time.Hour
 	// repeatClosedFor makes a closing count in spite of a clock that is ahead of Alertmanager's.
 	repeatClosedFor = 5 * time.Minute
 	// mostClosed bounds the closings that wait for a dead Alertmanager. Any more are
@@ -50,7 +52,7 @@ func alertsURL(base *url.URL) *url.URL {
 	return &u
 }
 
-func (m *alertmanager) take(n news, _ time.Duration) {
+func (m *alertmanager) take(n update, _ time.Duration) {
 	open := make(map[string]alert, len(n.open))
 	for _, a := range n.open {
 		open[a.id()] = a
@@ -83,8 +85,8 @@ func (m *alertmanager) deliver(ctx context.Context, stopping bool) (time.Duratio
 	if err := m.flush(ctx); err != nil {
 		return 0, err
 	}
-	// Whose an alert is can be told only once a round has listed the groups.
-	if !stopping && !now.Before(m.searchAt) && m.counting() {
+	// The tracker can tell which alerts are ours to adopt only once a round has listed the groups.
+	if !stopping && !now.Before(m.searchAt) && m.hasHadRound() {
 		if err := m.search(ctx); err != nil { // No reason to back off from posting.
 			m.log.Warn("cannot read open alerts, so those of an earlier run stay open", "receiver", *m.name.Load(), "error", err)
 		}
@@ -93,7 +95,7 @@ func (m *alertmanager) deliver(ctx context.Context, stopping bool) (time.Duratio
 	return time.Until(m.resendAt), nil
 }
 
-func (m *alertmanager) counting() bool {
+func (m *alertmanager) hasHadRound() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.open != nil
@@ -114,7 +116,7 @@ func (m *alertmanager) renew(now time.Time) {
 // flush goes on past a batch that is refused, so that one bad alert blocks no other.
 func (m *alertmanager) flush(ctx context.Context) (failure error) {
 	for batch := range slices.Chunk(m.claim(), alertsPerRequest) {
-		if failure == nil || final(failure) {
+		if failure == nil || permanent(failure) {
 			body := make([]postedAlert, len(batch))
 			for i := range batch {
 				body[i] = posted(&batch[i], *m.dashboard.Load(), time.Now())
@@ -199,12 +201,12 @@ func posted(a *alert, dashboard string, now time.Time) postedAlert {
 		Annotations: map[string]string{
 			"id": a.id(), "summary": a.summary, "cause": a.cause, "description": a.diagnosis, "evidence": strings.Join(a.evidence, "\n"),
 			"advice": a.advice, "runbook_url": a.runbook, "link": a.link(dashboard), "observed_at": a.observedAt.UTC().Format(time.RFC3339),
-			"limit_keys": strings.Join(a.limits, " "),
+			"limit_keys": strings.Join(a.restrictions, " "),
 		},
 		StartsAt: a.startedAt.UTC(), EndsAt: a.endedAt.UTC(), GeneratorURL: a.link(dashboard),
 	}
 	if a.endedAt.IsZero() {
-		p.EndsAt = now.Add(lease).UTC()
+		p.EndsAt = now.Add(alertTTL).UTC()
 	}
 	empty := func(_, value string) bool { return value == "" }
 	maps.DeleteFunc(p.Labels, empty)
@@ -212,22 +214,25 @@ func posted(a *alert, dashboard string, now time.Time) postedAlert {
 	return p
 }
 
-// stored knows a monitor's alert by its ID from one that a Prometheus rule gave the same name.
+// stored reads back an alert that a monitor posted. It is false for one that a Prometheus rule
+// gave the same name, which lacks our ID.
 func (p *postedAlert) stored() (stored, bool) {
 	s := stored{updatedAt: p.UpdatedAt}
-	if s.rule = ruleNamed(p.Labels["alertname"]); s.rule == nil {
+	s.rule = ruleNamed(p.Labels["alertname"])
+	if s.rule == nil {
 		return s, false
 	}
-	s.Cluster, s.Vhost, s.Name, s.wholeCluster = p.Labels["cluster"], p.Labels["vhost"], p.Labels["group"], s.rule.read == nil
+	s.ID = report.ID{Cluster: p.Labels["cluster"], Vhost: p.Labels["vhost"], Name: p.Labels["group"]}
+	s.wholeCluster = s.rule.read == nil
 	s.clusterID, s.problem = p.Labels["cluster_id"], p.Labels["problem"]
-	notes := p.Annotations
+	annotations := p.Annotations
 	s.startedAt = p.StartsAt
 	s.details = details{
-		summary: notes["summary"], cause: notes["cause"], diagnosis: notes["description"],
-		evidence: strings.Split(notes["evidence"], "\n"), advice: notes["advice"], runbook: notes["runbook_url"],
-		limits: strings.Fields(notes["limit_keys"]),
+		summary: annotations["summary"], cause: annotations["cause"], diagnosis: annotations["description"],
+		evidence: strings.Split(annotations["evidence"], "\n"), advice: annotations["advice"], runbook: annotations["runbook_url"],
+		restrictions: strings.Fields(annotations["limit_keys"]),
 	}
 	var err error
-	s.observedAt, err = time.Parse(time.RFC3339, notes["observed_at"])
-	return s, err == nil && notes["id"] == s.id()
+	s.observedAt, err = time.Parse(time.RFC3339, annotations["observed_at"])
+	return s, err == nil && annotations["id"] == s.id()
 }

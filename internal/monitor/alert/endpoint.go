@@ -77,8 +77,8 @@ func (e *refusalError) Error() string {
 	return text
 }
 
-// final reports whether the receiver turned this request down, as against being unable to take any.
-func final(err error) bool {
+// permanent reports whether the receiver turned this request down, as against being unable to take any.
+func permanent(err error) bool {
 	r, refused := errors.AsType[*refusalError](err)
 	return refused && r.status < 500 && r.status != http.StatusTooManyRequests && r.status != http.StatusRequestTimeout
 }

@@ -148,7 +148,8 @@ var veils = map[string]veil{
 		snap.Groups[0], snap.Topics = snapshot.Group{Name: "a", Problem: &problem(report.Denied)[0]}, nil
 	},
 	"the cluster": func(snap *snapshot.Snapshot, _ []int) {
-		snap.Problems, snap.Topics, snap.Disks = problem(report.Unreachable), nil, nil
+		snap.Problems = problem(report.Unreachable)
+		snap.Topics, snap.Disks = nil, nil
 		snap.Groups[0] = snapshot.Group{Name: "a", Problem: &snap.Problems[0]}
 	},
 	"other groups": func(snap *snapshot.Snapshot, _ []int) { snap.Problems = problem(report.Unreachable) },
@@ -209,7 +210,8 @@ func TestWhatIsHiddenInAnIncidentIsNeverGoodNews(t *testing.T) {
 }
 
 func hideIncident(r *rig, rng *rand.Rand, begin func(*shop), hidden []string, length uint64) {
-	s, seeing, veiled := newShop(), assess.New(assess.Settings{}), assess.New(assess.Settings{})
+	s := newShop()
+	seeing, veiled := assess.New(assess.Settings{}), assess.New(assess.Settings{})
 	partitions := append([]int{0}, rng.Perm(len(s.logs))[:rng.IntN(len(s.logs)+1)]...)
 	round := func(hidden ...string) (truth, seen *report.Group) {
 		s.run()

@@ -19,8 +19,8 @@ type incident struct {
 	listed, listedInPart bool
 	// hiddenAt is since when a partial list has left the group out, with no proof of its deletion.
 	hiddenAt time.Time
-	// inherited is for one that was adopted without the cluster's ID. It is only seen to its
-	// end, because trouble that goes on has an incident with the ID.
+	// inherited is for one that was adopted without the cluster's ID. It is closed but never
+	// announced, because trouble that goes on has an incident with the ID.
 	inherited bool
 }
 
@@ -60,8 +60,8 @@ func (in *incident) endAll(now time.Time) {
 	}
 }
 
-// settle drops the conditions that have ended, and adds what has changed to the news.
-func (in *incident) settle(outcome string, now time.Time, n *news) {
+// settle drops the conditions that have ended, and adds what has changed to the update.
+func (in *incident) settle(outcome string, now time.Time, n *update) {
 	var anyOpen, stillOpen bool
 	// confirmed is the gravest that this run has seen hold, and not just adopted.
 	var confirmed *condition
@@ -69,14 +69,16 @@ func (in *incident) settle(outcome string, now time.Time, n *news) {
 		if !c.open {
 			continue
 		}
-		if anyOpen = true; in.startedAt.IsZero() || c.startedAt.Before(in.startedAt) {
+		anyOpen = true
+		if in.startedAt.IsZero() || c.startedAt.Before(in.startedAt) {
 			in.startedAt = c.startedAt
 		}
 		if !c.endedAt.IsZero() {
 			n.closed = append(n.closed, c.alert)
 			continue
 		}
-		if stillOpen = true; confirmed == nil && c.held >= confirmRounds {
+		stillOpen = true
+		if confirmed == nil && c.heldRounds >= confirmRounds {
 			confirmed = c
 		}
 	}
@@ -95,7 +97,8 @@ func (in *incident) settle(outcome string, now time.Time, n *news) {
 	if in.announced != "" {
 		next.state = escalated
 	}
-	n.changes, in.announced = append(n.changes, next), next.rule.severity
+	n.changes = append(n.changes, next)
+	in.announced = next.rule.severity
 }
 
 func (in *incident) change(s state) change {

@@ -71,7 +71,10 @@ func compose(changes []change, dashboard string) message {
 		if ch.state == closed {
 			in.Summary = ch.outcome
 		} else if i < mostDetailed {
-			in.Summary, in.Description, in.Evidence, in.Advice = ch.summary, ch.diagnosis, ch.evidence, ch.advice
+			in.Summary = ch.summary
+			in.Description = ch.diagnosis
+			in.Evidence = ch.evidence
+			in.Advice = ch.advice
 			in.RunbookURL = ch.runbook
 		}
 		m.Incidents = append(m.Incidents, in)

@@ -9,7 +9,8 @@ import (
 )
 
 func asQueue(g report.Group) report.Group {
-	g.Kind, g.Vhost, g.DataLossInSeconds = report.Queue, "/", maybe.Value[float64]{}
+	g.Kind, g.Vhost = report.Queue, "/"
+	g.DataLossInSeconds = maybe.Value[float64]{}
 	g.Queue = &report.QueueState{Type: "quorum", Ready: g.Backlog, Unacknowledged: maybe.Of[int64](0)}
 	return g
 }

@@ -15,7 +15,7 @@ const stopGrace = 3 * time.Second
 // outbox is what waits for one receiver. Only take is called from outside the
 // receiver's goroutine, and it never waits for the network.
 type outbox interface {
-	take(n news, interval time.Duration)
+	take(n update, interval time.Duration)
 	// deliver sends what is due, or all that waits if the monitor is stopping, and
 	// says how long until there may be more.
 	deliver(ctx context.Context, stopping bool) (time.Duration, error)
@@ -39,7 +39,7 @@ type receiver struct {
 	metrics *metrics
 }
 
-func (r *receiver) take(n news, interval time.Duration) {
+func (r *receiver) take(n update, interval time.Duration) {
 	r.outbox.take(n, interval)
 	select {
 	case r.wake <- struct{}{}:
@@ -61,7 +61,7 @@ func (r *receiver) run(ctx context.Context) {
 			failures = 0
 		} else {
 			wait = retryDelay(err, failures)
-			wake = nil // News does not shorten the wait.
+			wake = nil // An update does not shorten the wait.
 			failures++
 			r.log.Warn("cannot deliver alerts", "receiver", *r.name.Load(), "error", err, "retry_in", wait)
 		}

@@ -16,12 +16,12 @@ const (
 	// unknown counts neither for opening nor for closing.
 	unknown reading = iota
 	holds
-	// lingers is not enough to open an alert, and too much to close one.
-	lingers
+	// borderline is not enough to open an alert, and too much to close one.
+	borderline
 	over
 )
 
-// rule is one alert name. Those about a whole cluster are read in blind.go, and have no functions.
+// rule is one alert name. Those about a whole cluster are read in coverage.go, and have no functions.
 type rule struct {
 	name     string
 	severity severity
@@ -69,9 +69,9 @@ func readFinding(cause report.Cause) func(*report.Group) reading {
 
 func readStalled(g *report.Group) reading { return decide(g, g.Status == report.Stalled, false) }
 
-// A forecast that has come true is not good news, so it lingers.
+// A forecast that has come true is not good news, so it closes nothing.
 func readRetentionRisk(g *report.Group) reading {
-	if g.Status != report.OK && !g.CaughtUp() && !g.DataLossInSeconds.Known() && finding(g, report.RetentionRisk) == nil && !emptied(g) {
+	if g.Status != report.OK && !g.CaughtUp() && !g.DataLossInSeconds.Known() && finding(g, report.RetentionRisk) == nil && !lostAllTopics(g) {
 		return unknown // The topic's settings were not read.
 	}
 	return decide(g, finding(g, report.RetentionRisk) != nil, finding(g, report.DataExpired) != nil)
@@ -93,7 +93,7 @@ func readTimeLag(share float64) func(*report.Group) reading {
 		least, proved := g.TimeLagAtLeastSeconds.Get()
 		holding := proved && least >= threshold
 		most, bounded := g.TimeLagAtMostSeconds.Get()
-		if !holding && !bounded && !emptied(g) {
+		if !holding && !bounded && !lostAllTopics(g) {
 			return unknown
 		}
 		return decide(g, holding, most >= clearShare*threshold)
@@ -101,15 +101,15 @@ func readTimeLag(share float64) func(*report.Group) reading {
 }
 
 // decide lets a part of a group show trouble, but only the whole show that it is over.
-func decide(g *report.Group, holding, lingering bool) reading {
+func decide(g *report.Group, holding, isBorderline bool) reading {
 	switch {
 	case holding:
 		return holds
-	case lingering:
-		return lingers
+	case isBorderline:
+		return borderline
 	case g.CaughtUp():
 		return over
-	case !measuredInFull(g), g.WarmingUp && g.Status != report.OK && !emptied(g), g.Status == report.Unknown && !emptied(g):
+	case !measuredInFull(g), g.WarmingUp && g.Status != report.OK && !lostAllTopics(g), g.Status == report.Unknown && !lostAllTopics(g):
 		return unknown
 	default:
 		return over
@@ -118,8 +118,8 @@ func decide(g *report.Group, holding, lingering bool) reading {
 
 func measuredInFull(g *report.Group) bool { return len(g.Problems) == 0 && g.UnmeasuredPartitions == 0 }
 
-// emptied reports whether a group was read and has no partitions, as when its topics are deleted.
-func emptied(g *report.Group) bool {
+// lostAllTopics reports whether a group was read and has no partitions, as when its topics are deleted.
+func lostAllTopics(g *report.Group) bool {
 	return g.HasPartitions() && g.Members.Known() && len(g.Partitions) == 0 && !g.Backlog.Known()
 }
 

@@ -38,7 +38,8 @@ func slackText(changes []change, dashboard string) string {
 	for i := range changes {
 		ch := &changes[i]
 		line := fmt.Sprintf("• %s: %s %s", slackSubject(ch.subject), slackSummary(ch), slackLink(ch.link(dashboard), "Open"))
-		if room -= len(line) + 1; room < 0 || i == mostLines {
+		room -= len(line) + 1
+		if room < 0 || i == mostLines {
 			lines = append(lines, "and "+human.Count(int64(len(changes)-i))+" more")
 			break
 		}
@@ -58,7 +59,8 @@ func slackIncident(ch *change, dashboard string) string {
 	room := longestText - len(joinLines(lines, end))
 	for _, fact := range ch.evidence {
 		line := "• " + slackSentence(fact)
-		if room -= len(line) + 1; room < 0 {
+		room -= len(line) + 1
+		if room < 0 {
 			break
 		}
 		lines = append(lines, line)
@@ -159,7 +161,8 @@ func slackEscape(escaped string, limit int) (text string, cut bool) {
 }
 
 func slackLink(to, label string) string {
-	if to = slackEntities.Replace(strings.ReplaceAll(to, "|", "%7C")); to == "" || len(to) > longestLink {
+	to = slackEntities.Replace(strings.ReplaceAll(to, "|", "%7C"))
+	if to == "" || len(to) > longestLink {
 		return ""
 	}
 	return "<" + to + "|" + label + ">"

@@ -10,33 +10,33 @@ import (
 )
 
 const (
-	// confirmRounds is for how many rounds a condition must hold, and at least be over.
+	// confirmRounds is for how many rounds a condition must hold to open an alert, and the fewest for which it must be over to close it.
 	confirmRounds = 3
-	// sightRounds is for how many intervals the monitor must have its sight back.
-	sightRounds = 6
+	// recoveryRounds is for how many intervals the monitor must measure again before an alert on its own coverage closes.
+	recoveryRounds = 6
 )
 
 // tracker decides when alerts and incidents open and close. It has no clock and
 // does no I/O. Its size follows the number of groups.
 type tracker struct {
 	startedAt time.Time
-	clusters  map[string]*watch
+	clusters  map[string]*clusterState
 	incidents map[subject]*incident
 }
 
-// watch is what is remembered of a cluster's rounds.
-type watch struct {
+// clusterState is what is remembered of a cluster's rounds.
+type clusterState struct {
 	// id is the cluster's own. Once the cluster is identified, an empty one means that it has none.
-	id         string
-	identified bool
-	limits     limits
+	id           string
+	identified   bool
+	restrictions restrictions
 
 	rounds uint64
 	// readAt is when a round, or the lack of one, was last counted.
 	readAt time.Time
 	// observedAt is when that round looked.
 	observedAt time.Time
-	sight      sight
+	coverage   coverage
 	overdue    bool
 	interval   time.Duration
 }
@@ -45,9 +45,9 @@ type watch struct {
 type condition struct {
 	alert
 	open bool
-	// held and unseen count rounds on the way to opening; cleared and clearFor on the way to closing.
-	held, unseen, cleared int
-	clearFor              time.Duration
+	// heldRounds and unknownRounds decide whether it opens; clearRounds and clearFor, whether it closes.
+	heldRounds, unknownRounds, clearRounds int
+	clearFor                               time.Duration
 }
 
 // round is one cluster's turn.
@@ -56,24 +56,24 @@ type round struct {
 	elapsed, interval time.Duration
 }
 
-// news is what one step gives the receivers.
-type news struct {
+// update is what one step gives the receivers.
+type update struct {
 	// open are all that are open; closed are those that this step closed.
 	open, closed []alert
 	changes      []change
 }
 
 func newTracker(now time.Time) *tracker {
-	return &tracker{startedAt: now, clusters: map[string]*watch{}, incidents: map[subject]*incident{}}
+	return &tracker{startedAt: now, clusters: map[string]*clusterState{}, incidents: map[subject]*incident{}}
 }
 
 // step counts each cluster's round once, however often it is shown the same view.
-func (t *tracker) step(v *board.View, now time.Time) (n news, counted bool) {
+func (t *tracker) step(v *board.View, now time.Time) (n update, counted bool) {
 	for i := range v.Clusters {
 		c := &v.Clusters[i]
 		w := t.clusters[c.Name]
 		if w == nil {
-			w = &watch{readAt: now, limits: limits{}}
+			w = &clusterState{readAt: now, restrictions: restrictions{}}
 			t.clusters[c.Name] = w
 		}
 		if r, due := w.next(c, now); due {
@@ -94,8 +94,8 @@ func (t *tracker) step(v *board.View, now time.Time) (n news, counted bool) {
 	return n, counted
 }
 
-// next also takes each interval for a round once rounds have stopped coming.
-func (w *watch) next(c *board.Cluster, now time.Time) (r round, due bool) {
+// next returns the round that has yet to be counted, if any. Once rounds have stopped coming, each interval counts as one.
+func (w *clusterState) next(c *board.Cluster, now time.Time) (r round, due bool) {
 	elapsed := now.Sub(w.readAt)
 	switch {
 	case c.Rounds != w.rounds:
@@ -109,39 +109,44 @@ func (w *watch) next(c *board.Cluster, now time.Time) (r round, due bool) {
 	default:
 		return r, false
 	}
-	w.rounds, w.readAt, w.interval = c.Rounds, now, c.Interval
-	// Windows are measured between looks, so calm must be too.
+	w.rounds = c.Rounds
+	w.readAt = now
+	w.interval = c.Interval
+	// A group's window is measured between observations, so the time for which a condition is over must be too.
 	r = round{now: now, observedAt: cmp.Or(c.Report.ObservedAt, now), interval: c.Interval}
-	r.elapsed, w.observedAt = max(0, r.observedAt.Sub(w.observedAt)), r.observedAt
+	r.elapsed = max(0, r.observedAt.Sub(w.observedAt))
+	w.observedAt = r.observedAt
 	return r, true
 }
 
-func (t *tracker) count(c *board.Cluster, w *watch, r round, n *news) {
+func (t *tracker) count(c *board.Cluster, w *clusterState, r round, n *update) {
 	if former := w.id; former != "" && c.ID != "" && former != c.ID { // The name now leads to another cluster.
 		t.forget(func(s subject) bool { return s.Cluster == c.Name && s.clusterID == former }, r.now, n)
-		w.limits = limits{}
+		w.restrictions = restrictions{}
 	}
-	w.sight = survey(c.Report)
+	w.coverage = coverageOf(c.Report)
 	w.id = cmp.Or(c.ID, w.id)
-	w.identified = w.identified || w.id != "" || w.sight.measured > 0
-	t.readSight(c, w, r)
+	w.identified = w.identified || w.id != "" || w.coverage.measured > 0
+	t.readCoverage(c, w, r)
 	listed := t.readGroups(c, w, r)
 	for s, in := range t.incidents {
 		switch {
 		case s.Cluster != c.Name:
 		case s.clusterID != "" && s.clusterID != w.id:
-			if w.identified { // It was kept alive in the dark, and turns out to be another's.
+			if w.identified { // It was adopted before the cluster's ID was known, and is another cluster's.
 				delete(t.incidents, s)
 			}
-		case s.problem != "" && len(w.sight.limits) > 0:
+		case s.problem != "" && len(w.coverage.restrictions) > 0:
 			t.settle(in, "One of the monitor's problems is over, and others remain", r.now, n)
 		case s.wholeCluster:
 			t.settle(in, "The monitor can measure again", r.now, n)
 		case listed[s.ID]:
-			in.listed, in.listedInPart, in.hiddenAt = true, w.sight.listInPart, time.Time{}
+			in.listed = true
+			in.listedInPart = w.coverage.listInPart
+			in.hiddenAt = time.Time{}
 			t.settle(in, "Recovered", r.now, n)
 		default:
-			if outcome := t.whyGone(in, &w.sight, r.now); outcome != "" {
+			if outcome := t.whyGone(in, &w.coverage, r.now); outcome != "" {
 				in.endAll(r.now)
 				t.settle(in, outcome, r.now, n)
 			}
@@ -151,21 +156,22 @@ func (t *tracker) count(c *board.Cluster, w *watch, r round, n *news) {
 
 // whyGone is empty unless a group's absence from the list ends its incident. The observer asks
 // by name for what it has seen, so that even a partial list shows when such a group is deleted.
-// That does not go for one that we never saw, or that left as the limit came, as with a new principal.
-func (t *tracker) whyGone(in *incident, s *sight, now time.Time) string {
+// That does not go for one that we never saw, or that left as the restriction came, as with a new principal.
+func (t *tracker) whyGone(in *incident, s *coverage, now time.Time) string {
 	switch {
 	case s.listFailed, !in.listed && len(s.outages) > 0:
 		return ""
 	case !s.listInPart || in.listedInPart:
 		return "The " + in.noun() + " was deleted, or is no longer watched"
 	}
-	if in.hiddenAt = cmp.Or(in.hiddenAt, now); now.Sub(in.hiddenAt) < lease {
+	in.hiddenAt = cmp.Or(in.hiddenAt, now)
+	if now.Sub(in.hiddenAt) < alertTTL {
 		return ""
 	}
 	return "The " + in.noun() + " has not been listed for a day: it was deleted, or the monitor may not see it"
 }
 
-func (t *tracker) readGroups(c *board.Cluster, w *watch, r round) (listed map[report.ID]bool) {
+func (t *tracker) readGroups(c *board.Cluster, w *clusterState, r round) (listed map[report.ID]bool) {
 	listed = make(map[report.ID]bool, len(c.Report.Groups))
 	for i := range c.Report.Groups {
 		g := &c.Report.Groups[i]
@@ -180,7 +186,7 @@ func (t *tracker) readGroups(c *board.Cluster, w *watch, r round) (listed map[re
 			read := rule.read(g)
 			// Disks and alarms are the brokers', so a group can be measured in full without them.
 			ofBrokers := rule == diskRule || rule == blockedRule
-			if read == over && ((ofBrokers && w.sight.listFailed) || (rule == diskRule && len(c.Report.Disks) == 0)) {
+			if read == over && ((ofBrokers && w.coverage.listFailed) || (rule == diskRule && len(c.Report.Disks) == 0)) {
 				read = unknown
 			}
 			t.apply(subject{ID: g.ID(), clusterID: w.id}, rule, read, r, window, func() details { return rule.describe(g) })
@@ -191,18 +197,18 @@ func (t *tracker) readGroups(c *board.Cluster, w *watch, r round) (listed map[re
 
 // apply gives a reading to a subject's alert, and to any that opened without the cluster's ID.
 // If this run opened the latter, it stands in for the former, and nothing is told twice.
-func (t *tracker) apply(s subject, rule *rule, read reading, r round, calm time.Duration, describe func() details) {
+func (t *tracker) apply(s subject, rule *rule, read reading, r round, closeAfter time.Duration, describe func() details) {
 	if in := t.incidents[s.withoutClusterID()]; s.clusterID != "" && in.condition(rule) != nil {
-		t.advance(in.subject, rule, read, r, calm, describe)
+		t.advance(in.subject, rule, read, r, closeAfter, describe)
 		if !in.inherited && t.incidents[s].condition(rule) == nil {
 			return
 		}
 	}
-	t.advance(s, rule, read, r, calm, describe)
+	t.advance(s, rule, read, r, closeAfter, describe)
 }
 
-// advance counts one reading. An open alert closes once it has been over for longer than calm.
-func (t *tracker) advance(s subject, rule *rule, read reading, r round, calm time.Duration, describe func() details) {
+// advance counts one reading. An open alert closes once it has been over for longer than closeAfter.
+func (t *tracker) advance(s subject, rule *rule, read reading, r round, closeAfter time.Duration, describe func() details) {
 	c := t.incidents[s].condition(rule)
 	if c == nil {
 		if read != holds {
@@ -212,27 +218,33 @@ func (t *tracker) advance(s subject, rule *rule, read reading, r round, calm tim
 	}
 	switch {
 	case read == holds:
-		c.held, c.unseen, c.cleared, c.clearFor = c.held+1, 0, 0, 0
-		if c.open = c.open || c.held >= confirmRounds; c.open {
+		c.heldRounds++
+		c.unknownRounds = 0
+		c.clearRounds, c.clearFor = 0, 0
+		c.open = c.open || c.heldRounds >= confirmRounds
+		if c.open {
 			c.details = describe()
 			c.observedAt = r.observedAt
 		}
 	case read == unknown:
 		// A lost round must not keep an alert from ever opening, but blips far apart must not add up.
-		if c.unseen++; !c.open && c.unseen >= confirmRounds {
+		c.unknownRounds++
+		if !c.open && c.unknownRounds >= confirmRounds {
 			c.endedAt = r.now
 		}
-		c.premature = c.premature && c.unseen < confirmRounds // No cause will be found in the dark.
+		c.premature = c.premature && c.unknownRounds < confirmRounds // Without measurements, no cause will be found.
 	case !c.open:
 		c.endedAt = r.now
-	case read == lingers:
-		c.held, c.cleared, c.clearFor = 0, 0, 0
+	case read == borderline:
+		c.heldRounds = 0
+		c.clearRounds, c.clearFor = 0, 0
 	default:
-		if c.cleared > 0 {
+		if c.clearRounds > 0 {
 			c.clearFor += min(r.elapsed, 2*r.interval) // A gap in the rounds shows nothing.
 		}
-		c.held, c.cleared = 0, c.cleared+1
-		if c.cleared >= confirmRounds && c.clearFor > calm+r.interval/2 {
+		c.heldRounds = 0
+		c.clearRounds++
+		if c.clearRounds >= confirmRounds && c.clearFor > closeAfter+r.interval/2 {
 			c.endedAt = r.now
 		}
 	}
@@ -252,14 +264,14 @@ func (t *tracker) add(a alert) *condition {
 	return c
 }
 
-func (t *tracker) settle(in *incident, outcome string, now time.Time, n *news) {
+func (t *tracker) settle(in *incident, outcome string, now time.Time, n *update) {
 	in.settle(outcome, now, n)
 	if len(in.conditions) == 0 {
 		delete(t.incidents, in.subject)
 	}
 }
 
-func (t *tracker) forget(unwatched func(subject) bool, now time.Time, n *news) {
+func (t *tracker) forget(unwatched func(subject) bool, now time.Time, n *update) {
 	for s, in := range t.incidents {
 		if unwatched(s) {
 			in.endAll(now)
@@ -291,7 +303,7 @@ func (t *tracker) announced() []change {
 	return changes
 }
 
-// longestInterval is the pace at which news can come.
+// longestInterval is the pace at which updates can come.
 func (t *tracker) longestInterval() (longest time.Duration) {
 	for _, w := range t.clusters {
 		longest = max(longest, w.interval)

@@ -263,7 +263,7 @@ func TestWhatEndedDuringARestartResolves(t *testing.T) {
 func TestRestartInTheDarkKeepsAlertsPastTheirLease(t *testing.T) {
 	withRig(t, func(_ *testing.T, r *rig) {
 		r.rounds(3, of(stalled("a")))
-		r.restart(lease - 10*time.Minute)
+		r.restart(alertTTL - 10*time.Minute)
 		r.clusterID = ""
 		r.rounds(120, report.Report{Problems: problem(report.Unreachable)})
 		r.wantAlerts("+HeadwayGroupStalled a", "+HeadwayMonitorBlind problem@")

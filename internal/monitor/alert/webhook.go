@@ -10,10 +10,10 @@ import (
 const (
 	// mostWaiting bounds the changes that wait for a dead webhook. The oldest give way.
 	mostWaiting = 10_000
-	// longestLull caps the wait for more news, which is otherwise a round and a half.
-	longestLull = 30 * time.Second
-	// gatherLulls is how many lulls a message waits when news keeps coming.
-	gatherLulls = 4
+	// longestGroupWait caps the wait for more changes, which is otherwise a round and a half.
+	longestGroupWait = 30 * time.Second
+	// mostGroupWaits is how many such waits a message is held back for when changes keep coming.
+	mostGroupWaits = 4
 	// messageGap is the pace that Slack accepts.
 	messageGap = time.Second
 	// offerClosedFor is how long an incident that is over is still offered to a webhook that refuses it.
@@ -33,23 +33,24 @@ type webhook struct {
 
 	mu      sync.Mutex
 	waiting []change
-	// sendAt moves on with each piece of news, up to sendBy.
+	// sendAt moves on with each update, up to sendBy.
 	sendAt, sendBy time.Time
 }
 
 func newWebhook(r *receiver) outbox { return &webhook{receiver: r} }
 
-func (w *webhook) take(n news, interval time.Duration) {
+func (w *webhook) take(n update, interval time.Duration) {
 	if len(n.changes) == 0 {
 		return
 	}
-	now, lull := time.Now(), min(interval*3/2, longestLull)
+	now, groupWait := time.Now(), min(interval*3/2, longestGroupWait)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.waiting) == 0 {
-		w.sendBy = now.Add(gatherLulls * lull)
+		w.sendBy = now.Add(mostGroupWaits * groupWait)
 	}
-	w.sendAt, w.waiting = now.Add(lull), enqueue(w.waiting, n.changes)
+	w.sendAt = now.Add(groupWait)
+	w.waiting = enqueue(w.waiting, n.changes)
 	w.trim()
 }
 
@@ -94,22 +95,25 @@ func dequeue(waiting []change, most int) (batch, rest []change) {
 func (w *webhook) deliver(ctx context.Context, stopping bool) (time.Duration, error) {
 	for {
 		if w.sending == nil {
-			if wait := w.claim(stopping); w.sending == nil {
+			wait := w.claim(stopping)
+			if w.sending == nil {
 				return wait, nil
 			}
 		}
 		err := w.post(ctx, compose(w.sending, *w.dashboard.Load()))
 		if err != nil {
-			if final(err) {
+			if permanent(err) {
 				w.putBack(err)
 			}
 			return 0, err
 		}
-		w.sending, w.sentAt, w.most = nil, time.Now(), 0
+		w.sending = nil
+		w.sentAt = time.Now()
+		w.most = 0
 	}
 }
 
-// putBack has a refused message wait behind the news of other incidents, so that it blocks
+// putBack has a refused message wait behind the changes of other incidents, so that it blocks
 // none. A refusal is often brief, as from a proxy whose service is being deployed.
 func (w *webhook) putBack(refusal error) {
 	if aboutContent(refusal) {
@@ -128,10 +132,12 @@ func (w *webhook) putBack(refusal error) {
 			others = append(others, ch)
 			continue
 		}
-		again, longOver[ch.subject] = append(again, ch), ch.state == closed && time.Since(ch.endedAt) > offerClosedFor
+		again = append(again, ch)
+		longOver[ch.subject] = ch.state == closed && time.Since(ch.endedAt) > offerClosedFor
 	}
 	all := len(again)
-	if again = slices.DeleteFunc(again, func(ch change) bool { return longOver[ch.subject] }); len(again) < all {
+	again = slices.DeleteFunc(again, func(ch change) bool { return longOver[ch.subject] })
+	if len(again) < all {
 		w.log.Error("gave up on incidents that are over, which a webhook keeps refusing", "receiver", *w.name.Load(), "error", refusal)
 		w.drop(all - len(again))
 	}

@@ -60,7 +60,9 @@ func (b *Board) Publish(cluster string, r *report.Report, took time.Duration) {
 	if c == nil {
 		return
 	}
-	c.Report, c.RoundTook, c.ID = r, took, cmp.Or(r.ClusterID, c.ID)
+	c.Report = r
+	c.RoundTook = took
+	c.ID = cmp.Or(r.ClusterID, c.ID)
 	c.Rounds++
 	if incomplete(r) {
 		c.IncompleteRounds++

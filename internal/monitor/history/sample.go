@@ -28,8 +28,8 @@ func sampleOf(g *report.Group, at time.Time) sample {
 
 func (s sample) point(coarse bool) Point {
 	p := Point{
-		At: time.UnixMilli(s.at).UTC(), TimeLagSeconds: widen(s.timeLag), Coarse: coarse,
-		Rates: report.Rates{InPerSecond: widen(s.in), OutPerSecond: widen(s.out)},
+		At: time.UnixMilli(s.at).UTC(), TimeLagSeconds: toFloat64(s.timeLag), Coarse: coarse,
+		Rates: report.Rates{InPerSecond: toFloat64(s.in), OutPerSecond: widen(s.out)},
 	}
 	if s.backlog >= 0 {
 		p.Backlog = maybe.Of(int64(s.backlog))
@@ -37,8 +37,8 @@ func (s sample) point(coarse bool) Point {
 	return p
 }
 
-// widen rounds to thousandths, as a Report does.
-func widen(figure float32) maybe.Value[float64] {
+// toFloat64 rounds to thousandths, as a Report does.
+func toFloat64(figure float32) maybe.Value[float64] {
 	if figure < 0 {
 		return maybe.Value[float64]{}
 	}
@@ -93,10 +93,13 @@ type ring struct {
 
 func (r *ring) add(s sample, limit int) {
 	if len(r.samples) == limit {
-		r.samples[r.first], r.first, r.wrapped = s, (r.first+1)%limit, true
+		r.samples[r.first] = s
+		r.first = (r.first + 1) % limit
+		r.wrapped = true
 		return
 	}
-	if r.samples = append(r.samples, s); len(r.samples) == limit {
+	r.samples = append(r.samples, s)
+	if len(r.samples) == limit {
 		r.samples = slices.Clone(r.samples) // Gives back the room to grow.
 	}
 }

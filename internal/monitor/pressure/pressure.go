@@ -98,7 +98,9 @@ func Of(g *report.Group, topic string) (Group, error) {
 	}
 	wait, leftOut := waitOf(byOwner(moving), g, out.LimitSeconds, out.Limit)
 	out.StuckPartitions = len(stuck) + leftOut
-	out.Pressure, out.WaitSeconds, out.OutPerSecond = rounded(wait/out.LimitSeconds), rounded(wait), rounded(out.OutPerSecond)
+	out.Pressure = rounded(wait / out.LimitSeconds)
+	out.WaitSeconds = rounded(wait)
+	out.OutPerSecond = rounded(out.OutPerSecond)
 	return out, nil
 }
 
@@ -109,7 +111,9 @@ func ofQueue(g *report.Group, out Group) (Group, error) {
 		return Group{}, fmt.Errorf("the depth or output of queue %s is not known", g.Name)
 	}
 	wait := s.wait(g, out.LimitSeconds)
-	out.Pressure, out.WaitSeconds, out.OutPerSecond = rounded(wait/out.LimitSeconds), rounded(wait), rounded(s.out)
+	out.Pressure = rounded(wait / out.LimitSeconds)
+	out.WaitSeconds = rounded(wait)
+	out.OutPerSecond = rounded(s.out)
 	return out, nil
 }
 

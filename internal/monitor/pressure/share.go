@@ -83,13 +83,13 @@ func (s share) wait(g *report.Group, limit float64) float64 {
 	// counts. An outage in the window also lowers the output, so that takes either a
 	// record that is so late already, or a diagnosis of too much input.
 	certain := age
-	if overfed(g) {
+	if hasExcessInput(g) {
 		// At best, the whole window's output came while this backlog stood.
 		certain = max(age, s.backlog/s.out*min(1, age/g.WindowSeconds))
 	}
 	return min(wait, max(limit, certain))
 }
 
-func overfed(g *report.Group) bool {
+func hasExcessInput(g *report.Group) bool {
 	return slices.ContainsFunc(g.Findings, func(f report.Finding) bool { return f.Cause.Traits().ExcessInput })
 }

@@ -48,7 +48,8 @@ func group(name string, status report.Status, partitions ...report.Partition) re
 }
 
 func watched(g report.Group, in, out float64) report.Group {
-	g.InPerSecond, g.OutPerSecond, g.GrowthPerSecond = maybe.Of(in), maybe.Of(out), maybe.Of(in-out)
+	g.InPerSecond, g.OutPerSecond = maybe.Of(in), maybe.Of(out)
+	g.GrowthPerSecond = maybe.Of(in - out)
 	g.WindowSeconds, g.CommitIntervalSeconds = 30, maybe.Of(5.0)
 	return g
 }
@@ -119,12 +120,14 @@ func partial() report.Group {
 	fresh := report.Partition{Topic: "events", Partition: 1, End: maybe.Of[int64](260), Owner: member("etl", 1), Notes: []report.NoteCode{report.NeverCommitted}}
 	fresh.Uncommitted = maybe.Of[int64](60)
 	expired := partition("events", 0, 4900, 90, member("etl", 1))
-	expired.Backlog, expired.Expired, expired.TimeLagErrorSeconds = maybe.Of[int64](1000), maybe.Of[int64](3900), maybe.Value[float64]{}
+	expired.Backlog, expired.Expired = maybe.Of[int64](1000), maybe.Of[int64](3900)
+	expired.TimeLagErrorSeconds = maybe.Value[float64]{}
 	old := partition("old", 0, 9, 9000, nil)
 	old.Notes = []report.NoteCode{report.Unsubscribed}
 
 	g := group("etl", report.Unknown, expired, fresh, offline, old)
-	g.Counts, g.TimeLag, g.UnmeasuredPartitions, g.Reason = expired.Counts, expired.TimeLag, 1, "events/2 has no leader"
+	g.Counts, g.TimeLag = expired.Counts, expired.TimeLag
+	g.UnmeasuredPartitions, g.Reason = 1, "events/2 has no leader"
 	g.Uncommitted = fresh.Uncommitted
 	g.Notes = []report.Note{{Code: report.Unsubscribed, Message: "No member subscribes to old, so it is left out of the totals."}}
 	return g

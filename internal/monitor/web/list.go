@@ -70,7 +70,8 @@ func (s *site) list(w http.ResponseWriter, r *http.Request) {
 			options = append(options, option{c.Name, shown(c.Name)})
 		}
 		var name string
-		if name, page.Clusters = at.choose("cluster", options...); name != "" {
+		name, page.Clusters = at.choose("cluster", options...)
+		if name != "" {
 			clusters, whole = []board.Cluster{*view.Cluster(name)}, view.Cluster(name).Report
 		}
 	}
@@ -211,7 +212,8 @@ func tallies(at address, noun phrase.Noun, groups []*report.Group) []tally {
 	statuses := []report.Status{report.Stalled, report.FallingBehind, report.Behind, report.Unknown, report.CatchingUp, report.OK}
 	counts := map[report.Status]int{}
 	for _, g := range groups {
-		if counts[g.Status]++; !slices.Contains(statuses, g.Status) {
+		counts[g.Status]++
+		if !slices.Contains(statuses, g.Status) {
 			statuses = append(statuses, g.Status)
 		}
 	}

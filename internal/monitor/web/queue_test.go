@@ -12,7 +12,8 @@ import (
 
 func queue(vhost string, status report.Status, late float64) report.Group {
 	g := group("jobs", status, late, 0)
-	g.Kind, g.Vhost, g.State = report.Queue, vhost, "running"
+	g.Kind, g.Vhost = report.Queue, vhost
+	g.State = "running"
 	g.TimeLagMethod, g.TimeLagErrorSeconds = report.Estimate, maybe.Value[float64]{}
 	g.Queue = &report.QueueState{Type: "quorum", Ready: maybe.Of(g.Backlog.Or(0) - 10), Unacknowledged: maybe.Of[int64](10)}
 	return g

@@ -13,11 +13,11 @@ import (
 // mostProblems is how many problems an alert gives as its evidence.
 const mostProblems = 5
 
-// sight is how much of a cluster one round could measure.
-type sight struct {
-	// outages may pass by themselves, and limits stand until someone acts. Each is given once.
-	outages, limits []report.Problem
-	// listFailed and listInPart say that an outage, or a limit, may keep groups off the list.
+// coverage is how much of a cluster one round could measure.
+type coverage struct {
+	// outages may pass by themselves, and restrictions stand until someone acts. Each is given once.
+	outages, restrictions []report.Problem
+	// listFailed and listInPart say that an outage, or a restriction, may keep groups off the list.
 	listFailed, listInPart bool
 	// measured groups had something measured, and impaired ones are hit by an outage.
 	measured, impaired int
@@ -28,8 +28,8 @@ func isOutage(p report.Problem) bool {
 	return slices.Contains([]report.ProblemKind{report.Unreachable, report.NoLeader, report.Stale, report.WarmingUp, report.Failed}, p.Kind)
 }
 
-func survey(r *report.Report) sight {
-	s := sight{noun: phrase.NounFor(r.Groups), listFailed: slices.ContainsFunc(r.Problems, isOutage)}
+func coverageOf(r *report.Report) coverage {
+	s := coverage{noun: phrase.NounFor(r.Groups), listFailed: slices.ContainsFunc(r.Problems, isOutage)}
 	s.listInPart = slices.ContainsFunc(r.Problems, func(p report.Problem) bool { return !isOutage(p) && p.Kind != report.NotFound })
 	seen := map[report.Problem]bool{}
 	add := func(problems []report.Problem) {
@@ -39,7 +39,7 @@ func survey(r *report.Report) sight {
 			case isOutage(p):
 				s.outages = append(s.outages, p)
 			default:
-				s.limits = append(s.limits, p)
+				s.restrictions = append(s.restrictions, p)
 			}
 			seen[p] = true
 		}
@@ -75,13 +75,13 @@ func lostRights(g *report.Group) (lost []report.Problem) {
 	return lost
 }
 
-func (s *sight) blind() bool { return s.measured == 0 && len(s.outages)+len(s.limits) > 0 }
+func (s *coverage) blind() bool { return s.measured == 0 && len(s.outages)+len(s.restrictions) > 0 }
 
-// read leaves limits to warnings of their own, since one that never closed would hide the next outage.
-func (s *sight) read() (blind, partlyBlind reading) {
+// read leaves restrictions to warnings of their own, since one that never closed would hide the next outage.
+func (s *coverage) read() (blind, partlyBlind reading) {
 	switch {
 	case s.blind():
-		return holds, lingers
+		return holds, borderline
 	case len(s.outages) > 0:
 		return over, holds
 	default:
@@ -89,10 +89,10 @@ func (s *sight) read() (blind, partlyBlind reading) {
 	}
 }
 
-func (s *sight) describe() details {
+func (s *coverage) describe() details {
 	switch {
 	case s.blind():
-		return describeProblems("No "+s.noun.One+" can be measured", slices.Concat(s.outages, s.limits))
+		return describeProblems("No "+s.noun.One+" can be measured", slices.Concat(s.outages, s.restrictions))
 	case s.impaired > 0:
 		return describeProblems(s.noun.Count(s.impaired)+" cannot be measured in full", s.outages)
 	default:
@@ -111,26 +111,26 @@ func describeProblems(summary string, problems []report.Problem) details {
 	return d
 }
 
-func (t *tracker) readSight(c *board.Cluster, w *watch, r round) {
-	whole, calm := clusterSubject(c.Name), (sightRounds-1)*r.interval
+func (t *tracker) readCoverage(c *board.Cluster, w *clusterState, r round) {
+	whole, closeAfter := clusterSubject(c.Name), (recoveryRounds-1)*r.interval
 	whole.clusterID = w.id
-	blind, partlyBlind := w.sight.read()
-	t.apply(whole, partlyBlindRule, partlyBlind, r, calm, w.sight.describe)
-	t.readLimits(c, w, whole, r, calm)
+	blind, partlyBlind := w.coverage.read()
+	t.apply(whole, partlyBlindRule, partlyBlind, r, closeAfter, w.coverage.describe)
+	t.readRestrictions(c, w, whole, r, closeAfter)
 
 	// Blindness that began before the cluster's ID was known keeps its subject to the end.
 	told := false
 	for s, in := range t.incidents {
 		if s.Cluster == c.Name && s.problem != "" && in.condition(blindRule) != nil {
-			t.advance(s, blindRule, blind, r, calm, w.sight.describe)
+			t.advance(s, blindRule, blind, r, closeAfter, w.coverage.describe)
 			told = told || !in.inherited
 		}
 	}
 	switch {
 	case blind == holds && told:
-		blind = lingers
+		blind = borderline
 	case blind == holds && !w.identified:
-		whole.problem = digest(w.sight.describe().evidence[0]) // It names the address.
+		whole.problem = digest(w.coverage.describe().evidence[0]) // It names the address.
 	}
-	t.apply(whole, blindRule, blind, r, calm, w.sight.describe)
+	t.apply(whole, blindRule, blind, r, closeAfter, w.coverage.describe)
 }

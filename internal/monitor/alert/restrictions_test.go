@@ -83,7 +83,7 @@ func TestAGroupThatANewPrincipalNeverSawIsHeldForADay(t *testing.T) {
 			}
 			r.rounds(60, inPart(healthy("b")))
 			r.wantAlerts("+HeadwayGroupStalled a", limitOpens)
-			time.Sleep(lease)
+			time.Sleep(alertTTL)
 			r.rounds(calmRounds, inPart(healthy("b")))
 			r.wantAlerts("-HeadwayGroupStalled a", "+HeadwayMonitorBlind", "-HeadwayMonitorBlind")
 		})

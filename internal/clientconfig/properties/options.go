@@ -1,4 +1,4 @@
-package setting
+package properties
 
 import (
 	"fmt"
@@ -25,7 +25,7 @@ func (v *Value) Options(options []jaas.Option) *Set {
 		shown := fmt.Sprintf("JAAS option %d", i+1)
 		if slices.Contains(optionNames, option.Name) || known(strings.TrimPrefix(option.Name, "oauth.")) {
 			shown = "JAAS option " + option.Name
-		} else if name, slip := nearest(option.Name, optionNames); slip {
+		} else if name, misspelt := nearest(option.Name, optionNames); misspelt {
 			shown += fmt.Sprintf(" (the nearest name is %s)", name)
 		}
 		// Spaces inside quotes are meant, and references were followed before parsing.

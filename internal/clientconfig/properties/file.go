@@ -1,4 +1,4 @@
-package setting
+package properties
 
 import (
 	"errors"
@@ -38,7 +38,7 @@ func ReadFile(in *Inputs, path string, dialect Dialect) (*Set, error) {
 	}
 	for _, p := range properties {
 		// Passing over this one would mean no TLS and no login at all.
-		if _, slip := nearest(p.Key, []string{"security.protocol"}); slip && !set.Has("security.protocol") && p.Value != "" {
+		if _, misspelt := nearest(p.Key, []string{"security.protocol"}); misspelt && !set.Has("security.protocol") && p.Value != "" {
 			return nil, errors.New(unknown(p))
 		}
 	}

@@ -1,4 +1,4 @@
-package setting
+package properties
 
 import (
 	"fmt"

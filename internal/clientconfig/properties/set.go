@@ -1,9 +1,9 @@
-// Package setting reads the settings of a Kafka client, from a file in either
+// Package properties reads the settings of a Kafka client, from a file in either
 // dialect or from a list, and keeps account of which were used.
 //
 // A broken line can put a secret anywhere, so messages name keys and lines, and
 // no value but a path.
-package setting
+package properties
 
 import (
 	"cmp"
@@ -69,13 +69,13 @@ func FromList(in *Inputs, properties []Property) (*Set, error) {
 }
 
 func unknown(p Property) string {
-	name, slip := nearest(p.Key, allKeys)
-	if other, ok := cutPrefix(p); ok && !slip {
+	name, misspelt := nearest(p.Key, allKeys)
+	if other, ok := cutPrefix(p); ok && !misspelt {
 		return other.refusal().Error()
 	}
 	// Without its equals sign, sasl.password=abc is a key that ends in the password.
 	runOn := slices.ContainsFunc(allKeys, func(key string) bool { return strings.HasPrefix(p.Key, key) })
-	if slip || familiar(p.Key) && !runOn {
+	if misspelt || familiar(p.Key) && !runOn {
 		return fmt.Sprintf("%s: unknown key %q: the nearest that fits here is %q", p.Place, p.Key, name)
 	}
 	return fmt.Sprintf("%s: unknown key: the nearest that fits here is %q", p.Place, name)
@@ -88,11 +88,11 @@ func (s *Set) addAll(properties []Property) {
 			s.add(key, strings.ToLower(strings.TrimSpace(p.Key)), p)
 			continue
 		}
-		_, slip := nearest(key, allKeys)
+		_, misspelt := nearest(key, allKeys)
 		switch other, isPrefixed := cutPrefix(p); {
-		case isPrefixed && !slip:
+		case isPrefixed && !misspelt:
 			s.prefixed = append(s.prefixed, other)
-		case slip, securityKey.MatchString(key) && !strings.HasPrefix(key, "schema."):
+		case misspelt, securityKey.MatchString(key) && !strings.HasPrefix(key, "schema."):
 			s.misspelt = append(s.misspelt, unknown(p))
 		case !familiar(key), p.Value == "":
 			s.strays = append(s.strays, p.Place)
