@@ -28,7 +28,8 @@ func TestStoredFilesAsPeopleSaveThem(t *testing.T) {
 		"trailing blanks": replace("\n", " \t\n"),
 		"indented":        replace("\n", "\n  "),
 		"spaced":          replace("list=", "list = ", "servers=", "servers\t=  ", "9093,", "9093, "),
-		"letter case":     replace("SASL_SSL", "Sasl_Ssl", "sasl_ssl", "SASL_SSL", "PLAIN\n", "plain\n", "none", "NONE", "security.", "Security."),
+		"letter case": replace("SASL_SSL", "Sasl_Ssl", "sasl_ssl", "SASL_SSL", "PLAIN\n", "plain\n",
+			"none", "NONE", "security.", "Security."),
 		"quoted, comment": replace("PLAIN\n", "\"PLAIN\" # was SCRAM\n"),
 		"byte-order mark": func(text string) string { return "\ufeff" + text[strings.Index(text, "\n")+1:] },
 		"UTF-16LE":        utf16(unicode.LittleEndian),
@@ -43,11 +44,13 @@ func TestStoredFilesAsPeopleSaveThem(t *testing.T) {
 		{"client.properties", "$ConnectionString", `a"b\c;d=e+f`, LoadJava},
 		{"kcat.conf", "alice", `p\q#1`, LoadKcat},
 	} {
-		want := fmt.Sprintf("[kafka-1.example.com:9093 kafka-2.example.com:9093] SASL_SSL PLAIN User:%s café 2 \x00%[1]s\x00%s", sample.user, sample.password)
+		want := fmt.Sprintf("[kafka-1.example.com:9093 kafka-2.example.com:9093] SASL_SSL PLAIN User:%s café 2 \x00%[1]s\x00%s",
+			sample.user, sample.password)
 		for name, vary := range variants {
 			t.Run(sample.file+" "+name, func(t *testing.T) {
 				c := loaded(t, sample.load, vary(string(must(os.ReadFile("testdata/"+sample.file)))))
-				got := fmt.Sprintln(c.Brokers, c.Protocol, c.Mechanism, c.Principal, optionOf(c, kgo.ClientID), len(c.Notes), loginMessage(t, c))
+				got := fmt.Sprintln(c.Brokers, c.Protocol, c.Mechanism, c.Principal, optionOf(c, kgo.ClientID), len(c.Notes),
+					loginMessage(t, c))
 				if got != want+"\n" {
 					t.Errorf("got %q, want %q; notes: %q", got, want, c.Notes)
 				}
@@ -77,7 +80,8 @@ func TestOtherLinesDoNotChangeHowALineIsRead(t *testing.T) {
 			refused(t, LoadJava, others+plainLines+"sasl.username=a\nsasl.password="+password, "sasl.password", "--kcat-config")
 		}
 	}
-	if got := loginMessage(t, loaded(t, LoadKcat, plainLines+"ssl.truststore.type=JKS\nsasl.username=a\nsasl.password=a\\b\\")); got != "\x00a\x00a\\b\\" {
+	c := loaded(t, LoadKcat, plainLines+"ssl.truststore.type=JKS", "sasl.username=a", `sasl.password=a\b\`)
+	if got := loginMessage(t, c); got != "\x00a\x00a\\b\\" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -123,11 +127,13 @@ func TestNoKeyIsPassedOverInSilence(t *testing.T) {
 	const login = plainLines + "sasl.username=a\nsasl.password=hunter2\n"
 	for text, want := range map[string]string{
 		"": "is empty",
-		"sasl.mechanism=PLAIN\nsasl.password=hunter2":          "f:1: sasl.mechanism, sasl.password: no effect, because security.protocol is PLAINTEXT, which has no SASL",
-		"security.protocol=SSL\nsasl.username=a":               "SSL, which has no SASL",
-		login + "ssl.truststore.location=/nowhere":             "SASL_PLAINTEXT, which has no SSL",
-		login + "sasl.kerberos.keytab=k":                       "sasl.kerberos.keytab: not used by Headway with sasl.mechanism PLAIN",
-		login + "ssl.truststore.locaton=x":                     `f:5: unknown key "ssl.truststore.locaton": the nearest that fits here is "ssl.truststore.location"`,
+		"sasl.mechanism=PLAIN\nsasl.password=hunter2": "f:1: sasl.mechanism, sasl.password: " +
+			"no effect, because security.protocol is PLAINTEXT, which has no SASL",
+		"security.protocol=SSL\nsasl.username=a":   "SSL, which has no SASL",
+		login + "ssl.truststore.location=/nowhere": "SASL_PLAINTEXT, which has no SSL",
+		login + "sasl.kerberos.keytab=k":           "sasl.kerberos.keytab: not used by Headway with sasl.mechanism PLAIN",
+		login + "ssl.truststore.locaton=x": `f:5: unknown key "ssl.truststore.locaton": ` +
+			`the nearest that fits here is "ssl.truststore.location"`,
 		login + "securty_protocol=SSL":                         `"security.protocol"`,
 		login + "kafka.sasl.jaas.config=hunter2":               `"sasl.jaas.config"`,
 		login + "group.id=g\nacks=all\nbasic.auth.user.info=a": "not used by Headway: group.id, acks, basic.auth.user.info",
@@ -149,24 +155,27 @@ func TestNoKeyIsPassedOverInSilence(t *testing.T) {
 func TestMistakesNameTheirCause(t *testing.T) {
 	const tls = "security.protocol=SSL\n"
 	for text, want := range map[string]string{
-		"security.protocol=TLS":                                                   "f:1: security.protocol: it must be one of PLAINTEXT, SSL, SASL_PLAINTEXT, SASL_SSL",
+		"security.protocol=TLS": "f:1: security.protocol: " +
+			"it must be one of PLAINTEXT, SSL, SASL_PLAINTEXT, SASL_SSL",
 		"security.protocol=SSL\\\nssl.key.password=hunter2":                       "f:1: it runs into the next setting",
 		"bootstrap.servers=a:hunter2@b:1":                                         "with no user",
 		tls + "ssl.truststore.location=C:\\certs\\\nbasic.auth.user.info=hunter2": "f:2: it runs into the next setting",
-		tls + "ssl.truststore.location=/nowhere/t.jks":                            "f:2: ssl.truststore.location: cannot read /nowhere/t.jks: no such file",
-		tls + "ssl.keystore.location=-----BEGIN PRIVATE KEY----- hunter2":         "must name a file",
-		tls + "ssl.enabled.protocols=TLSv1.1":                                     "nothing older",
-		tls + "ssl.cipher.suites=TLS_DHE_RSA_WITH_AES_128_GCM_SHA256":             "none of these suites",
-		tls + "ssl.key.password=\\uhunter2":                                       "f:2: \\u needs four",
-		"security.protocol=SASL_SSL\nsasl.username=a\nsasl.password=hunter2":      "sasl.mechanism is not set, which means GSSAPI",
-		plainLines + "sasl.username=a\nsasl.pasword=hunter2":                      `the nearest that fits here is "sasl.password"`,
-		plainJAAS + "\nusername=\"a\"\npassword=\"hunter2\";":                     "f:3: sasl.jaas.config: the closing semicolon is missing",
-		plainJAAS + "username=a pasword=hunter2;":                                 "the nearest name is password",
-		"clusters:\n  - name: hunter2":                                            "no setting of a Kafka client",
-		"\xfe\xed\xfe\xed\x00hunter2":                                             "is not text",
-		strings.Repeat("#", 1<<20+1):                                              "larger than the limit of 1 MiB",
-		"client.id=" + strings.Repeat("a", 1<<16):                                 "f:1: client.id: it is too long",
-		strings.Repeat("a=b\n", 1001):                                             "limit of 1000 settings",
+		tls + "ssl.truststore.location=/nowhere/t.jks": "f:2: ssl.truststore.location: " +
+			"cannot read /nowhere/t.jks: no such file",
+		tls + "ssl.keystore.location=-----BEGIN PRIVATE KEY----- hunter2":    "must name a file",
+		tls + "ssl.enabled.protocols=TLSv1.1":                                "nothing older",
+		tls + "ssl.cipher.suites=TLS_DHE_RSA_WITH_AES_128_GCM_SHA256":        "none of these suites",
+		tls + "ssl.key.password=\\uhunter2":                                  "f:2: \\u needs four",
+		"security.protocol=SASL_SSL\nsasl.username=a\nsasl.password=hunter2": "sasl.mechanism is not set, which means GSSAPI",
+		plainLines + "sasl.username=a\nsasl.pasword=hunter2":                 `the nearest that fits here is "sasl.password"`,
+		plainJAAS + "\nusername=\"a\"\npassword=\"hunter2\";": "f:3: sasl.jaas.config: " +
+			"the closing semicolon is missing",
+		plainJAAS + "username=a pasword=hunter2;": "the nearest name is password",
+		"clusters:\n  - name: hunter2":            "no setting of a Kafka client",
+		"\xfe\xed\xfe\xed\x00hunter2":             "is not text",
+		strings.Repeat("#", 1<<20+1):              "larger than the limit of 1 MiB",
+		"client.id=" + strings.Repeat("a", 1<<16): "f:1: client.id: it is too long",
+		strings.Repeat("a=b\n", 1001):             "limit of 1000 settings",
 	} {
 		refused(t, LoadJava, text, want)
 	}
@@ -212,7 +221,8 @@ func TestReferencesAreFollowedAtEachLogin(t *testing.T) {
 	rotate("") // As in the middle of a rotation.
 	check("other")
 
-	refused(t, asList, plainLines+"sasl.username=a\nsasl.password=${env:PASSWORD}", "f:4: sasl.password: the environment variable PASSWORD is not set")
+	refused(t, asList, plainLines+"sasl.username=a\nsasl.password=${env:PASSWORD}",
+		"f:4: sasl.password: the environment variable PASSWORD is not set")
 	refused(t, asList, plainLines+"sasl.username=${file:~/keys:name}", `~/keys has no key "name"`)
 	refused(t, asList, "client.id="+strings.Repeat("${env:HOME}", 17), "limit of 16 references")
 	refused(t, LoadJava, "config.providers=v\nconfig.providers.v.class=a.Vault\nclient.id=${v:a:b}", "Java code")
@@ -231,7 +241,8 @@ func TestATypoThatWouldCostSecurityIsRefused(t *testing.T) {
 	for _, next := range []string{"ssl.truststore.password " + secret, "basic.auth.user.info: key:" + secret} {
 		refused(t, LoadJava, "security.protocol=SSL\nssl.truststore.location=ca.pem\\\n"+next, "f:2", "runs into the next setting")
 	}
-	refused(t, LoadJava, "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\nsasl.jaas.config=PlainLoginModule required username=“a” password=“"+secret+"”;", "typographic quotes")
+	refused(t, LoadJava, "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\nsasl.jaas.config=PlainLoginModule required "+
+		"username=“a” password=“"+secret+"”;", "typographic quotes")
 	if got := loaded(t, LoadJava, "bootstrap.servers=\\\n  broker.one:9092,\\\n  broker.two:9092").Brokers; len(got) != 2 {
 		t.Errorf("the brokers are %q", got)
 	}

@@ -55,7 +55,8 @@ func TestOAuth(t *testing.T) {
 	var asked atomic.Int32
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		asked.Add(1)
-		if id, password, _ := r.BasicAuth(); id != "app" || password != "a+hunter2" || r.PostFormValue("grant_type") != "client_credentials" {
+		if id, password, _ := r.BasicAuth(); id != "app" || password != "a+hunter2" ||
+			r.PostFormValue("grant_type") != "client_credentials" {
 			w.WriteHeader(http.StatusUnauthorized)
 			fmt.Fprintf(w, `{"error":%q,"error_description":"not %s"}`, id, password)
 			return
@@ -109,7 +110,8 @@ func TestOAuth(t *testing.T) {
 
 	// The server quotes the ID as its error, and the secret in the description.
 	for id, want := range map[string]string{"invalid_client": "401, invalid_client", secret: "401 Unauthorized"} {
-		_, err := tryLogin(t, loaded(t, LoadKcat, withOAuth, tokenURL+strings.Replace(server.URL, "//", "//a:hunter2@", 1)+"/token?key=hunter2",
+		_, err := tryLogin(t, loaded(t, LoadKcat, withOAuth,
+			tokenURL+strings.Replace(server.URL, "//", "//a:hunter2@", 1)+"/token?key=hunter2",
 			"sasl.oauthbearer.client.id="+id, "sasl.oauthbearer.client.secret=hunter2", "https.ca.location="+ca))
 		says(t, err, server.URL+"/token", want)
 	}
@@ -133,8 +135,10 @@ func TestTokensWithoutAServer(t *testing.T) {
 func TestIAM(t *testing.T) {
 	sts := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		says(t, r.Header.Get("Authorization")+r.PostFormValue("RoleArn"), "Credential=PROFILE/", "role/lag")
-		fmt.Fprintf(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>ROLE</AccessKeyId><SecretAccessKey>hunter2</SecretAccessKey>`+
-			`<SessionToken>t</SessionToken><Expiration>%s</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>`, time.Now().Add(time.Hour).UTC().Format(time.RFC3339))
+		fmt.Fprintf(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials>`+
+			`<AccessKeyId>ROLE</AccessKeyId><SecretAccessKey>hunter2</SecretAccessKey>`+
+			`<SessionToken>t</SessionToken><Expiration>%s</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>`,
+			time.Now().Add(time.Hour).UTC().Format(time.RFC3339))
 	}))
 	defer sts.Close()
 	t.Setenv("AWS_ENDPOINT_URL", sts.URL)
@@ -171,9 +175,11 @@ func TestIAM(t *testing.T) {
 // checkSignature signs as a broker would to check a login. It sends nothing.
 func checkSignature(t *testing.T, credentials aws.Credentials, host, date, got string) {
 	t.Helper()
-	request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+host+"/?Action=kafka-cluster:Connect&X-Amz-Expires=900", nil))
+	request := must(http.NewRequestWithContext(t.Context(), http.MethodGet,
+		"https://"+host+"/?Action=kafka-cluster:Connect&X-Amz-Expires=900", nil))
 	noBody := sha256.Sum256(nil)
-	signed, _, err := signer.NewSigner().PresignHTTP(t.Context(), credentials, request, hex.EncodeToString(noBody[:]), "kafka-cluster", "eu-west-1", must(time.Parse("20060102T150405Z", date)))
+	signed, _, err := signer.NewSigner().PresignHTTP(t.Context(), credentials, request, hex.EncodeToString(noBody[:]), "kafka-cluster",
+		"eu-west-1", must(time.Parse("20060102T150405Z", date)))
 	if err != nil || got != must(url.Parse(signed)).Query().Get("X-Amz-Signature") {
 		t.Errorf("the signature for %s is not that of %s: %v", host, credentials.AccessKeyID, err)
 	}

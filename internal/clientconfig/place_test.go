@@ -50,7 +50,8 @@ func TestAFileRewrittenForAnotherClusterIsNotUsedOnTheFirst(t *testing.T) {
 }
 
 func TestAFileThatLosesItsSecretDoesNotTakeTheEnvironments(t *testing.T) {
-	t.Setenv("KAFKA_OPTS", "-Djava.security.auth.login.config="+write(t, `KafkaClient { PlainLoginModule required username="us" password="x"; };`))
+	t.Setenv("KAFKA_OPTS", "-Djava.security.auth.login.config="+
+		write(t, `KafkaClient { PlainLoginModule required username="us" password="x"; };`))
 	file := write(t, plainLogin+"sasl.username=eu")
 	c := must(LoadKcat(file))
 	rewrite(t, file, "security.protocol=sasl_plaintext\nsasl.mechanism=PLAIN\n")

@@ -21,7 +21,8 @@ func TestRealOpenSSLFiles(t *testing.T) {
 	address := "localhost" + serveTLS(t, ca.Issue(t, pkix.Name{}, "localhost"), ca)
 	openssl := func(args string) string {
 		path := filepath.Join(t.TempDir(), "out")
-		kafkatest.Run(t, exec.CommandContext(t.Context(), "openssl", append(strings.Fields(args), "-in", alice.BundleFile, "-out", path, "-passout", "pass:"+secret)...))
+		kafkatest.Run(t, exec.CommandContext(t.Context(), "openssl",
+			append(strings.Fields(args), "-in", alice.BundleFile, "-out", path, "-passout", "pass:"+secret)...))
 		return path
 	}
 	for _, args := range []string{
@@ -33,7 +34,8 @@ func TestRealOpenSSLFiles(t *testing.T) {
 		wantSeenAs(t, loaded(t, LoadKcat, text), address, "alice")
 		refused(t, LoadKcat, text+"x", "password is wrong")
 	}
-	refused(t, LoadJava, overTLS+"\nssl.truststore.password=hunter2\nssl.truststore.location="+openssl("pkcs12 -export -nokeys"), "openssl pkcs12 -in FILE -nokeys")
+	refused(t, LoadJava, overTLS+"\nssl.truststore.password=hunter2\nssl.truststore.location="+openssl("pkcs12 -export -nokeys"),
+		"openssl pkcs12 -in FILE -nokeys")
 }
 
 func TestRealKerberosTickets(t *testing.T) {

@@ -35,13 +35,16 @@ func textOf(path string) string { return string(must(os.ReadFile(path))) }
 // serveTLS tells each client the common name in its certificate, and returns the port.
 func serveTLS(t *testing.T, id, clientCA *pki.Identity) string {
 	t.Helper()
-	config := &tls.Config{Certificates: []tls.Certificate{pairOf(id)}, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: x509.NewCertPool()}
+	config := &tls.Config{
+		Certificates: []tls.Certificate{pairOf(id)}, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: x509.NewCertPool(),
+	}
 	config.ClientCAs.AddCert(pairOf(clientCA).Leaf)
 	listener := must(tls.Listen("tcp", "127.0.0.1:0", config))
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			if secure := conn.(*tls.Conn); secure.HandshakeContext(t.Context()) == nil && len(secure.ConnectionState().PeerCertificates) > 0 {
+			if secure := conn.(*tls.Conn); secure.HandshakeContext(t.Context()) == nil &&
+				len(secure.ConnectionState().PeerCertificates) > 0 {
 				_, _ = io.WriteString(conn, secure.ConnectionState().PeerCertificates[0].Subject.CommonName)
 			}
 			conn.Close()
@@ -76,7 +79,9 @@ func TestEveryKindOfStore(t *testing.T) {
 
 	store, stored := jks.New(), &bytes.Buffer{}
 	if err := errors.Join(
-		store.SetTrustedCertificateEntry("ca", jks.TrustedCertificateEntry{Certificate: jks.Certificate{Type: "X.509", Content: roots[0].Raw}}),
+		store.SetTrustedCertificateEntry("ca", jks.TrustedCertificateEntry{
+			Certificate: jks.Certificate{Type: "X.509", Content: roots[0].Raw},
+		}),
 		store.SetPrivateKeyEntry("alice", jks.PrivateKeyEntry{
 			PrivateKey:       must(x509.MarshalPKCS8PrivateKey(pair.PrivateKey)),
 			CertificateChain: []jks.Certificate{{Type: "X.509", Content: pair.Leaf.Raw}},
@@ -88,7 +93,9 @@ func TestEveryKindOfStore(t *testing.T) {
 	jksFile := write(t, stored.Bytes())
 	modern := rewrite(t, filepath.Join(t.TempDir(), "store.jks"), must(pkcs12.Modern2023.Encode(pair.PrivateKey, pair.Leaf, roots, secret)))
 	legacy := write(t, must(pkcs12.LegacyRC2.Encode(pair.PrivateKey, pair.Leaf, roots, secret)))
-	encrypted := string(pem.EncodeToMemory(&pem.Block{Type: "ENCRYPTED PRIVATE KEY", Bytes: must(pkcs8.MarshalPrivateKey(pair.PrivateKey, []byte(secret), nil))}))
+	encrypted := string(pem.EncodeToMemory(&pem.Block{
+		Type: "ENCRYPTED PRIVATE KEY", Bytes: must(pkcs8.MarshalPrivateKey(pair.PrivateKey, []byte(secret), nil)),
+	}))
 	continued := strings.NewReplacer("\n", " \\\n  ").Replace
 
 	const trustPassword, storePassword, keyPassword = "\nssl.truststore.password=", "\nssl.keystore.password=", "\nssl.key.password="
@@ -109,10 +116,13 @@ func TestEveryKindOfStore(t *testing.T) {
 	}
 	for _, identity := range []string{
 		"ssl.certificate.location=" + alice.CertFile + "\nssl.key.location=" + alice.KeyFile,
-		"ssl.certificate.location=" + alice.CertFile + "\nssl.key.location=" + write(t, encrypted) + keyPassword + secret,
+		"ssl.certificate.location=" + alice.CertFile + "\nssl.key.location=" + write(t, encrypted) +
+			keyPassword + secret,
 		"ssl.certificate.location=" + alice.BundleFile,
-		"ssl.keystore.type=PEM\nssl.keystore.location=" + write(t, textOf(ca.CertFile)+encrypted+textOf(alice.CertFile)) + keyPassword + secret,
-		"ssl.keystore.certificate.chain=" + continued(textOf(alice.CertFile)) + "\nssl.keystore.key=" + continued(encrypted) + keyPassword + secret,
+		"ssl.keystore.type=PEM\nssl.keystore.location=" + write(t, textOf(ca.CertFile)+encrypted+textOf(alice.CertFile)) + keyPassword +
+			secret,
+		"ssl.keystore.certificate.chain=" + continued(textOf(alice.CertFile)) + "\nssl.keystore.key=" + continued(encrypted) +
+			keyPassword + secret,
 		"ssl.keystore.location=" + jksFile + storePassword + secret + keyPassword + "key-hunter2",
 		"ssl.keystore.type=JKS\nssl.keystore.location=" + modern + storePassword + secret + keyPassword + secret,
 		"ssl.keystore.location=" + legacy + storePassword + secret,
@@ -124,8 +134,10 @@ func TestEveryKindOfStore(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"ssl.truststore.location=" + jksFile + trustPassword + "not-hunter2":              "f:3: ssl.truststore.password: cannot open " + jksFile,
-		"ssl.keystore.location=" + modern + storePassword + "not-hunter2":                 "f:3: ssl.keystore.password: cannot open " + modern,
+		"ssl.truststore.location=" + jksFile + trustPassword + "not-hunter2": "f:3: ssl.truststore.password: cannot open " +
+			jksFile,
+		"ssl.keystore.location=" + modern + storePassword + "not-hunter2": "f:3: ssl.keystore.password: cannot open " +
+			modern,
 		"ssl.keystore.location=" + jksFile + storePassword + secret:                       "ssl.key.password: cannot open " + jksFile,
 		"ssl.key.location=" + write(t, encrypted) + keyPassword + "not-hunter2":           "f:3: ssl.key.password: cannot open",
 		"ssl.key.location=" + ca.KeyFile + "\nssl.certificate.location=" + alice.CertFile: "not that of the certificate",
@@ -178,7 +190,8 @@ func TestCertificatesRotate(t *testing.T) {
 	alice, bob := ca.Issue(t, pkix.Name{CommonName: "alice"}), ca.Issue(t, pkix.Name{CommonName: "bob"})
 	address := "localhost" + serveTLS(t, ca.Issue(t, pkix.Name{}, "localhost"), ca)
 	next := "localhost" + serveTLS(t, nextCA.Issue(t, pkix.Name{}, "localhost"), ca)
-	c := loaded(t, LoadKcat, overTLS, "ssl.ca.location="+ca.CertFile, "ssl.certificate.location="+alice.CertFile, "ssl.key.location="+alice.KeyFile)
+	c := loaded(t, LoadKcat, overTLS, "ssl.ca.location="+ca.CertFile, "ssl.certificate.location="+alice.CertFile,
+		"ssl.key.location="+alice.KeyFile)
 
 	rewrite(t, alice.CertFile, textOf(bob.CertFile))
 	wantSeenAs(t, c, address, "alice")
@@ -196,7 +209,8 @@ func TestDialTimeoutHolds(t *testing.T) {
 	c := loaded(t, LoadJava, overTLS)
 	c.Options = append(c.Options, kgo.DialTimeout(time.Millisecond))
 	// Without the timeout this would wait for ever.
-	if _, _, err := dial(t, c, silent.Addr().String()); !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, os.ErrDeadlineExceeded) {
+	if _, _, err := dial(t, c, silent.Addr().String()); !errors.Is(err, context.DeadlineExceeded) &&
+		!errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -62,7 +62,8 @@ func Example() {
 
 // securedCluster starts a stand-in for Kafka, and writes its client.properties.
 func securedCluster() (path string, stop func()) {
-	cluster := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "orders"), kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-512", "billing", "changeit"))
+	cluster := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "orders"), kfake.EnableSASL(),
+		kfake.Superuser("SCRAM-SHA-512", "billing", "changeit"))
 	dir, err := os.MkdirTemp("", "clientfile")
 	if err != nil {
 		log.Panic(err)

@@ -36,7 +36,8 @@ func Parse(text string) (Module, error) {
 	case after.kind == word && strings.HasPrefix(after.text, "#"):
 		return module, nil
 	}
-	return Module{}, errors.New("there is more after the semicolon: write one login module, with one semicolon at its end, and quote a value that holds one")
+	return Module{}, errors.New("there is more after the semicolon: " +
+		"write one login module, with one semicolon at its end, and quote a value that holds one")
 }
 
 // Section returns the modules of a file's section, and none if it has no such section.
@@ -85,14 +86,16 @@ func (s *scanner) module(class token) (Module, error) {
 	module := Module{Class: class.text}
 	for name := s.next(); name.kind != ';'; name = s.next() {
 		if name.kind == end || name.kind == '}' {
-			return Module{}, s.fail("the closing semicolon is missing; in a properties file, each line but the last must also end with a backslash")
+			return Module{}, s.fail("the closing semicolon is missing; " +
+				"in a properties file, each line but the last must also end with a backslash")
 		}
 		if len(module.Options) == maxOptions {
 			return Module{}, fmt.Errorf("a login module may have at most %d options", maxOptions)
 		}
 		equals, value := s.next(), s.next()
 		if name.kind != word || equals.kind != '=' || value.kind != word {
-			return Module{}, s.fail(fmt.Sprintf(`option %d is not name="value": quote each value, and escape a quote inside one`, len(module.Options)+1))
+			return Module{}, s.fail(fmt.Sprintf(`option %d is not name="value": quote each value, and escape a quote inside one`,
+				len(module.Options)+1))
 		}
 		module.Options = append(module.Options, Option{name.text, value.text})
 	}

@@ -51,7 +51,8 @@ func TestSection(t *testing.T) {
 	if want := []Module{{"K", []Option{{"keyTab", "/k"}}}, {Class: "P"}}; err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}
-	if _, err := Section(strings.Replace(file, "optional;", "optional", 1), "KafkaClient"); err == nil || !strings.HasPrefix(err.Error(), "line 7: the closing semicolon") {
+	_, err = Section(strings.Replace(file, "optional;", "optional", 1), "KafkaClient")
+	if err == nil || !strings.HasPrefix(err.Error(), "line 7: the closing semicolon") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -54,7 +54,8 @@ func read(data []byte, passwords Passwords, withKeys bool) (store Store, err err
 	case bytes.HasPrefix(data, []byte{0xFE, 0xED, 0xFE, 0xED}):
 		return readJKS(data, passwords, withKeys)
 	case bytes.HasPrefix(data, []byte{0xCE, 0xCE, 0xCE, 0xCE}):
-		return Store{}, errors.New("it is a JCEKS store: convert it with `keytool -importkeystore -srcstoretype JCEKS -srckeystore FILE -destkeystore new.p12`")
+		return Store{}, errors.New("it is a JCEKS store: " +
+			"convert it with `keytool -importkeystore -srcstoretype JCEKS -srckeystore FILE -destkeystore new.p12`")
 	case len(data) < 2 || data[0] != 0x30 || data[1] < 0x80: // Not a long ASN.1 sequence.
 		return readPEM(data, passwords.Key, withKeys)
 	}
@@ -80,7 +81,9 @@ func (s Store) Identities(more []*x509.Certificate) ([]tls.Certificate, error) {
 			}
 		}
 		if leaf != nil {
-			identities = append(identities, tls.Certificate{PrivateKey: key, Leaf: leaf, Certificate: chain(leaf, slices.Concat(s.Certificates, more))})
+			identities = append(identities, tls.Certificate{
+				PrivateKey: key, Leaf: leaf, Certificate: chain(leaf, slices.Concat(s.Certificates, more)),
+			})
 		}
 	}
 	switch {

@@ -40,7 +40,8 @@ func (e *endpoint) fetch(ctx context.Context) (string, time.Time, error) {
 	if err != nil {
 		// The URL's user and query may be secret. The cause is not wrapped, or a
 		// client would take a network error here for the broker's.
-		return "", time.Time{}, fmt.Errorf("cannot get an OAuth token from %s://%s%s: %s", e.address.Scheme, e.address.Host, e.address.EscapedPath(), err.Error())
+		return "", time.Time{}, fmt.Errorf("cannot get an OAuth token from %s://%s%s: %s",
+			e.address.Scheme, e.address.Host, e.address.EscapedPath(), err.Error())
 	}
 	return token, expiry, nil
 }
@@ -54,7 +55,9 @@ func (e *endpoint) ask(ctx context.Context) (token string, expiry time.Time, err
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.Header.Set("Accept", "application/json")
 	// A transport follows no redirect, so the secret goes nowhere else.
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: e.tls.For(e.address.Hostname()), DisableKeepAlives: true}
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, TLSClientConfig: e.tls.For(e.address.Hostname()), DisableKeepAlives: true,
+	}
 	asked := time.Now()
 	response, err := transport.RoundTrip(request)
 	if err != nil {

@@ -34,14 +34,16 @@ type gssapi struct {
 
 func (s *settings) kerberos() (Login, error) {
 	if s.Has("sasl.username") && s.mechanism.Text == "" || s.module != "" && !strings.Contains(s.module, "Krb5") {
-		return Login{}, errors.New("the credentials are not for Kerberos: set sasl.mechanism to PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM")
+		return Login{}, errors.New("the credentials are not for Kerberos: " +
+			"set sasl.mechanism to PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM")
 	}
 	service, inModule := s.Get("sasl.kerberos.service.name"), s.options.Get("serviceName").Text
 	if service.Text != "" && inModule != "" && service.Bare() != inModule {
 		return Login{}, service.Errorf("it differs from the JAAS option serviceName: remove one")
 	}
 	// These steer Java's own handling of tickets, and change nothing that a broker sees.
-	for _, name := range []string{"storeKey", "doNotPrompt", "renewTGT", "renewTicket", "refreshKrb5Config", "client", "isInitiator", "debug"} {
+	harmless := []string{"storeKey", "doNotPrompt", "renewTGT", "renewTicket", "refreshKrb5Config", "client", "isInitiator", "debug"}
+	for _, name := range harmless {
 		s.options.Get(name)
 	}
 	useKeytab, keytabErr := s.options.Get("useKeyTab").Bool(s.options.Has("keyTab"))
@@ -111,11 +113,14 @@ func (m *gssapi) useKeytab(file, principal *properties.Value, realms *krb5Conf) 
 		}
 	}
 	if held == nil {
-		return "", principal.Errorf("%s has no key for this principal; its first is for %q", file.Path(), keys.Entries[0].Principal.String())
+		return "", principal.Errorf("%s has no key for this principal; its first is for %q",
+			file.Path(), keys.Entries[0].Principal.String())
 	}
 	// The KDC answers in the first type that we offer, whether or not we hold such a key.
 	defaults := &realms.LibDefaults
-	defaults.DefaultTktEnctypeIDs = slices.DeleteFunc(slices.Clone(defaults.DefaultTktEnctypeIDs), func(id int32) bool { return !slices.Contains(held, id) })
+	defaults.DefaultTktEnctypeIDs = slices.DeleteFunc(slices.Clone(defaults.DefaultTktEnctypeIDs), func(id int32) bool {
+		return !slices.Contains(held, id)
+	})
 	if len(defaults.DefaultTktEnctypeIDs) == 0 {
 		return "", file.Errorf("%s has no key of a type that both krb5.conf and Headway allow: add an AES key", file.Path())
 	}
@@ -248,7 +253,8 @@ func (m *gssapi) fullName(ctx context.Context, host string) string {
 			name = found[0]
 		}
 	} else if m.aliases || !strings.Contains(host, ".") {
-		if found, err := net.DefaultResolver.LookupCNAME(ctx, host); err == nil && (m.aliases || strings.HasPrefix(strings.ToLower(found), host+".")) {
+		found, err := net.DefaultResolver.LookupCNAME(ctx, host)
+		if err == nil && (m.aliases || strings.HasPrefix(strings.ToLower(found), host+".")) {
 			name = found
 		}
 	}

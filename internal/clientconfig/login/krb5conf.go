@@ -110,7 +110,9 @@ func (c *krb5Conf) read(file *properties.Value, in *properties.Inputs) error {
 func (c *krb5Conf) include(directive string, target *properties.Value, in *properties.Inputs) error {
 	paths := []string{target.Text}
 	if directive == "includedir" {
-		paths = slices.DeleteFunc(slices.Clone(in.Folder(target.Text)), func(path string) bool { return !includedName.MatchString(filepath.Base(path)) })
+		paths = slices.DeleteFunc(slices.Clone(in.Folder(target.Text)), func(path string) bool {
+			return !includedName.MatchString(filepath.Base(path))
+		})
 	}
 	for _, path := range paths {
 		if err := c.read(target.With(path), in); err != nil && !errors.Is(err, os.ErrNotExist) && !errors.Is(err, os.ErrPermission) {
@@ -165,10 +167,16 @@ func (c *krb5Conf) applyDefaults() {
 }
 
 var enctypeFamilies = map[string][]int32{
-	"default": {etypeID.AES256_CTS_HMAC_SHA1_96, etypeID.AES128_CTS_HMAC_SHA1_96, etypeID.AES256_CTS_HMAC_SHA384_192, etypeID.AES128_CTS_HMAC_SHA256_128, etypeID.DES3_CBC_SHA1_KD, etypeID.RC4_HMAC},
-	"aes":     {etypeID.AES256_CTS_HMAC_SHA1_96, etypeID.AES128_CTS_HMAC_SHA1_96, etypeID.AES256_CTS_HMAC_SHA384_192, etypeID.AES128_CTS_HMAC_SHA256_128},
-	"des3":    {etypeID.DES3_CBC_SHA1_KD},
-	"rc4":     {etypeID.RC4_HMAC},
+	"default": {
+		etypeID.AES256_CTS_HMAC_SHA1_96, etypeID.AES128_CTS_HMAC_SHA1_96, etypeID.AES256_CTS_HMAC_SHA384_192,
+		etypeID.AES128_CTS_HMAC_SHA256_128, etypeID.DES3_CBC_SHA1_KD, etypeID.RC4_HMAC,
+	},
+	"aes": {
+		etypeID.AES256_CTS_HMAC_SHA1_96, etypeID.AES128_CTS_HMAC_SHA1_96, etypeID.AES256_CTS_HMAC_SHA384_192,
+		etypeID.AES128_CTS_HMAC_SHA256_128,
+	},
+	"des3": {etypeID.DES3_CBC_SHA1_KD},
+	"rc4":  {etypeID.RC4_HMAC},
 }
 
 func enctypes(list string) []int32 {

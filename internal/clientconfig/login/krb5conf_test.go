@@ -51,7 +51,8 @@ includedir /nowhere
 		t.Fatal(err)
 	}
 	d := c.LibDefaults
-	got := fmt.Sprintln(d.DefaultRealm, d.DNSLookupKDC, d.DefaultTktEnctypeIDs, len(c.Realms), c.Realms[0].KDC, c.ResolveRealm("b.a.test"), c.cacheName)
+	got := fmt.Sprintln(d.DefaultRealm, d.DNSLookupKDC, d.DefaultTktEnctypeIDs, len(c.Realms), c.Realms[0].KDC,
+		c.ResolveRealm("b.a.test"), c.cacheName)
 	if want := "A.TEST false [18 20 19] 1 [one.a.test:88 two.a.test:750] A.TEST \n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

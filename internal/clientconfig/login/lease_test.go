@@ -37,7 +37,8 @@ func TestLeaseOutlastsAnOutage(t *testing.T) {
 			asked := time.Now()
 			got, err := l.get(t.Context())
 			if got != want || (err != nil) != (want == 0) || fetches.Load() != wantFetches || time.Since(asked) > patience {
-				t.Fatalf("got %d, %v after %v and %d fetches; want %d after %d", got, err, time.Since(asked), fetches.Load(), want, wantFetches)
+				t.Fatalf("got %d, %v after %v and %d fetches; want %d after %d",
+					got, err, time.Since(asked), fetches.Load(), want, wantFetches)
 			}
 		}
 		after(0, 1, 1)
@@ -65,7 +66,8 @@ func TestIAMHasNoGapOverFiveLifetimes(t *testing.T) {
 		m := &iam{}
 		m.lease.fetch = func(context.Context) (awsAccess, time.Time, error) {
 			expiry := time.Now().Add(lifetime)
-			return awsAccess{Credentials: aws.Credentials{AccessKeyID: strconv.FormatInt(expiry.UnixMilli(), 10), SecretAccessKey: "s"}}, expiry, nil
+			credentials := aws.Credentials{AccessKeyID: strconv.FormatInt(expiry.UnixMilli(), 10), SecretAccessKey: "s"}
+			return awsAccess{Credentials: credentials}, expiry, nil
 		}
 		var network kfake.VirtualNetwork
 		broker := kfake.MustCluster(kfake.NumBrokers(1), kfake.ListenFn(network.Listen))
@@ -87,7 +89,9 @@ func TestIAMHasNoGapOverFiveLifetimes(t *testing.T) {
 				}
 				logins.Add(1)
 				sessionEnd.Store(expiry)
-				return &kmsg.SASLAuthenticateResponse{Version: request.Version, SASLAuthBytes: []byte("{}"), SessionLifetimeMillis: left.Milliseconds()}, err, true
+				return &kmsg.SASLAuthenticateResponse{
+					Version: request.Version, SASLAuthBytes: []byte("{}"), SessionLifetimeMillis: left.Milliseconds(),
+				}, err, true
 			case *kmsg.MetadataRequest:
 				if time.Now().UnixMilli() >= sessionEnd.Load() {
 					t.Error("a request after the end of its session")

@@ -168,7 +168,8 @@ func (s *settings) unsignedTokens() (tokenSource, string, error) {
 		subject = config.With(match[1])
 	}
 	if subject.Text == "" {
-		return nil, "", s.mechanism.Errorf("OAUTHBEARER needs sasl.oauthbearer.token.endpoint.url; Headway cannot run a Java class that fetches tokens")
+		return nil, "", s.mechanism.Errorf("OAUTHBEARER needs sasl.oauthbearer.token.endpoint.url; " +
+			"Headway cannot run a Java class that fetches tokens")
 	}
 	subject.Note("the token is not signed, which is only fit for development")
 	user := subject.Text

@@ -36,7 +36,8 @@ func (s *settings) completeStrimzi() error {
 			s.variables[option] = variable
 		case outside.Text:
 		default:
-			return own.Errorf("it differs from %s in %s: give the token server and its credentials in one place", outside.Key, outside.Place)
+			return own.Errorf("it differs from %s in %s: give the token server and its credentials in one place",
+				outside.Key, outside.Place)
 		}
 	}
 	return nil

@@ -58,7 +58,8 @@ var (
 // Remarks on values that are read as their dialect reads them, though they may not be meant so.
 const (
 	literalRemark = "quotes and # are part of a value, as they are to Java and kcat"
-	latin1Remark  = `its letters outside ASCII are read as ISO 8859-1, as Kafka's tools read them; if they are not that, write them as \uXXXX`
+	latin1Remark  = `its letters outside ASCII are read as ISO 8859-1, as Kafka's tools read them; ` +
+		`if they are not that, write them as \uXXXX`
 )
 
 func (s *Set) noteSurprises() {

@@ -151,7 +151,8 @@ func (a *Alerter) notify(n update) {
 		if ch.Vhost != "" {
 			log = log.With("vhost", ch.Vhost)
 		}
-		log.Info("an incident changed", "state", ch.state, "cluster", ch.Cluster, "group", ch.Name, "alert", ch.rule.name, "cause", ch.cause)
+		log.Info("an incident changed",
+			"state", ch.state, "cluster", ch.Cluster, "group", ch.Name, "alert", ch.rule.name, "cause", ch.cause)
 	}
 }
 

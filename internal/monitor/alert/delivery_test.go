@@ -177,7 +177,10 @@ func TestOddNamesAreInertAndDistinct(t *testing.T) {
 		name := names.Escape(raw)
 		all = append(all, change{state: opened, alert: alert{
 			subject: subject{ID: report.ID{Cluster: "default", Name: name}}, rule: groupRules[0],
-			details: details{summary: "Late", cause: "stuck_member", diagnosis: name, evidence: []string{name, name, name, name, name, name, name}, advice: name},
+			details: details{
+				summary: "Late", cause: "stuck_member", diagnosis: name, evidence: []string{name, name, name, name, name, name, name},
+				advice: name,
+			},
 		}})
 		m := compose(all[len(all)-1:], "")
 		title, _, _ := strings.Cut(m.Text, "\n")
@@ -185,11 +188,13 @@ func TestOddNamesAreInertAndDistinct(t *testing.T) {
 			t.Errorf("%.20q is taken for another name", raw)
 		}
 		ids[m.Incidents[0].ID], titles[title] = true, true
-		if strings.ContainsAny(m.Text, "<>") || !strings.HasSuffix(title, "Late.") || strings.Count(title, "`") > 4 || len(m.Text) > longestText {
+		if strings.ContainsAny(m.Text, "<>") || !strings.HasSuffix(title, "Late.") || strings.Count(title, "`") > 4 ||
+			len(m.Text) > longestText {
 			t.Errorf("%.20q gives the text\n%s", raw, m.Text)
 		}
 	}
-	if text := compose(all, "http://headway.test").Text; len(text) > longestText || strings.Count(text, "<") != strings.Count(text, "<http://headway.test/") {
+	if text := compose(all, "http://headway.test").Text; len(text) > longestText ||
+		strings.Count(text, "<") != strings.Count(text, "<http://headway.test/") {
 		t.Errorf("together they give\n%s", text)
 	}
 }

@@ -87,7 +87,8 @@ func (s *shop) look() *snapshot.Snapshot {
 		}
 		if log.finishing {
 			place := commitnote.Place{Topic: "orders", Partition: int32(p), Commit: log.committed}
-			position.Metadata, _ = commitnote.Encode(place, commitnote.Note{Finished: []offsets.Range{{From: log.committed + 1, To: log.end}}}, 4096)
+			position.Metadata, _ = commitnote.Encode(place,
+				commitnote.Note{Finished: []offsets.Range{{From: log.committed + 1, To: log.end}}}, 4096)
 		}
 		group.Positions = append(group.Positions, position)
 	}
@@ -156,7 +157,9 @@ var veils = map[string]veil{
 	"positions": func(snap *snapshot.Snapshot, partitions []int) {
 		g := &snap.Groups[0]
 		g.Gaps = problem(report.Denied)
-		g.Positions = slices.DeleteFunc(g.Positions, func(p snapshot.Position) bool { return slices.Contains(partitions, int(p.Partition)) })
+		g.Positions = slices.DeleteFunc(g.Positions, func(p snapshot.Position) bool {
+			return slices.Contains(partitions, int(p.Partition))
+		})
 	},
 	"commits": eachPosition(func(g *snapshot.Group, p *snapshot.Position) {
 		g.Gaps, *p = problem(report.Failed), snapshot.Position{Topic: p.Topic, Partition: p.Partition, Owner: p.Owner, Unread: true}

@@ -17,7 +17,8 @@ func newMetrics() *metrics {
 			[]string{"alert", "severity"}),
 		deliveries: counter("headway_alert_deliveries_total", "Requests with alerts that a receiver accepted."),
 		failures:   counter("headway_alert_delivery_failures_total", "Requests with alerts that failed or were refused."),
-		dropped:    counter("headway_alerts_dropped_total", "Openings and closings that were given up, because they were refused or too many waited."),
+		dropped: counter("headway_alerts_dropped_total",
+			"Openings and closings that were given up, because they were refused or too many waited."),
 	}
 	m.countOpen(nil)
 	return m

@@ -71,7 +71,8 @@ func readStalled(g *report.Group) reading { return decide(g, g.Status == report.
 
 // A forecast that has come true is not good news, so it closes nothing.
 func readRetentionRisk(g *report.Group) reading {
-	if g.Status != report.OK && !g.CaughtUp() && !g.DataLossInSeconds.Known() && finding(g, report.RetentionRisk) == nil && !lostAllTopics(g) {
+	noForecast := !g.DataLossInSeconds.Known() && finding(g, report.RetentionRisk) == nil
+	if noForecast && g.Status != report.OK && !g.CaughtUp() && !lostAllTopics(g) {
 		return unknown // The topic's settings were not read.
 	}
 	return decide(g, finding(g, report.RetentionRisk) != nil, finding(g, report.DataExpired) != nil)

@@ -67,14 +67,16 @@ func TestAlertCarriesCauseEvidenceAdviceAndLink(t *testing.T) {
 		}
 		for name, want := range map[string]string{
 			"cause": "group_stalled", "evidence": "Evidence of group_stalled", "advice": "Mend group_stalled.",
-			"link": "http://headway.test/lag/group?cluster=default&group=eu%2Fpay&vhost=a%2Fb", "runbook_url": "http://manual.test/#group_stalled",
+			"link":        "http://headway.test/lag/group?cluster=default&group=eu%2Fpay&vhost=a%2Fb",
+			"runbook_url": "http://manual.test/#group_stalled",
 		} {
 			if a.Annotations[name] != want {
 				t.Errorf("%s is %q, want %q", name, a.Annotations[name], want)
 			}
 		}
 		const text = "🔴 *Critical* `eu/pay` in vhost `a/b` of cluster `default`: Stalled with a backlog of 500, 1m behind.\n" +
-			"*Cause:* `group_stalled` Summary of group_stalled\n• Evidence of group_stalled\n*Next:* Mend group_stalled. <http://manual.test/#group_stalled|Runbook>\n" +
+			"*Cause:* `group_stalled` Summary of group_stalled\n• Evidence of group_stalled\n*Next:* Mend group_stalled. " +
+			"<http://manual.test/#group_stalled|Runbook>\n" +
 			"<http://headway.test/lag/group?cluster=default&amp;group=eu%2Fpay&amp;vhost=a%2Fb|Open in Headway>"
 		if got := r.wantMessages("opened 1")[0].Text; got != text {
 			t.Errorf("the text is\n%s\nwant\n%s", got, text)
@@ -99,8 +101,12 @@ func TestIgnoranceResolvesNothing(t *testing.T) {
 		rounds int
 		blind  string
 	}{
-		"a dark cluster":   {report.Report{Groups: []report.Group{unreadable("a", report.Unreachable)}, Problems: problem(report.Unreachable)}, 200, "Blind"},
-		"a failed listing": {report.Report{Groups: []report.Group{healthy("b")}, Problems: problem(report.Unreachable)}, 200, "PartlyBlind"},
+		"a dark cluster": {
+			report.Report{Groups: []report.Group{unreadable("a", report.Unreachable)}, Problems: problem(report.Unreachable)}, 200, "Blind",
+		},
+		"a failed listing": {
+			report.Report{Groups: []report.Group{healthy("b")}, Problems: problem(report.Unreachable)}, 200, "PartlyBlind",
+		},
 		"one broker down":  {of(partial), 200, "PartlyBlind"},
 		"a revoked ACL":    {of(unreadable("a", report.Denied), healthy("b")), 200, "PartlyBlind problem"},
 		"an unknown state": {of(found(late("a", 0), report.Unknown)), 200, ""},
@@ -136,7 +142,9 @@ func TestFirstRoundThatNeverEndsIsBlindness(t *testing.T) {
 }
 
 func TestWhatIsGoneCloses(t *testing.T) {
-	noTopics := report.Group{Cluster: "default", Name: "a", Status: report.Unknown, Members: maybe.Of(2), ObjectiveSeconds: 300, WindowSeconds: 120}
+	noTopics := report.Group{
+		Cluster: "default", Name: "a", Status: report.Unknown, Members: maybe.Of(2), ObjectiveSeconds: 300, WindowSeconds: 120,
+	}
 	for outcome, remove := range map[string]func(*rig){
 		"The group was deleted":            func(r *rig) { r.rounds(1, report.Report{Problems: problem(report.NotFound)}) },
 		"Recovered":                        func(r *rig) { r.rounds(calmRounds, of(noTopics)) },
@@ -198,7 +206,8 @@ func TestSeveralAlertsAreOneIncident(t *testing.T) {
 		r.rounds(20, of(found(late("a", 250), report.FallingBehind, report.Slowdown, report.ObjectiveRisk)))
 		r.rounds(20, of(found(late("a", 400), report.FallingBehind, report.Slowdown)))
 		r.rounds(20, of(found(late("a", 900), report.Stalled, report.GroupStalled)))
-		r.wantAlerts("+HeadwayGroupObjectiveRisk a", "+HeadwayGroupNearObjective a", "+HeadwayGroupOverObjective a", "+HeadwayGroupStalled a")
+		r.wantAlerts("+HeadwayGroupObjectiveRisk a", "+HeadwayGroupNearObjective a", "+HeadwayGroupOverObjective a",
+			"+HeadwayGroupStalled a")
 		r.rounds(20, of(found(late("a", 250), report.CatchingUp)))
 		r.rounds(20, of(found(late("a", 400), report.Behind)))
 		r.wantMessages("opened 1", "escalated 1")

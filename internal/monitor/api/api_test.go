@@ -140,7 +140,9 @@ func TestTheDescriptionHasEveryRouteAndField(t *testing.T) {
 }
 
 func TestOddNamesAreDistinctAndAddressable(t *testing.T) {
-	odd := []string{"eu/pay", "a#b", "me@svc", `x"y`, "a%2Fb", "a/b", "$Default", "a\nb", "g\xff", "g\xfe", `g\xff`, "<b>", "a b", "a+b", "a;b", ""}
+	odd := []string{
+		"eu/pay", "a#b", "me@svc", `x"y`, "a%2Fb", "a/b", "$Default", "a\nb", "g\xff", "g\xfe", `g\xff`, "<b>", "a b", "a+b", "a;b", "",
+	}
 	c := watch(t, "default")
 	c.publish("default", odd...)
 	for i, listed := range c.groups("/api/v1/groups") {

@@ -93,7 +93,8 @@ func everyReader(view *board.View, query url.Values, topic string) (readers []*r
 		case pressure.Reads(g, topic):
 			readers = append(readers, g)
 		case unread(g) && missing == nil:
-			missing = fmt.Errorf("group %s could not be read, and may be a reader of the topic: name the groups that count, as in &group=billing", g.Name)
+			missing = fmt.Errorf("group %s could not be read, and may be a reader of the topic: "+
+				"name the groups that count, as in &group=billing", g.Name)
 		}
 	}
 	for i := range view.Report.Groups {

@@ -39,12 +39,14 @@ func (c client) wantPressure(query, group string, pressure float64, groups int) 
 
 func TestPressureIsThatOfTheWorstChosenGroup(t *testing.T) {
 	c := watch(t, "default")
-	c.publishGroups("default", reader("audit", "orders", 10), reader("billing", "orders", 50), reader("search", "orders", 90), reader("mail", "users", 500))
+	c.publishGroups("default", reader("audit", "orders", 10), reader("billing", "orders", 50), reader("search", "orders", 90),
+		reader("mail", "users", 500))
 	c.wantPressure("topic=orders", "search", 0.9, 3)
 	c.wantPressure("topic=orders&group=audit&group=billing&group=audit", "billing", 0.5, 2)
 	for query, status := range map[string]int{
 		"": http.StatusBadRequest, "topic=orders&topic=users": http.StatusBadRequest,
-		"topic=order": http.StatusNotFound, "topic=orders&group=mail": http.StatusNotFound, "topic=orders&group=audit&group=nobody": http.StatusNotFound,
+		"topic=order": http.StatusNotFound, "topic=orders&group=mail": http.StatusNotFound,
+		"topic=orders&group=audit&group=nobody": http.StatusNotFound,
 	} {
 		c.get("/api/v1/pressure?"+query, status)
 	}
@@ -79,7 +81,9 @@ func TestUnknownPressureIsNeverZero(t *testing.T) {
 		wantUnknown("", "&group=secret", "&group=billing&group=secret")
 		c.wantPressure("topic=orders&group=billing", "billing", 0, 1)
 
-		c.publishGroups("default", reader("billing", "orders", 0), report.Group{Name: "blind", Partitions: []report.Partition{{Topic: "orders"}}})
+		c.publishGroups("default", reader("billing", "orders", 0), report.Group{
+			Name: "blind", Partitions: []report.Partition{{Topic: "orders"}},
+		})
 		wantUnknown("", "&group=blind")
 
 		c.publishGroups("default", reader("billing", "orders", 90), denied)

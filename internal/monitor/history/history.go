@@ -156,7 +156,9 @@ func (p *past) noteEvents(g *report.Group, at time.Time) {
 		case g.Status == report.Unknown || g.WarmingUp || g.UnmeasuredPartitions > 0:
 			causes = append(causes, cause) // Out of sight is not over.
 		default:
-			p.note(report.Event{At: at, Kind: report.FindingClosed, Message: "No longer found: " + strings.ReplaceAll(string(cause), "_", " ")})
+			p.note(report.Event{
+				At: at, Kind: report.FindingClosed, Message: "No longer found: " + strings.ReplaceAll(string(cause), "_", " "),
+			})
 		}
 	}
 	p.causes = causes

@@ -37,8 +37,9 @@ func (r *recorder) all() history.Series { return r.Series(billing, time.Time{}) 
 
 func measured(figure float64) report.Group {
 	return report.Group{
-		Status: report.OK, Counts: report.Counts{Backlog: maybe.Of(int64(figure))}, TimeLag: report.TimeLag{TimeLagSeconds: maybe.Of(figure)},
-		Rates: report.Rates{InPerSecond: maybe.Of(figure), OutPerSecond: maybe.Of(2 * figure)},
+		Status: report.OK, Counts: report.Counts{Backlog: maybe.Of(int64(figure))},
+		TimeLag: report.TimeLag{TimeLagSeconds: maybe.Of(figure)},
+		Rates:   report.Rates{InPerSecond: maybe.Of(figure), OutPerSecond: maybe.Of(2 * figure)},
 	}
 }
 

@@ -29,7 +29,7 @@ func sampleOf(g *report.Group, at time.Time) sample {
 func (s sample) point(coarse bool) Point {
 	p := Point{
 		At: time.UnixMilli(s.at).UTC(), TimeLagSeconds: toFloat64(s.timeLag), Coarse: coarse,
-		Rates: report.Rates{InPerSecond: toFloat64(s.in), OutPerSecond: widen(s.out)},
+		Rates: report.Rates{InPerSecond: toFloat64(s.in), OutPerSecond: toFloat64(s.out)},
 	}
 	if s.backlog >= 0 {
 		p.Backlog = maybe.Of(int64(s.backlog))

@@ -182,7 +182,9 @@ func (g exporterGroup) logsOf(name string) []report.Log {
 	if g.inventory == nil {
 		return nil
 	}
-	i, found := slices.BinarySearchFunc(g.inventory.Topics, name, func(t report.Topic, name string) int { return cmp.Compare(t.Name, name) })
+	i, found := slices.BinarySearchFunc(g.inventory.Topics, name, func(t report.Topic, name string) int {
+		return cmp.Compare(t.Name, name)
+	})
 	if !found {
 		return nil
 	}

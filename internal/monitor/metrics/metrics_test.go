@@ -189,7 +189,8 @@ func TestAQueueHasItsDepthsOnlyWhileTheyAreKnown(t *testing.T) {
 func TestQueuesOfOneNameAreToldApartByVhost(t *testing.T) {
 	queue := func(vhost string, backlog int64) report.Group {
 		return report.Group{
-			Cluster: "eu", Vhost: vhost, Name: "jobs", Kind: "queue", Members: maybe.Of(1), Counts: report.Counts{Backlog: offsets(backlog)},
+			Cluster: "eu", Vhost: vhost, Name: "jobs", Kind: "queue", Members: maybe.Of(1),
+			Counts: report.Counts{Backlog: offsets(backlog)},
 		}
 	}
 	got := scrape(t, showing(queue("/", 3), queue("a/b", 70)), metrics.Options{KafkaExporter: true})
@@ -202,7 +203,9 @@ func TestQueuesOfOneNameAreToldApartByVhost(t *testing.T) {
 func TestOddNamesStayDistinctAndInert(t *testing.T) {
 	got := scrape(t, showing(oddGroups()...), metrics.Options{KafkaExporter: true})
 	got.want(t, "forged", "")
-	for name, label := range map[model.LabelValue]model.LabelName{"headway_group_lag": "group", "kafka_consumergroup_members": "consumergroup"} {
+	for name, label := range map[model.LabelValue]model.LabelName{
+		"headway_group_lag": "group", "kafka_consumergroup_members": "consumergroup",
+	} {
 		var raw []string
 		for _, sample := range got {
 			if sample.Metric[model.MetricNameLabel] == name {

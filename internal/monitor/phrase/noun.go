@@ -49,7 +49,8 @@ var (
 		LossBy:       ", by TTL or max-length",
 	}
 	Mixed = Noun{
-		One: "group or queue", Many: "groups and queues", Every: "group and queue", SearchedBy: "names, topics, vhosts", HasPartitions: true,
+		One: "group or queue", Many: "groups and queues", Every: "group and queue", SearchedBy: "names, topics, vhosts",
+		HasPartitions: true,
 	}
 )
 

@@ -69,7 +69,8 @@ func TestWait(t *testing.T) {
 		"one partition unmeasured":            {group: groupOf(report.Partition{}, idle, idle), unmeasured: 1},
 	} {
 		got, err := Of(c.group, "orders")
-		if err != nil || got.WaitSeconds != c.wait || got.Pressure != rounded(c.wait/300) || got.StuckPartitions != c.stuck || got.UnmeasuredPartitions != c.unmeasured {
+		if err != nil || got.WaitSeconds != c.wait || got.Pressure != rounded(c.wait/300) || got.StuckPartitions != c.stuck ||
+			got.UnmeasuredPartitions != c.unmeasured {
 			t.Errorf("%s: got %+v, %v; want a wait of %v", name, got, err, c.wait)
 		}
 	}

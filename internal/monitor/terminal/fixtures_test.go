@@ -37,7 +37,10 @@ func partition(topic string, number int32, lag int64, seconds float64, owner *re
 
 // group is as one look leaves it.
 func group(name string, status report.Status, partitions ...report.Partition) report.Group {
-	g := report.Group{Name: name, Kind: report.Classic, State: "Stable", Members: maybe.Of(2), Status: status, ObjectiveSeconds: 300, Partitions: partitions}
+	g := report.Group{
+		Name: name, Kind: report.Classic, State: "Stable", Members: maybe.Of(2), Status: status, ObjectiveSeconds: 300,
+		Partitions: partitions,
+	}
 	var lag int64
 	var seconds float64
 	for _, p := range partitions {
@@ -59,19 +62,22 @@ func healthy(name string) report.Group {
 }
 
 func firstLook() report.Group {
-	g := group("checkout", report.Unknown, partition("carts", 0, 0, 0, member("rdkafka", 1)), partition("carts", 1, 40, 2.5, member("rdkafka", 2)))
+	g := group("checkout", report.Unknown, partition("carts", 0, 0, 0, member("rdkafka", 1)),
+		partition("carts", 1, 40, 2.5, member("rdkafka", 2)))
 	g.Reason = "no commit seen yet"
 	return g
 }
 
 func stuck() report.Group {
 	owner := member("billing-2", 2)
-	g := watched(group("billing", report.Stalled, partition("orders", 1, 567, 3, member("billing-1", 1)), partition("orders", 2, 6889, 412, owner)), 50, 33)
+	g := watched(group("billing", report.Stalled, partition("orders", 1, 567, 3, member("billing-1", 1)),
+		partition("orders", 2, 6889, 412, owner)), 50, 33)
 	g.DataLossInSeconds = maybe.Of(85987.0)
 	g.Events = []report.Event{{At: observedAt.Add(-12 * time.Second), Kind: report.Rebalanced, Message: "The group rebalanced."}}
 	ref := report.PartitionRef{Topic: "orders", Partition: 2}
 	g.Findings = []report.Finding{{
-		Cause: report.StuckPartition, Certainty: report.Seen, Summary: "orders/2 is stuck at offset 125001 while the other partitions move.",
+		Cause: report.StuckPartition, Certainty: report.Seen,
+		Summary:    "orders/2 is stuck at offset 125001 while the other partitions move.",
 		Evidence:   []string{"It has not moved in 30s, which is 6 of its owner's commit intervals, and 6,889 records wait behind it."},
 		Advice:     "Look in the log of billing-2 for a record that fails again and again, then mend the handler or skip the record.",
 		Partitions: []report.PartitionRef{ref}, Members: []report.Member{*owner},
@@ -89,13 +95,19 @@ func hot() report.Group {
 	ref := report.PartitionRef{Topic: "payments"}
 	g.Findings = []report.Finding{
 		{
-			Cause: report.HotPartition, Certainty: report.Suspected, Summary: "payments/0 receives most of the records.", Advice: "Spread the key.",
+			Cause: report.HotPartition, Certainty: report.Suspected, Summary: "payments/0 receives most of the records.",
+			Advice:     "Spread the key.",
 			Partitions: []report.PartitionRef{ref},
-			Peek:       &report.Peek{PartitionRef: ref, Sampled: 1000, HotKeys: []report.HotKey{{Key: new("merchant-42"), Share: 0.857}, {Share: 0.02}}},
+			Peek: &report.Peek{
+				PartitionRef: ref, Sampled: 1000, HotKeys: []report.HotKey{{Key: new("merchant-42"), Share: 0.857}, {Share: 0.02}},
+			},
 		},
 		{
-			Cause: report.RetentionRisk, Certainty: report.Suspected, Summary: "Unread records may be deleted in 12m.", Advice: "Raise retention.ms.", ScalingHelps: true,
-			Peek: &report.Peek{Problem: &report.Problem{Kind: report.Denied, Message: "not allowed to read payments", Fix: "Grant Read on the topic."}},
+			Cause: report.RetentionRisk, Certainty: report.Suspected, Summary: "Unread records may be deleted in 12m.",
+			Advice: "Raise retention.ms.", ScalingHelps: true,
+			Peek: &report.Peek{
+				Problem: &report.Problem{Kind: report.Denied, Message: "not allowed to read payments", Fix: "Grant Read on the topic."},
+			},
 		},
 	}
 	return g
@@ -110,14 +122,18 @@ func catchingUp() report.Group {
 func denied() report.Group {
 	return report.Group{
 		Name: "hr-sync", Status: report.Unknown, Reason: "not authorised",
-		Problems: []report.Problem{{Kind: report.Denied, Message: "not allowed to describe group hr-sync", Fix: "Grant Describe on the group."}},
+		Problems: []report.Problem{
+			{Kind: report.Denied, Message: "not allowed to describe group hr-sync", Fix: "Grant Describe on the group."},
+		},
 	}
 }
 
 // partial has every kind of partition that is not plainly measured.
 func partial() report.Group {
 	offline := report.Partition{Topic: "events", Partition: 2, Committed: maybe.Of[int64](7), Notes: []report.NoteCode{report.Unmeasured}}
-	fresh := report.Partition{Topic: "events", Partition: 1, End: maybe.Of[int64](260), Owner: member("etl", 1), Notes: []report.NoteCode{report.NeverCommitted}}
+	fresh := report.Partition{
+		Topic: "events", Partition: 1, End: maybe.Of[int64](260), Owner: member("etl", 1), Notes: []report.NoteCode{report.NeverCommitted},
+	}
 	fresh.Uncommitted = maybe.Of[int64](60)
 	expired := partition("events", 0, 4900, 90, member("etl", 1))
 	expired.Backlog, expired.Expired = maybe.Of[int64](1000), maybe.Of[int64](3900)

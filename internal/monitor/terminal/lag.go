@@ -134,7 +134,9 @@ type partitionColumn = column[report.Partition]
 
 func (p *Page) partitions(g *report.Group) {
 	count := func(title string, optional bool, value func(report.Partition) string) partitionColumn {
-		return partitionColumn{title: title, numeric: true, optional: optional, cell: func(row report.Partition) text { return plain.of(value(row)) }}
+		return partitionColumn{
+			title: title, numeric: true, optional: optional, cell: func(row report.Partition) text { return plain.of(value(row)) },
+		}
 	}
 	columns := []partitionColumn{
 		{title: "PARTITION", cell: func(row report.Partition) text { return plain.of(nameOf(row)) }},

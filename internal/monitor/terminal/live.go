@@ -83,7 +83,8 @@ func (s Screen) Progress(r *report.Report, elapsed, window time.Duration) string
 	p := s.Page()
 	state := " taking a first look"
 	if r != nil {
-		state = fmt.Sprintf(" %s of %s, watching %s", human.Duration(elapsed.Round(time.Second)), human.Duration(window), phrase.NounFor(r.Groups).Count(len(r.Groups)))
+		state = fmt.Sprintf(" %s of %s, watching %s", human.Duration(elapsed.Round(time.Second)), human.Duration(window),
+			phrase.NounFor(r.Groups).Count(len(r.Groups)))
 		if troubled := slices.DeleteFunc(pointers(r.Groups), func(g *report.Group) bool { return !g.InTrouble() }); len(troubled) > 0 {
 			state += fmt.Sprintf(", %d in trouble so far", len(troubled))
 		}

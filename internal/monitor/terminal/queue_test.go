@@ -24,8 +24,13 @@ func queues() []report.Group {
 	held := queue("a/b", "jobs", 7000, 20)
 	held.Status, held.DataLossInSeconds = report.Stalled, maybe.Of(600.0)
 	held.TimeLag = report.TimeLag{TimeLagSeconds: maybe.Of(95.0), TimeLagMethod: report.Estimate}
-	held.Findings = []report.Finding{{Cause: report.GroupStalled, Certainty: report.Seen, Summary: "Nothing is acknowledged.", Advice: "Look at the handler."}}
-	stream := report.Group{Name: "audit", Vhost: "/", Kind: report.Queue, Queue: &report.QueueState{Type: "stream"}, Status: report.Unknown, Reason: "unsupported"}
+	held.Findings = []report.Finding{
+		{Cause: report.GroupStalled, Certainty: report.Seen, Summary: "Nothing is acknowledged.", Advice: "Look at the handler."},
+	}
+	stream := report.Group{
+		Name: "audit", Vhost: "/", Kind: report.Queue, Queue: &report.QueueState{Type: "stream"}, Status: report.Unknown,
+		Reason: "unsupported",
+	}
 	stale := report.Group{Name: "mail", Vhost: "/", Kind: report.Queue, Status: report.Unknown, Reason: "stale"}
 	return []report.Group{held, stream, stale, queue("/", "jobs", 0, 1)}
 }

@@ -139,7 +139,8 @@ func (p *Page) remark(sentence text) {
 // Age adds when a report was measured, and warns if it is older than staleAfter.
 func (p *Page) Age(r *report.Report, now time.Time, staleAfter time.Duration) {
 	age := max(now.Sub(r.ObservedAt), 0)
-	measured := "Measured " + human.Duration(age.Truncate(time.Second)) + " ago, at " + r.ObservedAt.In(now.Location()).Format("15:04:05 MST")
+	measured := "Measured " + human.Duration(age.Truncate(time.Second)) + " ago, at " +
+		r.ObservedAt.In(now.Location()).Format("15:04:05 MST")
 	if age > staleAfter {
 		p.hang(nil, yellow.of("Stale. "+measured+"; the cluster is slow to answer."))
 	} else {

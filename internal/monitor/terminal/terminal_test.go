@@ -90,7 +90,9 @@ func TestGolden(t *testing.T) {
 		checkGolden(t, name, render(terminal.Screen{}, layOut))
 	}
 	checkGolden(t, "verdicts-wide", render(terminal.Screen{Width: 120}, pages["verdicts"]))
-	checkGolden(t, "kafka-format", render(terminal.Screen{}, func(p *terminal.Page) { p.KafkaFormat(reportOf(partial(), denied(), firstLook())) }))
+	checkGolden(t, "kafka-format", render(terminal.Screen{}, func(p *terminal.Page) {
+		p.KafkaFormat(reportOf(partial(), denied(), firstLook()))
+	}))
 }
 
 // The terminal folds a long line by itself, and keeps it one link.
@@ -156,7 +158,8 @@ func TestTextFromTheClusterIsInert(t *testing.T) {
 		p.Problems(r.Groups[3].Problems)
 		p.Command(r.Groups[0].Name)
 	})
-	if i := strings.IndexFunc(out, func(r rune) bool { return r != '\n' && (!unicode.IsPrint(r) || r == unicode.ReplacementChar) }); i >= 0 {
+	unprintable := func(r rune) bool { return r != '\n' && (!unicode.IsPrint(r) || r == unicode.ReplacementChar) }
+	if i := strings.IndexFunc(out, unprintable); i >= 0 {
 		t.Errorf("a control character reached the screen: %q", out[max(i-40, 0):i+1])
 	}
 	if !strings.Contains(out, `billing\x1b]0;title\x07`) {

@@ -78,7 +78,8 @@ func TestRealChromium(t *testing.T) {
 	browser := startChromium(t)
 	// One at a time, since tabs would compete for the focus.
 	for name, scenario := range map[string]func(*testing.T, *stage, *tab){
-		"states": states, "list and group": listAndGroup, "live refresh": liveRefresh, "server gone": serverGone, "odd names": oddNamesInPages,
+		"states": states, "list and group": listAndGroup, "live refresh": liveRefresh, "server gone": serverGone,
+		"odd names": oddNamesInPages,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStage(t)
@@ -101,7 +102,9 @@ func states(t *testing.T, s *stage, page *tab) {
 	page.shows("No groups or queues", "headway check")
 	page.photograph("empty")
 
-	s.round.Store(&report.Report{Problems: []report.Problem{{Kind: report.Denied, Message: "not allowed to list groups", Fix: "Grant Describe on the cluster."}}})
+	s.round.Store(&report.Report{
+		Problems: []report.Problem{{Kind: report.Denied, Message: "not allowed to list groups", Fix: "Grant Describe on the cluster."}},
+	})
 	page.shows("Not everything could be measured", "Grant Describe on the cluster.")
 	page.photograph("denied")
 
@@ -121,7 +124,8 @@ func listAndGroup(t *testing.T, s *stage, page *tab) {
 	checkLooks(t, page, "list")
 
 	// KeyEvent would type the slash even though the page has taken the key.
-	if _, err := chromedp.Call(page.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"}); err != nil {
+	if _, err := chromedp.Call(page.ctx, input.DispatchKeyEvent,
+		input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"}); err != nil {
 		t.Fatal(err)
 	}
 	page.do(chromedp.KeyEvent("bill"))

@@ -13,7 +13,8 @@ import (
 
 var oddNames = []string{
 	"eu/pay", "a#b", "me@svc", `x"y`, "a%2Fb", "a/b", "$Default", "two\nlines", "two lines", "two  lines", "g\xff", "g\xfe", `g\xff`,
-	"pay", "pay ", "a+b", "a&cluster=b", "..", "", "\u202eyap", "注文", "nul\x00", `<img src=x onerror="console.error(1)">`, "</title><script>console.error(1)</script>",
+	"pay", "pay ", "a+b", "a&cluster=b", "..", "", "\u202eyap", "注文", "nul\x00", `<img src=x onerror="console.error(1)">`,
+	"</title><script>console.error(1)</script>",
 }
 
 // group has partitions spread over three members; the first of them is late.
@@ -44,13 +45,15 @@ func group(name string, status report.Status, late float64, partitions int) repo
 func stuck(name string, late float64) report.Group {
 	g := group(name, report.Stalled, late, 12)
 	g.Findings = []report.Finding{{
-		Cause: report.StuckPartition, Certainty: report.Seen, Summary: "orders/0 is stuck at offset 125001 while the other partitions move.",
+		Cause: report.StuckPartition, Certainty: report.Seen,
+		Summary:    "orders/0 is stuck at offset 125001 while the other partitions move.",
 		Evidence:   []string{"It has not moved in 6 commit intervals of " + g.Name + "."},
 		Advice:     "Look in the log of " + g.Name + " for a record that fails again and again.",
 		Runbook:    report.Runbook(report.StuckPartition),
 		Partitions: []report.PartitionRef{{Topic: "orders"}}, Members: []report.Member{*g.Partitions[0].Owner},
 	}, {
-		Cause: report.RetentionRisk, Certainty: report.Suspected, Summary: "Unread records may be deleted in 12m.", Advice: "Raise retention.ms.",
+		Cause: report.RetentionRisk, Certainty: report.Suspected, Summary: "Unread records may be deleted in 12m.",
+		Advice: "Raise retention.ms.",
 	}}
 	return g
 }
@@ -58,7 +61,9 @@ func stuck(name string, late float64) report.Group {
 func denied(name string) report.Group {
 	return report.Group{
 		Cluster: "default", Name: name, Status: report.Unknown, Reason: "not authorised", ObjectiveSeconds: 300,
-		Problems: []report.Problem{{Kind: report.Denied, Message: "not allowed to describe group " + name, Fix: "Grant Describe on the group."}},
+		Problems: []report.Problem{
+			{Kind: report.Denied, Message: "not allowed to describe group " + name, Fix: "Grant Describe on the group."},
+		},
 	}
 }
 
@@ -93,5 +98,8 @@ func incident(ago time.Duration) []report.Group {
 	if ago < 10*time.Minute {
 		billing = stuck("billing", (10*time.Minute - ago).Seconds())
 	}
-	return []report.Group{billing, denied("hr-sync"), group("search", report.CatchingUp, 40+min(ago.Seconds()/10, 200), 1), group("emails", report.OK, jitter, 1)}
+	return []report.Group{
+		billing, denied("hr-sync"), group("search", report.CatchingUp, 40+min(ago.Seconds()/10, 200), 1),
+		group("emails", report.OK, jitter, 1),
+	}
 }

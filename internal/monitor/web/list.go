@@ -232,7 +232,8 @@ func tallies(at address, noun phrase.Noun, groups []*report.Group) []tally {
 // sortGroups puts an unknown figure above every known one, since it may be anything.
 func sortGroups(at address, noun phrase.Noun, groups []*report.Group) []choice {
 	const anything = 1 << 62
-	order, choices := at.choose("sort", option{"", "Status"}, option{"name", capital(noun.One)}, option{"time_lag", "Time lag"}, option{"backlog", "Backlog"})
+	order, choices := at.choose("sort",
+		option{"", "Status"}, option{"name", capital(noun.One)}, option{"time_lag", "Time lag"}, option{"backlog", "Backlog"})
 	slices.SortStableFunc(groups, func(a, b *report.Group) int {
 		switch order {
 		case "name":

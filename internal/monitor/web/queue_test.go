@@ -29,7 +29,8 @@ func TestQueuesAreShownInTheirOwnWords(t *testing.T) {
 	pages := []string{list, get(t, b, "group?group=jobs", http.StatusOK), get(t, b, "group?group=gone", http.StatusNotFound)}
 	for i, depth := range []string{"1,690 ready, 10\u00a0unacknowledged", "7 ready, 10\u00a0unacknowledged"} {
 		page := get(t, b, all(list, rowLinks)[i], http.StatusOK)
-		if !strings.Contains(page, depth) || !strings.Contains(page, "3 consumers, quorum queue") || !strings.Contains(page, "an estimate, objective") {
+		if !strings.Contains(page, depth) || !strings.Contains(page, "3 consumers, quorum queue") ||
+			!strings.Contains(page, "an estimate, objective") {
 			t.Errorf("the page lacks %s, its consumers or the mark of an estimate:\n%s", depth, page)
 		}
 		pages = append(pages, page)

@@ -34,14 +34,15 @@ func startChromium(t *testing.T) context.Context {
 	if err != nil {
 		t.Fatalf("%v: install Debian's package chromium", err)
 	}
-	ctx, stop := chromedp.NewExecAllocator(context.Background(), slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.StartTimeout(patience),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // Chromium refuses root otherwise.
-		chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-		// Headless, it finds no mouse and would claim that nothing can hover.
-		chromedp.Flag("blink-settings", "primaryHoverType=2,availableHoverTypes=2"),
-	})...)
+	ctx, stop := chromedp.NewExecAllocator(context.Background(),
+		slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
+			chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.StartTimeout(patience),
+			chromedp.Flag("no-sandbox", os.Geteuid() == 0), // Chromium refuses root otherwise.
+			chromedp.Flag("disable-component-update", true),
+			chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+			// Headless, it finds no mouse and would claim that nothing can hover.
+			chromedp.Flag("blink-settings", "primaryHoverType=2,availableHoverTypes=2"),
+		})...)
 	t.Cleanup(stop)
 	ctx, stop = chromedp.NewContext(ctx)
 	t.Cleanup(stop)

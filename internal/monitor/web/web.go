@@ -30,7 +30,8 @@ var (
 
 	// Templates pass whatever came from a broker through "text", since HTML
 	// escaping leaves line breaks and reordering marks as they are.
-	templates = template.Must(template.New("").Funcs(template.FuncMap{"text": names.Printable, "capital": capital}).ParseFS(files, "templates/*"))
+	functions = template.FuncMap{"text": names.Printable, "capital": capital}
+	templates = template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/*"))
 )
 
 type site struct {

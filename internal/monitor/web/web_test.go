@@ -25,7 +25,8 @@ func get(t testing.TB, b *board.Board, link string, status int) string {
 	if w.Code != status {
 		t.Fatalf("%s: status %d, want %d\n%s", link, w.Code, status, w.Body)
 	}
-	if policy := w.Header().Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+	if policy := w.Header().Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") ||
+		strings.Contains(policy, "unsafe") {
 		t.Errorf("%s: the policy is %q", link, policy)
 	}
 	return w.Body.String()
@@ -57,11 +58,13 @@ func TestOnlyWhatWasFullyMeasuredIsCalledHealthy(t *testing.T) {
 	healthy, forecast := group("a", report.OK, 1, 1), stuck("a", 1)
 	forecast.Status = report.OK
 	for want, r := range map[string]report.Report{
-		"Every group is keeping up":                       {Groups: []report.Group{healthy}},
-		"1 of 1 group needs attention":                    {Groups: []report.Group{forecast}},
-		"No verdict on 1 of 2 groups":                     {Groups: []report.Group{denied("b"), healthy}},
-		"No verdict on 1 of 1 group":                      {Groups: []report.Group{group("a", "a_new_status", 1, 1)}},
-		"Not everything could be measured":                {Groups: []report.Group{healthy}, Problems: []report.Problem{{Kind: report.NotFound}}},
+		"Every group is keeping up":    {Groups: []report.Group{healthy}},
+		"1 of 1 group needs attention": {Groups: []report.Group{forecast}},
+		"No verdict on 1 of 2 groups":  {Groups: []report.Group{denied("b"), healthy}},
+		"No verdict on 1 of 1 group":   {Groups: []report.Group{group("a", "a_new_status", 1, 1)}},
+		"Not everything could be measured": {
+			Groups: []report.Group{healthy}, Problems: []report.Problem{{Kind: report.NotFound}},
+		},
 		"The list of groups may be partial":               {Groups: []report.Group{healthy}, Problems: denied("b").Problems},
 		"1 of 1 group needs attention, in a partial list": {Groups: []report.Group{forecast}, Problems: denied("b").Problems},
 		"The measurements are stale":                      {Groups: []report.Group{healthy}, ObservedAt: time.Now().Add(-time.Hour)},
@@ -110,7 +113,8 @@ func TestNamesakesAreToldApart(t *testing.T) {
 		const link = "group?cluster=eu&group=billing&vhost=a%2Fb"
 		expect(t, "choices", all(get(t, b, "group?group=billing", 200), `href="(group[^"]*)`), "group?cluster=default&group=billing", link)
 		expect(t, "one cluster", all(get(t, b, "?cluster=eu", 200), rowLinks), link)
-		expect(t, "a range", all(get(t, b, link, 200), `href="([^"]*)" data-view>6h`), "group?cluster=eu&group=billing&range=6h&vhost=a%2Fb")
+		expect(t, "a range", all(get(t, b, link, 200), `href="([^"]*)" data-view>6h`),
+			"group?cluster=eu&group=billing&range=6h&vhost=a%2Fb")
 		get(t, b, "group?group=jobs", 404)
 		get(t, b, "group", 404)
 	})

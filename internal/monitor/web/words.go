@@ -128,7 +128,9 @@ func notices(problems []report.Problem) []notice {
 		all = append(all, n)
 	}
 	if rest := len(problems) - limit; rest > 0 {
-		all = append(all, notice{Tone: warn, Title: "And more", Message: human.Plural(rest, "other problem"), Fix: "The API lists them all."})
+		all = append(all, notice{
+			Tone: warn, Title: "And more", Message: human.Plural(rest, "other problem"), Fix: "The API lists them all.",
+		})
 	}
 	return all
 }
