@@ -26,7 +26,9 @@ func (f flood) Run(_ context.Context, e *consume.Engine) error {
 	for i := range lanes {
 		lanes[i] = e.Assign(consume.Assignment{Partition: int32(i), OnRoom: wake})
 	}
-	key, value, items := make([]byte, 0, 16), make([]byte, 100), make([]*consume.Item, 256)
+	key := make([]byte, 0, 16)
+	value := make([]byte, 100)
+	items := make([]*consume.Item, 256)
 	for sent := 0; sent < f.records; {
 		before := sent
 		for _, lane := range lanes {

@@ -235,7 +235,8 @@ func TestARecordIsDeadLetteredOnTheFailureAfterFiveCountedOnes(t *testing.T) {
 			return nil
 		})
 		s.trade(100, 10*time.Second)
-		if s.wantDead(func(offset int64) bool { return offset == 50 }); attempts != 6 || s.Stats().DeadLettered != 1 {
+		s.wantDead(func(offset int64) bool { return offset == 50 })
+		if attempts != 6 || s.Stats().DeadLettered != 1 {
 			t.Errorf("dead-lettered after %d attempts", attempts)
 		}
 	})
@@ -262,7 +263,8 @@ func TestHeldRecords(t *testing.T) {
 			t.Fatal(err)
 		}
 		pass(time.Second)
-		if counts = append(counts, len(r.deadLetters())); !slices.Equal(counts, []int{100, 102, 300}) || r.Stats().Failed != 300+200 {
+		counts = append(counts, len(r.deadLetters()))
+		if !slices.Equal(counts, []int{100, 102, 300}) || r.Stats().Failed != 300+200 {
 			t.Errorf("dead letters: %v; stats %+v", counts, r.Stats())
 		}
 		r.wantProgress(0, "{300 []}")
@@ -289,7 +291,8 @@ func TestHeldRecords(t *testing.T) {
 		r.refuse(nil)
 		pass(6 * time.Second)
 		r.wantProgress(0, "{2 []}")
-		if r.wantProblem(""); failed != 1 {
+		r.wantProblem("")
+		if failed != 1 {
 			t.Errorf("%d calls while the write failed", failed)
 		}
 	})
@@ -311,7 +314,8 @@ func TestHeldRecords(t *testing.T) {
 			return headway.Permanent(errBoom)
 		})
 		r.send(0, "a")
-		if r.stop(); len(r.deadLetters()) > 0 || r.final[0].Commit != 0 {
+		r.stop()
+		if len(r.deadLetters()) > 0 || r.final[0].Commit != 0 {
 			t.Errorf("dead letters %v, final %v", r.deadLetters(), r.final)
 		}
 	})

@@ -126,7 +126,8 @@ func (m *market) keepsUp(d time.Duration) {
 	worst := 1.0
 	for at := time.Duration(0); at < d; at += 30 * time.Second {
 		share := m.trade(30 * time.Second)
-		if worst = min(worst, share); share < 0.95 {
+		worst = min(worst, share)
+		if share < 0.95 {
 			m.t.Errorf("from %s, %.0f%% of the healthy records were handled; limit %d", at, 100*share, m.Stats().Concurrency)
 		}
 	}
@@ -323,7 +324,8 @@ func TestReleasingHeldRecords(t *testing.T) {
 		})
 		r.send(0, distinctKeys(300)...)
 		pass(62 * time.Second)
-		if r.wantProgress(0, "{300 []}"); len(r.deadLetters()) != 100 {
+		r.wantProgress(0, "{300 []}")
+		if len(r.deadLetters()) != 100 {
 			t.Errorf("%d dead letters, want only the bucket's", len(r.deadLetters()))
 		}
 	})

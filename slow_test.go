@@ -51,7 +51,8 @@ func TestSlowCallsAreNotHungCalls(t *testing.T) {
 			pass(time.Second)
 			most = max(most, r.Stats().Running)
 		}
-		if r.wantProgress(0, "{1000 []}"); most > 32 {
+		r.wantProgress(0, "{1000 []}")
+		if most > 32 {
 			t.Errorf("%d calls ran at once", most)
 		}
 	})
@@ -82,7 +83,9 @@ func TestAServiceWithOneQueueAndUnevenCallsMeetsNoTimeout(t *testing.T) {
 	} {
 		for seed := range uint64(4) {
 			bubble(t, fmt.Sprint(name, ", seed ", seed), func(t *testing.T) {
-				random, turn, n := rand.New(rand.NewPCG(seed, 0)), make(chan struct{}, 1), 0
+				random := rand.New(rand.NewPCG(seed, 0))
+				turn := make(chan struct{}, 1)
+				n := 0
 				r := start(t, headway.Config{Timeout: timeout}, func(ctx context.Context, r *headway.Record) error {
 					turn <- struct{}{}
 					time.Sleep(length(random, n))

@@ -150,7 +150,9 @@ func (r *rig) sendRecords(partition int32, records ...consume.Record) {
 	from := lane.Want().Position
 	items := make([]*consume.Item, len(records))
 	for i, record := range records {
-		record.Topic, record.Partition, record.Offset = "orders", partition, from+int64(i)
+		record.Topic = "orders"
+		record.Partition = partition
+		record.Offset = from + int64(i)
 		items[i] = consume.NewItem(record)
 	}
 	if !lane.Deliver(from, items, from+int64(len(items))) {

@@ -206,7 +206,8 @@ func partitionOf(lane lifecycle.State) PartitionStats {
 func histogramOf(h *consume.Histogram) Histogram {
 	out := Histogram{SumSeconds: h.Seconds, Buckets: make([]HistogramBucket, len(consume.Bounds))}
 	for i, n := range h.Counts {
-		if out.Count += n; i < len(out.Buckets) {
+		out.Count += n
+		if i < len(out.Buckets) {
 			out.Buckets[i] = HistogramBucket{UpTo: consume.Bounds[i], Count: out.Count}
 		}
 	}

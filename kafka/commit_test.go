@@ -98,7 +98,10 @@ func TestEveryCommitClaimsOnlyWhatHasFinished(t *testing.T) {
 		finished[r.Offset].Store(true)
 		return nil
 	}, func(s *kafka.Source, c *headway.Config) {
-		s.CommitInterval, c.Ordering, c.MinConcurrency, c.MaxConcurrency = time.Millisecond, headway.Unordered, 64, 64
+		s.CommitInterval = time.Millisecond
+		c.Ordering = headway.Unordered
+		c.MinConcurrency = 64
+		c.MaxConcurrency = 64
 	})
 	s.awaitCommit(0, records)
 }

@@ -105,7 +105,8 @@ func testPoison(t *testing.T, failure error, withOutage bool) {
 	var records, poison []*kgo.Record
 	for i := range total {
 		r := &kgo.Record{Topic: s.topic, Partition: int32(i % partitions), Key: fmt.Append(nil, "k", i%74), Value: fmt.Append(nil, i)}
-		if records = append(records, r); i%100 == 50 {
+		records = append(records, r)
+		if i%100 == 50 {
 			r.Value = append([]byte("\xff\x00"), r.Value...)
 			r.Headers = []kgo.RecordHeader{{Key: "h"}, {Key: "h", Value: []byte{}}, {Key: "\xfe", Value: []byte{0}}}
 			poison = append(poison, r)
@@ -126,7 +127,8 @@ func testPoison(t *testing.T, failure error, withOutage bool) {
 			t.Errorf("key %s ran at offset %d after %d", r.Key, r.Offset, latest[string(r.Key)])
 		}
 		latest[string(r.Key)] = r.Offset
-		if calls++; withOutage && calls == total/2 {
+		calls++
+		if withOutage && calls == total/2 {
 			down.Store(true)
 		}
 		switch {

@@ -68,7 +68,9 @@ func TestRealRefusalNamesACommandThatMendsIt(t *testing.T) {
 
 func TestRealUnorderedConsumerNeedsOnlyTheDefaultExchange(t *testing.T) {
 	t.Parallel()
-	s, cfg, seen := newSite(t, rabbittest.Newest(t), quorum("x-delivery-limit", 3)), config(), newTally()
+	s := newSite(t, rabbittest.Newest(t), quorum("x-delivery-limit", 3))
+	cfg := config()
+	seen := newTally()
 	_, s.source.URL = s.broker.Restricted(t, s.vhost, "^$", `^amq\.default$`, "^work$")
 	cfg.Key = nil
 	s.publish(20)

@@ -36,7 +36,9 @@ func TestRealSubscriptionThatIsStuckIsSeen(t *testing.T) {
 		const long = 300 * time.Millisecond
 		stuck, free := context.WithCancel(s.Context())
 		defer free()
-		source, settings, handled := &timedSource{Source: s.source}, config(), newTally()
+		source := &timedSource{Source: s.source}
+		settings := config()
+		handled := newTally()
 		settings.Key = func(*headway.Record) []byte {
 			<-stuck.Done()
 			return nil

@@ -114,7 +114,9 @@ func TestRealLargeMessagesStayWithinTheBufferAndAreNeverReturned(t *testing.T) {
 	for _, kind := range []string{"auto-delete", "single active"} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
-			s, j, cfg := newSite(t, rabbittest.Newest(t), quorum("x-single-active-consumer", true)), newJournal(t), config()
+			s := newSite(t, rabbittest.Newest(t), quorum("x-single-active-consumer", true))
+			j := newJournal(t)
+			cfg := config()
 			if kind == "auto-delete" {
 				_, err := s.channel.QueueDelete(work, false, false, false)
 				check(t, err)

@@ -119,7 +119,9 @@ func TestRealRescueQueueIsDrainedWhateverHasChanged(t *testing.T) {
 func TestRealRescueOfLargeMessagesStaysWithinTheBuffer(t *testing.T) {
 	t.Parallel()
 	const messages, prefetch, size, buffer = 160, 80, 100_000, 1 << 20
-	s, j, cfg := newSite(t, rabbittest.Newest(t), quorum()), newJournal(t), config()
+	s := newSite(t, rabbittest.Newest(t), quorum())
+	j := newJournal(t)
+	cfg := config()
 	for n := range messages {
 		body := append(bytes.Repeat([]byte("0"), size), strconv.Itoa(n)...)
 		s.send(amqp.Publishing{Body: body, Headers: amqp.Table{"key": int32(n % keys)}})

@@ -265,7 +265,8 @@ func TestTheRelayRefusesBadSettingsInItsOwnWords(t *testing.T) {
 		"--config " + save(t, "relay.yaml", "max-bufer: 1"): `"max-buffer"`,
 	} {
 		out := headway(t, strings.Fields("relay --group g --topic orders --to "+"unix:"+t.TempDir()+"/s "+args)...).exits(t, exitUsage)
-		if mentions(t, out.stderr, want); strings.Contains(out.stderr, "hunter2") {
+		mentions(t, out.stderr, want)
+		if strings.Contains(out.stderr, "hunter2") {
 			t.Errorf("a secret was printed: %s", out.stderr)
 		}
 	}

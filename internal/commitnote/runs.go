@@ -36,7 +36,8 @@ func decodeRuns(commit int64, runs []byte) (finished []offsets.Range, ok bool) {
 		if !ok {
 			return nil, false
 		}
-		if at, ok = r.advance(from); !ok {
+		at, ok = r.advance(from)
+		if !ok {
 			return nil, false
 		}
 		finished = append(finished, offsets.Range{From: from, To: at})

@@ -79,7 +79,9 @@ func appendVitals(payload []byte, commit int64, v vitals.Vitals, cut bool) []byt
 	}
 	written := serviceTime
 	if relay, ok := v.Relay.Get(); ok {
-		n[serviceTime], n[transitTime], written = relay.ServiceTime.Microseconds(), relay.TransitTime.Microseconds(), vitalsNumbers
+		n[serviceTime] = relay.ServiceTime.Microseconds()
+		n[transitTime] = relay.TransitTime.Microseconds()
+		written = vitalsNumbers
 	}
 	var body []byte
 	for i, number := range n[:written] {

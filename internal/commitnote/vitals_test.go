@@ -81,7 +81,9 @@ func TestWildVitalsAreBoundedAndStillFit(t *testing.T) {
 		n int
 		x float64
 	}{{math.MaxInt, math.Inf(1)}, {math.MinInt, math.Inf(-1)}, {-1, math.NaN()}} {
-		n, d, x := wild.n, time.Duration(wild.n), wild.x
+		n := wild.n
+		d := time.Duration(wild.n)
+		x := wild.x
 		text, _ := Encode(place, Note{Vitals: maybe.Of(vitals.Vitals{
 			WrittenAt: time.UnixMilli(int64(n)), HandlerTime: d, BestHandlerTime: d, BreakerOpenFor: d,
 			CallsPerSecond: x, ErrorRate: x, RateLimit: x, CPUShare: maybe.Of(x), Retransmits: maybe.Of(x),

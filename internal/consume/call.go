@@ -56,7 +56,8 @@ func (e *Engine) call(w *worker) {
 		if e.settings.Class != nil {
 			res.class = ask(e, setting.Class, e.settings.Class, r, "")
 		}
-		if res.shed = e.settings.Shed.Sheddable != nil && e.sheds(item, r); !res.shed {
+		res.shed = e.settings.Shed.Sheddable != nil && e.sheds(item, r)
+		if !res.shed {
 			w.records, w.errs = append(w.records, r), append(w.errs, nil)
 		}
 	}

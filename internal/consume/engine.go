@@ -231,7 +231,8 @@ func (e *Engine) unlock(now time.Duration) {
 func (e *Engine) starting() bool { return e.calls != nil && e.stoppedAt == lifecycle.Never }
 
 func (e *Engine) setTimer(at, now time.Duration) {
-	if e.wakeAt = at; e.timer != nil {
+	e.wakeAt = at
+	if e.timer != nil {
 		e.timer.Reset(at - now)
 		return
 	}

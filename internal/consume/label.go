@@ -33,7 +33,9 @@ func (e *Engine) Label(ctx context.Context, items []*Item) bool {
 		e.labelAll(items)
 		return true
 	}
-	topic, partition, offset := items[0].Record.Topic, items[0].Record.Partition, items[0].Offset()
+	topic := items[0].Record.Topic
+	partition := items[0].Record.Partition
+	offset := items[0].Offset()
 	done := make(chan struct{})
 	go func() {
 		for _, item := range items {

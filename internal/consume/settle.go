@@ -29,7 +29,10 @@ func (e *Engine) settle(w *worker) {
 	e.overtaking.ended(w)
 	e.releaseHeld(w.doneAt)
 	e.updateGate()
-	w.items, w.records, w.errs, w.results = emptied(w.items), emptied(w.records), emptied(w.errs), emptied(w.results)
+	w.items = emptied(w.items)
+	w.records = emptied(w.records)
+	w.errs = emptied(w.errs)
+	w.results = emptied(w.results)
 	w.timedOut, w.writeErr = false, nil
 }
 

@@ -109,7 +109,9 @@ func (e *Engine) SetOutOfReach(key string, err error) {
 // others succeed. Fewer are named one by one.
 func (e *Engine) partialOutage(lanes []lifecycle.State, now time.Duration) bool {
 	const leastRecords, leastWait = 5, 10 * time.Second
-	records, lasting, full := 0, false, false
+	records := 0
+	lasting := false
+	full := false
 	for _, lane := range lanes {
 		records += lane.Outage
 		full = full || lane.Outage > 0 && lane.Pauses&(lifecycle.ShareFull|lifecycle.BudgetFull) != 0
@@ -137,8 +139,12 @@ func (l *Lane) Vitals() vitals.Vitals {
 	defer e.mu.Unlock()
 	p, state := &e.pulse, l.lane.State()
 	v := p.process
-	v.WrittenAt, v.Limit, v.RateLimit = time.Now(), p.limit(), e.rate.perSecond
-	v.Running, v.Concurrency, v.BestHandlerTime = e.machine.Calls(), e.controller.Limit(), e.controller.BestLatency()
+	v.WrittenAt = time.Now()
+	v.Limit = p.limit()
+	v.RateLimit = e.rate.perSecond
+	v.Running = e.machine.Calls()
+	v.Concurrency = e.controller.Limit()
+	v.BestHandlerTime = e.controller.BestLatency()
 	// Once all but a trace of the last call has faded, nothing is known.
 	if p.calls > 0.01 {
 		v.CallsPerSecond, v.ErrorRate = p.calls/p.seconds, p.failed/p.calls
@@ -151,6 +157,9 @@ func (l *Lane) Vitals() vitals.Vitals {
 	if open, since, _ := e.policy.Breaker(); open {
 		v.BreakerOpenFor = max(now-since, time.Millisecond)
 	}
-	v.Finished, v.Buffered, v.LongestKey, v.Blocker = l.lane.Finished(), state.Records, l.lane.LongestKey(), state.Blocker
+	v.Finished = l.lane.Finished()
+	v.Buffered = state.Records
+	v.LongestKey = l.lane.LongestKey()
+	v.Blocker = state.Blocker
 	return v
 }

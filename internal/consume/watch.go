@@ -81,7 +81,8 @@ func (e *Engine) watch(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		if e.tick(); (ticks+1)%ticksPerReview == 0 {
+		e.tick()
+		if (ticks+1)%ticksPerReview == 0 {
 			e.review(&w)
 		}
 	}

@@ -100,10 +100,12 @@ func (e *Engine) take(w *worker, now time.Duration) bool {
 	if !e.starting() || e.pace.keepsUp(now) {
 		return false
 	}
-	if w.items, w.takenAt = e.machine.Start(w.items, now), now; len(w.items) == 0 {
+	w.items, w.takenAt = e.machine.Start(w.items, now), now
+	if len(w.items) == 0 {
 		return false
 	}
-	if w.writing = w.items[0].Destination() != lifecycle.Handler; !w.writing {
+	w.writing = w.items[0].Destination() != lifecycle.Handler
+	if !w.writing {
 		e.pace.taker, e.pace.takenAt = w, now
 		e.policy.Started(now)
 		e.rate.charge(len(w.items), now)

@@ -88,7 +88,8 @@ func percentEncode(raw string) string { return strings.ReplaceAll(url.QueryEscap
 func encodeHeaders(headers []headway.Header) string {
 	pairs := make([]string, len(headers))
 	for i, h := range headers {
-		if pairs[i] = percentEncode(h.Key); h.Value != nil {
+		pairs[i] = percentEncode(h.Key)
+		if h.Value != nil {
 			pairs[i] += "=" + percentEncode(string(h.Value))
 		}
 	}

@@ -144,7 +144,8 @@ func (r *Relay) post(ctx context.Context, header http.Header, body []byte, keep 
 			return answer, err
 		}
 		tried = append(tried, t)
-		if t = r.targets.take(tried); t == nil {
+		t = r.targets.take(tried)
+		if t == nil {
 			return answer, err
 		}
 	}

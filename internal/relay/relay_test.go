@@ -36,7 +36,9 @@ func nobody(t *testing.T) string {
 }
 
 func configure(config relay.Config) (*relay.Relay, error) {
-	config.ContentType, config.Connections, config.Logger = "text/plain", 4, slog.New(slog.DiscardHandler)
+	config.ContentType = "text/plain"
+	config.Connections = 4
+	config.Logger = slog.New(slog.DiscardHandler)
 	config.AbandonAfter = cmp.Or(config.AbandonAfter, time.Minute)
 	config.Getenv = func(name string) string {
 		return map[string]string{"TOKEN": "hunter2", "BROKEN": "hunter2\r\nX: y"}[name]

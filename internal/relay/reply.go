@@ -48,7 +48,8 @@ func readReply(response *http.Response, keep int64) (answer reply, err error) {
 		answer.body, _ = io.ReadAll(io.LimitReader(response.Body, errorTextBytes))
 	default:
 		rest := &io.LimitedReader{R: response.Body, N: longestReply + 1}
-		if answer.body, err = io.ReadAll(io.LimitReader(rest, keep)); err == nil {
+		answer.body, err = io.ReadAll(io.LimitReader(rest, keep))
+		if err == nil {
 			_, err = io.Copy(io.Discard, rest)
 		}
 		if rest.N == 0 {

@@ -64,7 +64,8 @@ func (s *suspects) call(ctx context.Context, r *headway.Record, post func() erro
 		if len(s.breaks) >= mostSuspects { // Nobody tells us of those that were dead-lettered.
 			clear(s.breaks)
 		}
-		if s.breaks[at] = breaks + 1; !broke {
+		s.breaks[at] = breaks + 1
+		if !broke {
 			delete(s.breaks, at)
 		}
 	}

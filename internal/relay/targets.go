@@ -136,7 +136,9 @@ func (ts *targets) secrets() (secrets []string) {
 func (ts *targets) take(tried []*target) *target {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	now, best, bestRests := time.Now(), -1, false
+	now := time.Now()
+	best := -1
+	bestRests := false
 	for step := range ts.all {
 		i := (ts.turn + step) % len(ts.all)
 		t := ts.all[i]
@@ -165,7 +167,8 @@ func (ts *targets) release(t *target, answer reply, err error) {
 		t.failures = 0
 		return
 	}
-	if t.failures++; refused(answer, err) || t.failures >= failuresToRest {
+	t.failures++
+	if refused(answer, err) || t.failures >= failuresToRest {
 		t.restsUntil = time.Now().Add(max(restTime, answer.retryAfter))
 	}
 }

@@ -45,7 +45,8 @@ type baseline struct {
 func (b *baseline) dipping() bool { return b.home > 0 }
 
 func (b *baseline) learn(r reading) {
-	if b.confirmed = b.calls > 0 && b.agrees(r); b.confirmed {
+	b.confirmed = b.calls > 0 && b.agrees(r)
+	if b.confirmed {
 		r = b.pooled(r)
 	}
 	b.reading = r
@@ -69,7 +70,9 @@ func (b *baseline) refine(r reading) {
 // watch looks at each window for reasons to doubt the baseline.
 func (c *Controller) watch(r reading, full bool) {
 	b := &c.baseline
-	b.peak, b.before, b.futile = max(b.peak, c.search.proven), r, false
+	b.peak = max(b.peak, c.search.proven)
+	b.before = r
+	b.futile = false
 	if !full {
 		b.top.limit = 0
 		return
@@ -118,7 +121,8 @@ func (c *Controller) judgeDip(now time.Duration, r reading) {
 	}
 	b := &c.baseline
 	home := b.home
-	if b.promptDips++; b.confirmed {
+	b.promptDips++
+	if b.confirmed {
 		b.promptDips = 0
 	}
 	switch {
@@ -132,10 +136,14 @@ func (c *Controller) judgeDip(now time.Duration, r reading) {
 		// Others are keeping a queue up. Taking that for normal would lengthen it with every dip.
 		b.confirmed = true
 	}
-	if c.refusals.background = r.overloads; r.overloads > allowedRefusals {
+	c.refusals.background = r.overloads
+	if r.overloads > allowedRefusals {
 		home = max(home, b.peak)
 	}
-	b.home, b.peak, b.top.limit, b.futile = 0, home, 0, false
+	b.home = 0
+	b.peak = home
+	b.top.limit = 0
+	b.futile = false
 	c.usual = r.usual()
 	c.move(now, home)
 	c.refusals.allowance = max(c.refusals.allowance, c.fullAllowance()-refusalBurst)

@@ -51,7 +51,8 @@ func (c *ceiling) nearsTimeout(call *Call) bool {
 // adjustCeiling times successes only: a queue shows in them too, and a slow failure may have its own cause.
 func (c *Controller) adjustCeiling(call *Call) {
 	l := &c.ceiling
-	if l.passes++; l.timeout == 0 || !l.others || call.Start < l.othersAt || call.Outcome != Succeeded {
+	l.passes++
+	if l.timeout == 0 || !l.others || call.Start < l.othersAt || call.Outcome != Succeeded {
 		l.passes = 0
 	}
 	l.others, l.othersAt = call.Running > 1, call.End

@@ -59,9 +59,12 @@ func queue(seed uint64, slots, calls int, length lengths) (late int, took time.D
 			c.Tick(now, len(running), started < calls)
 			continue
 		}
-		now, call.Running, call.Waiting = call.End, len(running), started < calls
+		now = call.End
+		call.Running = len(running)
+		call.Waiting = started < calls
 		running = running[1:]
-		if c.Ended(call); call.End-call.Start > timeout {
+		c.Ended(call)
+		if call.End-call.Start > timeout {
 			late++
 		}
 	}

@@ -62,7 +62,9 @@ func TestBoundIsSteady(t *testing.T) {
 		Overload:   {slots: []int{16}, refuses: true},
 		Maximum:    {slots: []int{64}},
 	} {
-		w.service, w.phase, w.most = 20*ms, 20*time.Second, 32
+		w.service = 20 * ms
+		w.phase = 20 * time.Second
+		w.most = 32
 		eachSeed(t, w, func(t *testing.T, seed uint64, s *simulation) {
 			if 10*s.bounds[want] < 8*len(s.busy) {
 				t.Errorf("seed %d: want bound %d at most ticks, got %v", seed, want, s.bounds)

@@ -85,7 +85,9 @@ func (c *Controller) endRound(now time.Duration) {
 		return
 	}
 	if r.from > 0 {
-		r.from, r.rest, l.accepted = 0, 0, r.round.longest
+		r.from = 0
+		r.rest = 0
+		l.accepted = r.round.longest
 	}
 	l.accepted = min(l.accepted, r.round.longest)
 	r.starting = r.starting && c.bound != Saturation && c.bound != Overload && r.round.mean() > leastStall
@@ -94,7 +96,9 @@ func (c *Controller) endRound(now time.Duration) {
 		if c.limit < safeLimit && c.risky() {
 			limit = min(limit, safeLimit)
 		}
-		r.from, r.before, l.most = c.limit, r.round.mean(), max(l.most, limit)
+		r.from = c.limit
+		r.before = r.round.mean()
+		l.most = max(l.most, limit)
 		c.move(now, limit)
 	}
 	c.startRound(now)
@@ -127,7 +131,9 @@ func (c *Controller) retreat(now time.Duration, limit int) {
 	if r.from > 0 {
 		limit = r.from
 	}
-	r.from, r.starting, r.rest = 0, false, min(max(2*r.rest, 2), longestRest)
+	r.from = 0
+	r.starting = false
+	r.rest = min(max(2*r.rest, 2), longestRest)
 	if c.ceiling.timeout > 0 {
 		c.ceiling.most = max(limit, c.least)
 	}

@@ -63,7 +63,9 @@ func (c *Controller) refused(call *Call) {
 		c.baseline.home = 0
 		// The last calls of an outage may end after it.
 		if call.Start > r.interruptedAt || r.regain == 0 {
-			r.cut, r.regain, c.bound = true, 0, Overload
+			r.cut = true
+			r.regain = 0
+			c.bound = Overload
 		}
 	}
 }

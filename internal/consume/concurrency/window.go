@@ -35,7 +35,11 @@ type window struct {
 
 func (w *window) reset(since, opens time.Duration) {
 	w.since, w.opens = since, opens
-	w.succeeded, w.overloaded, w.waiting, w.running, w.records = 0, 0, 0, 0, 0
+	w.succeeded = 0
+	w.overloaded = 0
+	w.waiting = 0
+	w.running = 0
+	w.records = 0
 }
 
 func (w *window) covers(call *Call) bool { return call.Start >= w.since && call.End >= w.opens }

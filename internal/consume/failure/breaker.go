@@ -51,7 +51,9 @@ func (b *breaker) failed(f Failure, anotherRecord bool, now time.Duration) {
 		b.records++
 	}
 	if !b.open && b.failures >= tripAfter && b.records > 1 && (!b.wary || now-b.since >= waryRun) {
-		b.open, b.openedAt, b.probeAt = true, now, now+probeInterval
+		b.open = true
+		b.openedAt = now
+		b.probeAt = now + probeInterval
 	}
 	if b.open {
 		b.probeAt = max(b.probeAt, now+min(f.After, (now-b.openedAt)/quietShare, longestQuiet))

@@ -24,7 +24,9 @@ func (b *bucket) spendWaiver() bool {
 func (b *bucket) refill(limits *Limits, successes uint64, now time.Duration) {
 	now = max(now, b.at)
 	earned := limits.PerSuccess*float64(successes-b.successes) + limits.PerMinute*(now-b.at).Minutes()
-	b.tokens, b.at, b.successes = min(b.tokens+earned, float64(limits.Burst)), now, successes
+	b.tokens = min(b.tokens+earned, float64(limits.Burst))
+	b.at = now
+	b.successes = successes
 }
 
 func (b *bucket) take() bool {

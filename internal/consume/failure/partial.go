@@ -68,4 +68,8 @@ func (p *partial) holds() bool {
 	return 8*bits.OnesCount16(p.failedAgain) >= 7*p.secondAttempts
 }
 
-func (p *partial) forget() { p.failedAgain, p.secondAttempts, p.putOff = 0, 0, 0 }
+func (p *partial) forget() {
+	p.failedAgain = 0
+	p.secondAttempts = 0
+	p.putOff = 0
+}

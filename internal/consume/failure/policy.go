@@ -182,7 +182,8 @@ func (p *Policy) Failed(c *Case, f Failure, now time.Duration, jitter float64) D
 	}
 	c.successes, c.unknown = p.successes, f.Kind == Unknown && !f.NotCounted
 	if guilty {
-		if c.Held = p.obstacle(now); c.Held == vitals.HeldRetrying {
+		c.Held = p.obstacle(now)
+		if c.Held == vitals.HeldRetrying {
 			return Decision{Action: DeadLetter}
 		}
 	}

@@ -57,7 +57,8 @@ func (m *member) commitPeriodically() {
 			partitions = m.roster.all()
 		case <-vitalsDue:
 			loop.Begin()
-			if partitions = m.roster.where((*partition).backlogged); len(partitions) == 0 {
+			partitions = m.roster.where((*partition).backlogged)
+			if len(partitions) == 0 {
 				continue
 			}
 		case <-m.alive.Done():
@@ -248,7 +249,10 @@ func appendCommits(topics []kmsg.OffsetCommitRequestTopic, topic string, snapsho
 	byID := map[topicID][]kmsg.OffsetCommitRequestTopicPartition{}
 	for _, s := range snapshots {
 		p := kmsg.NewOffsetCommitRequestTopicPartition()
-		p.Partition, p.Offset, p.LeaderEpoch, p.Metadata = s.index, s.point.offset, s.point.epoch, &s.point.note
+		p.Partition = s.index
+		p.Offset = s.point.offset
+		p.LeaderEpoch = s.point.epoch
+		p.Metadata = &s.point.note
 		byID[s.id] = append(byID[s.id], p)
 	}
 	for id, partitions := range byID {

@@ -55,7 +55,9 @@ func (m *member) interruptJoin(ctx context.Context) bool {
 // client's own attempt leaves the ID out, which Kafka refuses.
 func (m *member) releaseInstance(ctx context.Context) error {
 	req := kmsg.NewPtrConsumerGroupHeartbeatRequest()
-	req.Group, req.InstanceID, req.MemberEpoch = m.Group, &m.InstanceID, epochAway
+	req.Group = m.Group
+	req.InstanceID = &m.InstanceID
+	req.MemberEpoch = epochAway
 	req.MemberID, _ = m.client.GroupMetadata()
 	resp, err := req.RequestWith(ctx, m.client)
 	if err != nil {

@@ -50,7 +50,10 @@ func (m *member) recovered(p *partition) {
 	if p.failures > 0 {
 		m.placer.raise() // To withdraw the report.
 	}
-	p.failures, p.failure, p.doubted, p.leaderOnly = 0, nil, false, false
+	p.failures = 0
+	p.failure = nil
+	p.doubted = false
+	p.leaderOnly = false
 }
 
 // placeParked gives each parked partition to a fetcher, until ctx ends.
@@ -89,7 +92,8 @@ func (m *member) reviewParked() (due []*partition, retry <-chan time.Time) {
 			if errors.Is(p.failure, errDeleted) {
 				m.topicsChanged.raise() // It is reported once, for its topic.
 			} else if p.failures > routineFailures || p.failures > 0 && now.Sub(p.failingSince) > routineOutage {
-				if failing++; problem == nil {
+				failing++
+				if problem == nil {
 					problem = fmt.Errorf("%v: %w", p.partitionName, p.failure)
 				}
 			}
@@ -170,7 +174,9 @@ func (p located) recreated() bool {
 // follow notes that the partition's position holds in the log where it has been found.
 // It needs the lock.
 func (p located) follow() {
-	p.topicID, p.logID, p.leader = p.at.topicID, p.at.logID, p.at.leader
+	p.topicID = p.at.topicID
+	p.logID = p.at.logID
+	p.leader = p.at.leader
 	p.history.Anchor(p.leader.epoch)
 }
 

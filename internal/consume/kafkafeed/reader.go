@@ -133,7 +133,11 @@ func (r *reader) next() (*consume.Record, error) {
 		case len(r.legacy) > 0:
 			old := r.legacy[0]
 			r.legacy = r.legacy[1:]
-			r.record.Offset, r.record.Key, r.record.Value, r.record.Headers, r.record.Timestamp = old.Offset, old.Key, old.Value, nil, old.Timestamp
+			r.record.Offset = old.Offset
+			r.record.Key = old.Key
+			r.record.Value = old.Value
+			r.record.Headers = nil
+			r.record.Timestamp = old.Timestamp
 			r.position = old.Offset + 1
 			return &r.record, nil
 		default:
@@ -195,7 +199,9 @@ func (r *reader) openBatch(wire []byte) error {
 	if err != nil {
 		return err
 	}
-	r.records, r.unread, r.previous = records, b.NumRecords, b.FirstOffset-1
+	r.records = records
+	r.unread = b.NumRecords
+	r.previous = b.FirstOffset - 1
 	if !control {
 		r.openedBytes += int64(len(wire))
 		r.openedRecords += int64(b.NumRecords)
@@ -222,7 +228,9 @@ func (r *reader) lastOffset() int64 { return r.batch.FirstOffset + int64(r.batch
 // closeBatch passes the batch's last offset, whose record compaction may have removed.
 func (r *reader) closeBatch() {
 	r.position = max(r.position, r.lastOffset()+1)
-	r.records, r.unread, r.recordsCopy = nil, 0, 0
+	r.records = nil
+	r.unread = 0
+	r.recordsCopy = 0
 }
 
 // readRecord decodes into r.record. Unlike kmsg.Record it allocates nothing.
@@ -330,7 +338,9 @@ func (r *reader) size() int64 {
 func (r *reader) detach() {
 	if len(r.legacy) > 0 {
 		// Decoded records cannot be charged for, so they are fetched again.
-		r.legacy, r.later, r.laterCopy = nil, nil, 0
+		r.legacy = nil
+		r.later = nil
+		r.laterCopy = 0
 	}
 	if r.laterCopy == 0 {
 		r.later, r.laterCopy = bytes.Clone(r.later), len(r.later)
@@ -338,7 +348,10 @@ func (r *reader) detach() {
 	if r.recordsCopy == 0 {
 		r.records, r.recordsCopy = bytes.Clone(r.records), len(r.records)
 	}
-	r.record.Key, r.record.Value, r.record.Headers, r.headers = nil, nil, nil, nil
+	r.record.Key = nil
+	r.record.Value = nil
+	r.record.Headers = nil
+	r.headers = nil
 }
 
 // dropLaterBatches reports whether that left the reader any smaller.

@@ -44,7 +44,9 @@ func encodeBatch(b kmsg.RecordBatch, codec kgo.CompressionCodec, records ...kmsg
 		b.Records = append(kbin.AppendVarint(b.Records, int32(len(body))), body...)
 	}
 	stored, used := compress(b.Records, codec)
-	b.Magic, b.Records, b.Attributes = 2, stored, b.Attributes|int16(used)
+	b.Magic = 2
+	b.Records = stored
+	b.Attributes |= int16(used)
 	b.NumRecords += int32(len(records))
 	return seal(b.AppendTo(nil))
 }
@@ -152,7 +154,9 @@ func readAll(r *reader, between func()) (records []consume.Record, err error) {
 			return records, err
 		}
 		kept := *record
-		kept.Key, kept.Value, kept.Headers = bytes.Clone(kept.Key), bytes.Clone(kept.Value), nil
+		kept.Key = bytes.Clone(kept.Key)
+		kept.Value = bytes.Clone(kept.Value)
+		kept.Headers = nil
 		for _, h := range record.Headers {
 			kept.Headers = append(kept.Headers, consume.Header{Key: h.Key, Value: bytes.Clone(h.Value)})
 		}

@@ -115,7 +115,9 @@ func (m *member) listOffsets(ctx context.Context, node int32, partitions []locat
 		t.Topic = topic
 		for _, p := range ofTopic {
 			rp := kmsg.NewListOffsetsRequestTopicPartition()
-			rp.Partition, rp.Timestamp, rp.CurrentLeaderEpoch = p.index, at, p.at.leader.epoch
+			rp.Partition = p.index
+			rp.Timestamp = at
+			rp.CurrentLeaderEpoch = p.at.leader.epoch
 			t.Partitions = append(t.Partitions, rp)
 		}
 		req.Topics = append(req.Topics, t)

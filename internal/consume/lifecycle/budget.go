@@ -100,7 +100,9 @@ func (m *Machine) Hold(lane *Lane, bytes int64) bool {
 		lane.refetches = true
 		return bytes == 0
 	}
-	lane.held, m.held, lane.refetches = bytes, m.held+bytes, lane.refetches && bytes == 0
+	lane.held = bytes
+	m.held += bytes
+	lane.refetches = lane.refetches && bytes == 0
 	return true
 }
 
@@ -155,7 +157,8 @@ func (m *Machine) review(lane *Lane, now time.Duration) {
 	var pauses Reasons
 	for i, holds := range [...]bool{lane.full, m.exhausted && !lane.full, m.paused, lane.stopped} {
 		if holds {
-			if pauses |= AllReasons[i]; lane.pauses&AllReasons[i] == 0 {
+			pauses |= AllReasons[i]
+			if lane.pauses&AllReasons[i] == 0 {
 				m.pauseCounts[i]++
 			}
 		}
@@ -204,7 +207,10 @@ func (m *Machine) evict(lane *Lane) {
 		if item.state == backingOff {
 			lane.retrying--
 		}
-		item.state, item.successor, lane.position, lane.nextCost = gone, nil, item.offset, item.Cost()
+		item.state = gone
+		item.successor = nil
+		lane.position = item.offset
+		lane.nextCost = item.Cost()
 		if lane.lastOfKey[item.Key] == item {
 			delete(lane.lastOfKey, item.Key)
 		}

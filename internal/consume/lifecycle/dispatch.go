@@ -95,9 +95,13 @@ func (m *Machine) Start(items []*Item, now time.Duration) []*Item {
 	}
 	c := &m.boarding
 	for i, item := range c.items {
-		item.state, items, c.items[i] = running, append(items, item), nil
+		item.state = running
+		items = append(items, item)
+		c.items[i] = nil
 	}
-	c.items, c.bytes, c.closed = c.items[:0], 0, false
+	c.items = c.items[:0]
+	c.bytes = 0
+	c.closed = false
 	m.calls++
 	return items
 }
@@ -137,7 +141,8 @@ func (m *Machine) fill() {
 		item := lane.takeReady()
 		m.sawFreeKey = m.sawFreeKey || (fresh && item != nil)
 		if item != nil && !m.fits(item) {
-			if m.boarding.closed = true; !item.behind {
+			m.boarding.closed = true
+			if !item.behind {
 				lane.release(item)
 			}
 		}
@@ -214,7 +219,8 @@ func (m *Machine) activate(lane *Lane) {
 }
 
 func (m *Machine) deactivate(lane *Lane) {
-	if lane.active--; lane.active == 0 && !lane.dropped {
+	lane.active--
+	if lane.active == 0 && !lane.dropped {
 		m.idleLanes++
 	}
 }
@@ -224,7 +230,9 @@ func (m *Machine) unboard(lane *Lane) {
 	c := &m.boarding
 	c.items = slices.DeleteFunc(c.items, func(item *Item) bool {
 		if item.lane == lane {
-			item.state, c.bytes, c.closed = waiting, c.bytes-int64(item.size), false
+			item.state = waiting
+			c.bytes -= int64(item.size)
+			c.closed = false
 			m.deactivate(lane)
 		}
 		return item.lane == lane

@@ -79,8 +79,14 @@ func NewItem(r Record) *Item {
 		return data[from:len(data):len(data)]
 	}
 	into := &item.Record
-	into.Topic, into.Partition, into.Offset, into.Timestamp, into.Attempt = r.Topic, r.Partition, r.Offset, r.Timestamp, 1
-	into.Key, into.Value, item.offset = own(r.Key), own(r.Value), r.Offset
+	into.Topic = r.Topic
+	into.Partition = r.Partition
+	into.Offset = r.Offset
+	into.Timestamp = r.Timestamp
+	into.Attempt = 1
+	into.Key = own(r.Key)
+	into.Value = own(r.Value)
+	item.offset = r.Offset
 	if len(r.Headers) > 0 {
 		item.Record.Headers = make([]Header, len(r.Headers))
 		for i, h := range r.Headers {

@@ -209,7 +209,8 @@ func (l *Lane) passSkipped(offset int64) bool {
 	for len(l.skip) > 0 && l.skip[0].From < offset {
 		first := &l.skip[0]
 		first.From = min(first.To, offset)
-		if l.finishedTo = max(l.finishedTo, first.From); first.From == first.To {
+		l.finishedTo = max(l.finishedTo, first.From)
+		if first.From == first.To {
 			l.skip = l.skip[1:]
 		}
 	}

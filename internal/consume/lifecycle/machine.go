@@ -95,7 +95,9 @@ func (m *Machine) Add(lane *Lane, from int64, items []*Item, next int64, now tim
 		if item.offset < lane.position || item.offset >= next || lane.passSkipped(item.offset) {
 			continue
 		}
-		item.arrived, lane.position, lane.nextCost = now, item.offset+1, item.Cost()
+		item.arrived = now
+		lane.position = item.offset + 1
+		lane.nextCost = item.Cost()
 		lane.link(item)
 		m.charge(lane, item.Cost())
 	}
@@ -158,7 +160,8 @@ func (m *Machine) passKeyOn(item *Item, lane *Lane) {
 		}
 		return
 	}
-	if next.behind = false; next.state == waiting {
+	next.behind = false
+	if next.state == waiting {
 		lane.release(next)
 	}
 }
@@ -169,7 +172,8 @@ func (m *Machine) buryOrphan(item *Item) {
 	if m.orphans[id][item.Key] != item {
 		return
 	}
-	if delete(m.orphans[id], item.Key); len(m.orphans[id]) == 0 {
+	delete(m.orphans[id], item.Key)
+	if len(m.orphans[id]) == 0 {
 		delete(m.orphans, id)
 	}
 	if i := slices.IndexFunc(m.lanes, func(l *Lane) bool { return l.ID == id }); i >= 0 {
@@ -205,7 +209,8 @@ func (m *Machine) Drop(lane *Lane, now time.Duration) {
 		if item.recordKey != nil {
 			item.recordKey.group = nil
 		}
-		if item.successor = nil; item.state != running {
+		item.successor = nil
+		if item.state != running {
 			item.state = gone
 			m.charge(lane, -item.Cost())
 		} else if item.Key != 0 {

@@ -110,7 +110,8 @@ func (q *laneQueue) Pop() any {
 // each of its calls has ended before the next is asked for.
 func (q *laneQueue) next(moreTurns int) *Lane {
 	if lane := q.favourite; lane != nil {
-		if q.turnsLeft--; q.turnsLeft >= 0 && lane.active == 0 {
+		q.turnsLeft--
+		if q.turnsLeft >= 0 && lane.active == 0 {
 			return lane
 		}
 		q.favourite = nil
@@ -131,7 +132,8 @@ func (q *laneQueue) update(lane *Lane) {
 	case ready:
 		heap.Fix(q, lane.place)
 	case lane.place != notQueued:
-		if heap.Remove(q, lane.place); lane == q.favourite {
+		heap.Remove(q, lane.place)
+		if lane == q.favourite {
 			q.favourite = nil
 		}
 	}

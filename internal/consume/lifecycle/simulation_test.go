@@ -87,7 +87,9 @@ func newSim(t *testing.T, seed uint64, reached map[string]int) *sim {
 		Budget: 4000 << rng.IntN(5), CallRecords: 1, CallBytes: 1 << 20,
 	}}
 	if rng.IntN(3) == 0 {
-		s.settings.CallRecords, s.settings.CallBytes, s.settings.CallWait = 2+rng.IntN(10), 200<<rng.IntN(6), 20*time.Millisecond
+		s.settings.CallRecords = 2 + rng.IntN(10)
+		s.settings.CallBytes = 200 << rng.IntN(6)
+		s.settings.CallWait = 20 * time.Millisecond
 	}
 	s.m = lifecycle.New(s.settings)
 	s.advise()
@@ -106,7 +108,9 @@ func newSim(t *testing.T, seed uint64, reached map[string]int) *sim {
 			if r.lacksField {
 				r.key = r.recordKey
 			}
-			p.records, p.byOff[r.offset], p.end = append(p.records, r), r, p.end+1
+			p.records = append(p.records, r)
+			p.byOff[r.offset] = r
+			p.end++
 			s.largest = max(s.largest, r.item().Cost())
 		}
 		p.end += rng.Int64N(2)
@@ -193,7 +197,9 @@ func (s *sim) assign(p *simPartition) {
 	for _, r := range p.records {
 		r.settled = covers(p.saved, r.offset)
 	}
-	p.lane, p.asleep, p.sent = s.m.Assign(p.id, p.saved.Commit, p.saved.Finished, s.now), false, p.saved.Commit
+	p.lane = s.m.Assign(p.id, p.saved.Commit, p.saved.Finished, s.now)
+	p.asleep = false
+	p.sent = p.saved.Commit
 }
 
 func covers(p lifecycle.Progress, offset int64) bool {
@@ -252,7 +258,8 @@ func (s *sim) fetch(p *simPartition) {
 		return
 	}
 	want := s.m.Want(p.lane, s.now)
-	if p.asleep = want.Room == 0; p.asleep {
+	p.asleep = want.Room == 0
+	if p.asleep {
 		return
 	}
 	if want.Position < p.sent {
@@ -290,7 +297,8 @@ func (s *sim) start() {
 	for i, item := range items {
 		p := s.parts[item.Lane().Partition]
 		r := p.byOff[item.Offset()]
-		if size += r.size; i > 0 && int64(size) > s.settings.CallBytes {
+		size += r.size
+		if i > 0 && int64(size) > s.settings.CallBytes {
 			s.failf("a call holds %d bytes", size)
 		}
 		if item.Lane() != p.lane || p.draining || r.settled {

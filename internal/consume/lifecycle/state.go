@@ -62,10 +62,13 @@ func (l *Lane) Finished() int64 {
 
 // LongestKey estimates how many items the key with the most has, from a sample.
 func (l *Lane) LongestKey() int {
-	counts, longest, seen := map[uint64]int{}, 0, 0
+	counts := map[uint64]int{}
+	longest := 0
+	seen := 0
 	for first, last := l.head, l.tail; seen < min(l.count, 2*sampled); first, last = first.next, last.prev {
 		for _, item := range []*Item{first, last}[:min(2, l.count-seen)] {
-			if seen++; item.Key != 0 {
+			seen++
+			if item.Key != 0 {
 				counts[item.Key]++
 				longest = max(longest, counts[item.Key])
 			}

@@ -14,7 +14,9 @@ func TestLedgerAcknowledgesExactlyWhatIsFinished(t *testing.T) {
 	seed := rand.Uint64()
 	t.Log("seed", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
-	l, unacknowledged, unfinished := newLedger(), map[uint64]bool{}, map[uint64]bool{}
+	l := newLedger()
+	unacknowledged := map[uint64]bool{}
+	unfinished := map[uint64]bool{}
 	for tag := uint64(1); tag <= 5000; tag++ {
 		m := &message{Delivery: amqp.Delivery{DeliveryTag: tag}, rescued: random.IntN(50) == 0}
 		l.add(m)

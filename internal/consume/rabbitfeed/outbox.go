@@ -117,7 +117,8 @@ func (o *outbox) use(p *publisher, do func(*publisher) error) error {
 		if err != nil {
 			return err
 		}
-		if p, err = openPublisher(link); err != nil {
+		p, err = openPublisher(link)
+		if err != nil {
 			return err
 		}
 	}

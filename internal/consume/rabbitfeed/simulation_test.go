@@ -364,7 +364,9 @@ func TestSimulationLosesAndReordersNothing(t *testing.T) {
 func TestSimulationFindsTheLossWithoutARescue(t *testing.T) {
 	for seed := range uint64(20) {
 		w := newWorld(seed)
-		w.rescues, w.killer, w.broker.limit = false, -1, 20
+		w.rescues = false
+		w.killer = -1
+		w.broker.limit = 20
 		if w.run() != nil && len(w.broker.dropped) > 0 {
 			return
 		}

@@ -76,7 +76,8 @@ func (c *consumer) subscribe(ctx context.Context) (*subscription, error) {
 // open does all that can fail before it takes a message.
 func (s *subscription) open(ctx context.Context) (err error) {
 	ordered := s.engine.OrdersKeyless()
-	if s.surveyed, err = s.survey(ctx, s.link, ordered, s.surveyed); err != nil {
+	s.surveyed, err = s.survey(ctx, s.link, ordered, s.surveyed)
+	if err != nil {
 		return err
 	}
 	s.intake = intake{rescues: s.surveyed.refuge != nowhere, ordered: ordered, patience: s.DrainTimeout + yieldSlack}
@@ -86,11 +87,13 @@ func (s *subscription) open(ctx context.Context) (err error) {
 	}
 	var rescued view
 	if s.surveyed.drains {
-		if rescued, err = s.findRescued(s.link); err != nil && ordered {
+		rescued, err = s.findRescued(s.link)
+		if err != nil && ordered {
 			return err
 		}
 	}
-	if s.channel, err = s.link.Channel(); err != nil {
+	s.channel, err = s.link.Channel()
+	if err != nil {
 		return err
 	}
 	s.closed = s.channel.NotifyClose(make(chan *amqp.Error, 1))
@@ -300,7 +303,9 @@ func (s *subscription) startReady(ctx context.Context) error {
 	items := make([]*consume.Item, len(ready))
 	for i, m := range ready {
 		record := recordOf(m)
-		record.Topic, record.Partition, record.Offset = s.Queue, s.partition, from+int64(i)
+		record.Topic = s.Queue
+		record.Partition = s.partition
+		record.Offset = from + int64(i)
 		items[i] = consume.NewItem(record)
 		m.Body = nil
 	}
