@@ -24,7 +24,7 @@ func (f flood) Run(_ context.Context, e *consume.Engine) error {
 	}
 	lanes := make([]*consume.Lane, 8)
 	for i := range lanes {
-		lanes[i] = e.Assign(consume.Assignment{Partition: int32(i), OnRoom: wake})
+		lanes[i] = e.Assign(consume.Assignment{Partition: int32(i), OnRoom: wake, Refetchable: true})
 	}
 	key := make([]byte, 0, 16)
 	value := make([]byte, 100)

@@ -122,7 +122,7 @@ func start(t *testing.T, config headway.Config, handler any) *rig {
 
 func (r *rig) lane(partition int32) *consume.Lane {
 	if r.lanes[partition] == nil {
-		r.lanes[partition] = r.engine.Assign(consume.Assignment{Topic: "orders", Partition: partition})
+		r.lanes[partition] = r.engine.Assign(consume.Assignment{Topic: "orders", Partition: partition, Refetchable: true})
 	}
 	return r.lanes[partition]
 }

@@ -37,8 +37,8 @@ func (troubledSource) Run(ctx context.Context, e *consume.Engine) error {
 			Timestamp: time.Now().Add(-age),
 		})
 	}
-	busy := e.Assign(consume.Assignment{Topic: "orders", Partition: 3})
-	idle := e.Assign(consume.Assignment{Topic: "orders", Partition: 4})
+	busy := e.Assign(consume.Assignment{Topic: "orders", Partition: 3, Refetchable: true})
+	idle := e.Assign(consume.Assignment{Topic: "orders", Partition: 4, Refetchable: true})
 	busy.Deliver(0, []*consume.Item{
 		item(0, "refund", 2*time.Second), item(1, "sale", 7*time.Second), item(2, "\xff", -time.Hour), item(3, "slow", time.Second),
 	}, 4)
@@ -173,7 +173,7 @@ func (failingSource) Postpone(context.Context, consume.Letter) error { return ni
 
 func (s failingSource) Run(ctx context.Context, e *consume.Engine) error {
 	e.SetOutbox(s, true)
-	lane := e.Assign(consume.Assignment{Topic: "orders"})
+	lane := e.Assign(consume.Assignment{Topic: "orders", Refetchable: true})
 	var offset int64
 	for _, fates := range [][]string{{"bad", "bad", "bad", "stale", "stale", "stale", "stale"}, slices.Repeat([]string{"outage"}, 33)} {
 		var items []*consume.Item
@@ -238,7 +238,7 @@ type steadySource struct{}
 func (s steadySource) Open(consume.Setup) (consume.Feed, error) { return s, nil }
 
 func (steadySource) Run(ctx context.Context, e *consume.Engine) error {
-	lane := e.Assign(consume.Assignment{Topic: "orders"})
+	lane := e.Assign(consume.Assignment{Topic: "orders", Refetchable: true})
 	for offset := int64(0); ctx.Err() == nil; offset++ {
 		lane.Deliver(offset, []*consume.Item{consume.NewItem(consume.Record{Topic: "orders", Offset: offset})}, offset+1)
 		time.Sleep(100 * time.Millisecond)

@@ -54,7 +54,7 @@ func (e *Engine) call(w *worker) {
 		w.results = append(w.results, result{})
 		res := &w.results[len(w.results)-1]
 		if e.settings.Class != nil {
-			res.class = ask(e, setting.Class, e.settings.Class, r, "")
+			res.class = callUser(e, setting.Class, e.settings.Class, r, "")
 		}
 		res.shed = e.settings.Shed.Sheddable != nil && e.sheds(item, r)
 		if !res.shed {
@@ -72,7 +72,7 @@ func (e *Engine) call(w *worker) {
 func (e *Engine) sheds(item *Item, r *Record) bool {
 	s := &e.settings.Shed
 	return item.Published != 0 && time.Since(time.Unix(0, item.Published)) > s.After &&
-		ask(e, setting.Sheddable, s.Sheddable, r, false) && rand.Float64() >= s.Keep
+		callUser(e, setting.Sheddable, s.Sheddable, r, false) && rand.Float64() >= s.Keep
 }
 
 func (e *Engine) invoke(w *worker) (err error) {

@@ -70,7 +70,7 @@ type Engine struct {
 	// outbox is set before any record comes, so workers read it without the lock.
 	outbox      Outbox
 	failedWrite failedWrite
-	pulse       pulse
+	recent      recentLoad
 	// calls is the parent of every call's context. It is nil until Run.
 	calls context.Context //nolint:containedctx // Workers start long after Run has begun.
 	// idle is a stack, so that a few warm workers do all that they can.
@@ -105,8 +105,8 @@ func NewEngine(settings Settings) *Engine {
 	return e
 }
 
-// lastWords is how long Run waits for cancelled calls to return.
-const lastWords = 2 * time.Second
+// cancelGrace is how long Run waits for cancelled calls to return.
+const cancelGrace = 2 * time.Second
 
 // Run works until ctx ends or the feed fails. It may be called once.
 func (e *Engine) Run(ctx context.Context, feed Feed) error {
@@ -140,7 +140,7 @@ func (e *Engine) Run(ctx context.Context, feed Feed) error {
 	}()
 	select {
 	case <-done:
-	case <-time.After(lastWords):
+	case <-time.After(cancelGrace):
 		e.settings.Logger.Warn("calls are still running after their context was cancelled; their records will run again")
 	}
 	e.problems.log.Flush()

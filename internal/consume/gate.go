@@ -28,7 +28,7 @@ func (e *Engine) measure(w *worker) {
 		e.overtaking.succeeded(w)
 	}
 	if i := slices.IndexFunc(w.results, func(res result) bool { return res.Kind != failure.None }); i >= 0 {
-		e.pulse.failedBy(w.howFailed(&w.results[i]))
+		e.recent.failedBy(w.howFailed(&w.results[i]))
 	}
 	if i := slices.IndexFunc(w.items, func(item *Item) bool { return item.Attempt() > 1 }); i >= 0 {
 		kind := w.results[i].Kind

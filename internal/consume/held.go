@@ -46,7 +46,7 @@ func heldBecause(reason vitals.Held, refetchable bool, r setting.Reader) string 
 // those whose retry is due.
 func (e *Engine) releaseHeld(now time.Duration) {
 	for e.machine.Held() > 0 && e.policy.MayDeadLetter(now) {
-		e.machine.ReleaseHeld(now).Case().Release()
+		e.machine.ReleaseHeld(now).History().Release()
 	}
 	for e.machine.HeldIsDue(now) {
 		e.machine.ReleaseHeld(now)
@@ -97,7 +97,7 @@ func (e *Engine) reportFailures(f failures, lanes []lifecycle.State, now time.Du
 		b, known := lane.Blocker.Get()
 		doubtful := b.Held == vitals.HeldNoProof || b.Held == vitals.HeldManyFail
 		if known && (!doubtful || (b.Attempts >= f.enough && f.openFor == 0 && !f.Partial)) {
-			because := heldBecause(b.Held, !lane.Queue, e.settings.Reader)
+			because := heldBecause(b.Held, lane.Refetchable, e.settings.Reader)
 			if b.Failure == vitals.FailureUnavailable {
 				because = "the handler says that what it needs is unavailable"
 			}

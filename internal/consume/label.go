@@ -86,14 +86,14 @@ func (e *Engine) label(item *Item) {
 	default:
 		e.labelByFunction(item)
 	}
-	at := ask(e, setting.PublishedAt, e.settings.PublishedAt, r, r.Timestamp)
+	at := callUser(e, setting.PublishedAt, e.settings.PublishedAt, r, r.Timestamp)
 	if at.After(earliestPublished) && at.Before(latestPublished) {
 		item.Published = at.UnixNano()
 	}
 }
 
 func (e *Engine) labelByFunction(item *Item) {
-	field := e.hashKey(ask(e, setting.Key, e.settings.Key, &item.Record, nil))
+	field := e.hashKey(callUser(e, setting.Key, e.settings.Key, &item.Record, nil))
 	own := e.hashKey(item.Record.Key)
 	item.Key = field
 	if field == 0 {
@@ -112,9 +112,9 @@ func (e *Engine) hashKey(key []byte) uint64 {
 	return maphash.Bytes(e.keySeed, key) | 1
 }
 
-// ask calls one of the user's functions on a record. Without one, or if it
+// callUser calls one of the user's functions on a record. Without one, or if it
 // panics, the answer is a default: a bad record must not end the process.
-func ask[T any](e *Engine, name setting.Name, f func(*Record) T, r *Record, otherwise T) (answer T) {
+func callUser[T any](e *Engine, name setting.Name, f func(*Record) T, r *Record, otherwise T) (answer T) {
 	if f == nil {
 		return otherwise
 	}

@@ -46,14 +46,14 @@ func (e *Engine) write(w *worker) {
 	item := w.items[0]
 	letter := Letter{Record: &item.Record, Attempts: item.Attempt() - 1}
 	var err error
-	if item.Destination() == lifecycle.Later {
+	if item.Destination() == lifecycle.Postponed {
 		err = e.outbox.Postpone(w.ctx, letter)
 	} else {
 		cause := item.Cause()
 		letter.Cause = errors.New(cause)
 		err = e.outbox.DeadLetter(w.ctx, letter)
 		if err == nil {
-			logged := cause[:len(cause)-int(item.Case().DetailBytes)]
+			logged := cause[:len(cause)-int(item.History().DetailBytes)]
 			e.settings.Logger.Error("dead-lettered a record", append(placeOf(item), "attempts", letter.Attempts, "error", logged)...)
 		}
 	}
@@ -66,14 +66,14 @@ func (e *Engine) write(w *worker) {
 // judgeWrite finishes an item only when its write was acknowledged.
 func (e *Engine) judgeWrite(w *worker) lifecycle.Verdict {
 	item := w.items[0]
-	later := item.Destination() == lifecycle.Later
+	later := item.Destination() == lifecycle.Postponed
 	switch {
 	case w.writeErr == nil && later:
 		e.tally.Shed++
 	case w.writeErr == nil:
 		e.tally.DeadLettered++
 	default:
-		c := item.Case()
+		c := item.History()
 		c.Failures, c.Held = c.Failures+1, vitals.HeldWriteFails
 		e.failedWrite = failedWrite{at: w.doneAt, err: fmt.Errorf("offset %d of partition %d of %q is held, because it cannot be set aside: %w",
 			item.Offset(), item.Lane().Partition, item.Lane().Topic, w.writeErr)}

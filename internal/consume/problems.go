@@ -12,10 +12,10 @@ import (
 	"github.com/headway/headway/internal/openfiles"
 )
 
-// reminderInterval is how often a lasting trouble is logged.
+// reminderInterval is how often a lasting problem is logged.
 const reminderInterval = 30 * time.Second
 
-// problems are the troubles that hold now, by a key of their reporter's choice.
+// problems are the errors that last until they are cleared, by a key of their reporter's choice.
 type problems struct {
 	logger *slog.Logger
 	// log is the queue behind logger.

@@ -18,7 +18,7 @@ type relayed struct {
 
 func (r relayed) Run(ctx context.Context, e *Engine) error {
 	e.mu.Lock()
-	e.pulse.relay = r.timing
+	e.recent.relay = r.timing
 	e.policy.RetriesHeld = true
 	e.mu.Unlock()
 	return r.Feed.Run(ctx, e)

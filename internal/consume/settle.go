@@ -41,7 +41,7 @@ func (e *Engine) settleCall(w *worker) {
 		e.rate.charge(-shed, w.doneAt)
 	}
 	if len(w.records) == 0 {
-		e.policy.Unprobed(w.doneAt)
+		e.policy.Inconclusive(w.doneAt)
 	} else {
 		e.measure(w)
 	}
@@ -53,15 +53,15 @@ func (e *Engine) settleCall(w *worker) {
 		item, res := w.items[i], &w.results[i]
 		switch {
 		case res.shed && e.settings.Shed.Postpone:
-			return lifecycle.Verdict{Again: true, To: lifecycle.Later}
+			return lifecycle.Verdict{Again: true, To: lifecycle.Postponed}
 		case res.shed:
 			e.tally.Shed++
 			return lifecycle.Verdict{}
 		case res.Kind == failure.None:
 			e.tally.class(res.class).Handled++
-			e.policy.Succeeded(item.Case())
+			e.policy.Succeeded(item.History())
 			if every, wanted := e.policy.WantsProof(w.doneAt); wanted && e.machine.FewKeysFree(w.doneAt-every) {
-				return lifecycle.Verdict{After: every}
+				return lifecycle.Verdict{KeyDelay: every}
 			}
 			return lifecycle.Verdict{}
 		}
@@ -91,7 +91,7 @@ func (e *Engine) judgeFailure(item *Item, res *result, w *worker) lifecycle.Verd
 		// Errors at shutdown often come from the rest of the program stopping.
 		return lifecycle.Verdict{Again: true}
 	}
-	c := e.machine.OpenCase(item)
+	c := e.machine.StartHistory(item)
 	c.Last = w.howFailed(res)
 	decision := e.policy.Failed(c, res.Failure, w.doneAt, rand.Float64())
 	switch decision.Action {

@@ -71,10 +71,11 @@ type Assignment struct {
 	// OnRoom is called when the lane comes to want records again, or from an earlier
 	// position. It must not block, nor call the engine.
 	OnRoom func()
-	// OnFinished is for a broker that takes an acknowledgement for each record, and
-	// cannot be asked for one again. It is called for every record that is finished,
-	// under the rules of OnRoom. The lane then keeps all that it is given, so the
-	// source must bound that.
+	// Refetchable says that the source can deliver records again, from an earlier position.
+	// If not, the lane keeps all that it is given, so the source must bound that.
+	Refetchable bool
+	// OnFinished is for a broker that takes an acknowledgement for each record. It is
+	// called for every record that is finished, under the rules of OnRoom.
 	OnFinished func(offset int64)
 }
 
@@ -89,6 +90,7 @@ func (e *Engine) Assign(a Assignment) *Lane {
 	now := e.lock()
 	defer e.unlock(now)
 	lane := e.machine.Assign(lifecycle.ID{Topic: a.Topic, Partition: a.Partition}, a.Start, a.Finished, now)
+	lane.Refetchable = a.Refetchable
 	lane.OnFinished = a.OnFinished
 	if a.OnRoom != nil {
 		e.onRoom[lane] = a.OnRoom
@@ -119,15 +121,15 @@ func (l *Lane) Add(from int64, items []*Item, next int64) bool {
 	return e.machine.Add(l.lane, from, items, next, now)
 }
 
-// Hold sets the charge for bytes that were fetched for the lane and are not yet
+// SetPooled sets the charge for bytes that were fetched for the lane and are not yet
 // delivered. After false, the source must discard them.
-func (l *Lane) Hold(bytes int64) bool {
+func (l *Lane) SetPooled(bytes int64) bool {
 	l.engine.mu.Lock()
 	defer l.engine.mu.Unlock()
-	return l.engine.machine.Hold(l.lane, bytes)
+	return l.engine.machine.SetPooled(l.lane, bytes)
 }
 
-// Pool describes the room from which [Lane.Hold] takes.
+// Pool describes the room from which [Lane.SetPooled] takes.
 func (e *Engine) Pool() Pool {
 	e.mu.Lock()
 	defer e.mu.Unlock()

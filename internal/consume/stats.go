@@ -144,7 +144,7 @@ func (e *Engine) Stats() Stats {
 	s := Stats{
 		Counters: e.tally.Counters, Classes: make(map[string]Class, len(e.tally.classes)), Pauses: e.machine.PauseCounts(),
 		Calls: e.machine.Calls(), Concurrency: e.controller.Limit(), Bytes: e.machine.Used(), Problems: problems,
-		Limit: e.pulse.limit(), Held: e.machine.Held(), Failures: e.pulse.failuresSeen,
+		Limit: e.recent.limit(), Held: e.machine.Held(), Failures: e.recent.failuresSeen,
 	}
 	s.BreakerOpen, _, _ = e.policy.Breaker()
 	for name, class := range e.tally.classes {

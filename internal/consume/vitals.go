@@ -10,8 +10,8 @@ import (
 	"github.com/headway/headway/internal/vitals"
 )
 
-// pulse is the engine's recent past, in which each tick fades.
-type pulse struct {
+// recentLoad holds moving sums of what the engine has done lately, for its vitals. Older ticks weigh less.
+type recentLoad struct {
 	// limits weighs how often each was what held the engine back.
 	limits [vitals.LimitPaused + 1]float64
 	// failures weighs the ways in which calls have failed. It fades only when another fails,
@@ -21,7 +21,7 @@ type pulse struct {
 	outOfReach map[string]bool
 	// failuresSeen is as of the last review.
 	failuresSeen vitals.Failures
-	// Sums over about pulseMemory.
+	// Sums over about loadMemory.
 	seconds, calls, failed, inCalls float64
 	// counted are the totals as of the last tick.
 	counted callTotals
@@ -32,11 +32,11 @@ type pulse struct {
 	relay func() vitals.Relay
 }
 
-// pulseMemory is short enough that a look of ten seconds sees a change.
-const pulseMemory = 2 * time.Second
+// loadMemory is short enough that a look of ten seconds sees a change.
+const loadMemory = 2 * time.Second
 
-func (p *pulse) tick(limit vitals.Limit, totals callTotals) {
-	const keep = 1 - float64(tickInterval)/float64(pulseMemory)
+func (p *recentLoad) tick(limit vitals.Limit, totals callTotals) {
+	const keep = 1 - float64(tickInterval)/float64(loadMemory)
 	for i := range p.limits {
 		p.limits[i] *= keep
 	}
@@ -48,7 +48,7 @@ func (p *pulse) tick(limit vitals.Limit, totals callTotals) {
 	p.counted = totals
 }
 
-func (p *pulse) failedBy(how vitals.Failure) {
+func (p *recentLoad) failedBy(how vitals.Failure) {
 	const keep = 15.0 / 16
 	for i := range p.failures {
 		p.failures[i] *= keep
@@ -57,7 +57,7 @@ func (p *pulse) failedBy(how vitals.Failure) {
 }
 
 // limit is what has mostly held the engine back, of late.
-func (p *pulse) limit() vitals.Limit {
+func (p *recentLoad) limit() vitals.Limit {
 	return vitals.Limit(slices.Index(p.limits[:], slices.Max(p.limits[:])))
 }
 
@@ -83,7 +83,7 @@ func (e *Engine) limitNow(now time.Duration) vitals.Limit {
 		return limitsByBound[e.controller.Bound()]
 	case e.machine.WaitingOnKeys():
 		return vitals.LimitKeys
-	case len(e.machine.Lanes()) == 0 || len(e.pulse.outOfReach) > 0:
+	case len(e.machine.Lanes()) == 0 || len(e.recent.outOfReach) > 0:
 		return vitals.LimitUnknown // That no record waits here says nothing of the broker.
 	default:
 		return vitals.LimitInput
@@ -96,13 +96,13 @@ func (e *Engine) SetOutOfReach(key string, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if err == nil {
-		delete(e.pulse.outOfReach, key)
+		delete(e.recent.outOfReach, key)
 		return
 	}
-	if e.pulse.outOfReach == nil {
-		e.pulse.outOfReach = map[string]bool{}
+	if e.recent.outOfReach == nil {
+		e.recent.outOfReach = map[string]bool{}
 	}
-	e.pulse.outOfReach[key] = true
+	e.recent.outOfReach[key] = true
 }
 
 // partialOutage reports whether several records have long waited for a dependency while
@@ -119,13 +119,13 @@ func (e *Engine) partialOutage(lanes []lifecycle.State, now time.Duration) bool 
 	}
 	open, _, _ := e.policy.Breaker()
 	// Once the failing records fill the buffer nothing succeeds, but the outage is still partial.
-	goesOn := e.pulse.failuresSeen.Partial && (!open || full)
+	goesOn := e.recent.failuresSeen.Partial && (!open || full)
 	return records >= leastRecords && lasting && (goesOn || !open && now-e.policy.SucceededAt() < leastWait)
 }
 
 func (e *Engine) failuresNow(lanes []lifecycle.State, now time.Duration) vitals.Failures {
 	_, outage := e.machine.Failing()
-	p := &e.pulse
+	p := &e.recent
 	return vitals.Failures{
 		Outage: outage, Partial: e.partialOutage(lanes, now), Share: e.policy.FailingShare(), Held: e.machine.Held(),
 		Commonest: vitals.Failure(slices.Index(p.failures[:], slices.Max(p.failures[:]))),
@@ -137,7 +137,7 @@ func (l *Lane) Vitals() vitals.Vitals {
 	e := l.engine
 	now := e.lock()
 	defer e.mu.Unlock()
-	p, state := &e.pulse, l.lane.State()
+	p, state := &e.recent, l.lane.State()
 	v := p.process
 	v.WrittenAt = time.Now()
 	v.Limit = p.limit()

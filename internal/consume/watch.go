@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// The policies hear of time at every tick. Troubles are looked for, and the
+	// The policies hear of time at every tick. Problems are looked for, and the
 	// process is sampled, at every so many.
 	tickInterval   = 50 * time.Millisecond
 	ticksPerReview = 5
@@ -61,7 +61,7 @@ type watcher struct {
 	shedLogged uint64
 }
 
-// watch tells the policies of time, and looks for the troubles that no event announces.
+// watch tells the policies of time, and looks for the problems that no event announces.
 func (e *Engine) watch(ctx context.Context) {
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
@@ -71,7 +71,7 @@ func (e *Engine) watch(ctx context.Context) {
 			var sample vitals.Vitals
 			sample.CPUShare, sample.Processors, sample.Retransmits = w.process.Sample(time.Now())
 			e.mu.Lock()
-			e.pulse.process = sample
+			e.recent.process = sample
 			e.mu.Unlock()
 			e.reportOpenFiles()
 		}
@@ -101,9 +101,9 @@ func (e *Engine) tick() {
 	} else {
 		e.controller.Tick(now, e.runningWithinLimit(), e.wantsWorkers())
 	}
-	e.pulse.tick(limit, e.tally.callTotals)
+	e.recent.tick(limit, e.tally.callTotals)
 	retrying, _ := e.machine.Failing()
-	e.policy.Review(failure.Load{Retrying: retrying, HeldUp: e.machine.HeldUp(), Running: e.machine.Calls()}, now)
+	e.policy.Review(failure.Load{Retrying: retrying, Outstanding: e.machine.Outstanding(), Running: e.machine.Calls()}, now)
 	e.releaseHeld(now)
 	e.updateGate()
 }
@@ -119,8 +119,8 @@ func (e *Engine) review(w *watcher) {
 	e.tally.longestWait, e.tally.wallEpoch = 0, time.Now().UnixNano()-int64(time.Since(e.epoch))
 	slowest, since := e.slowestCall()
 	slowDrain := e.slowDrain(now)
-	e.pulse.failuresSeen = e.failuresNow(lanes, now)
-	f := failures{enough: e.policy.Limits().AfterFailures + 1, lastWrite: e.failedWrite, Failures: e.pulse.failuresSeen}
+	e.recent.failuresSeen = e.failuresNow(lanes, now)
+	f := failures{enough: e.policy.Limits().AfterFailures + 1, lastWrite: e.failedWrite, Failures: e.recent.failuresSeen}
 	if open, openedAt, _ := e.policy.Breaker(); open {
 		f.openFor = max(now-openedAt, 1)
 	}

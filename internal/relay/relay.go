@@ -97,7 +97,7 @@ func (r *Relay) Await(ctx context.Context) error {
 	const retry, remind = 200 * time.Millisecond, 30 * time.Second
 	var told time.Time
 	for {
-		err := r.targets.knock(ctx)
+		err := r.targets.probe(ctx)
 		r.reached.Store(err == nil)
 		if err == nil || ctx.Err() != nil {
 			return ctx.Err()

@@ -111,7 +111,7 @@ func TestTombstonesThatSucceedAreNoProofAgainstValues(t *testing.T) {
 	rejection := failure.Classify(r.Handle(t.Context(), &headway.Record{Value: []byte("v")}))
 	policy := failure.NewPolicy(backoff.Exponential{Min: 1, Max: 1}, failure.Limits{AfterFailures: 5, Burst: 100})
 	policy.HasDestination = true
-	var rejected failure.Case
+	var rejected failure.History
 	for attempt := range 50 {
 		for range 20 {
 			policy.Succeeded(nil)

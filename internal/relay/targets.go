@@ -173,8 +173,8 @@ func (ts *targets) release(t *target, answer reply, err error) {
 	}
 }
 
-// knock reports whether any target takes a connection.
-func (ts *targets) knock(ctx context.Context) error {
+// probe reports whether any target takes a connection.
+func (ts *targets) probe(ctx context.Context) error {
 	var failures []error
 	for _, t := range ts.all {
 		conn, err := t.dial(ctx)

@@ -28,11 +28,11 @@ type baseline struct {
 	// promptDips counts the dips since the last routine one.
 	promptDips int
 
-	// home is the limit to return to after a dip, and 0 between dips.
-	home int
-	// before is the latest reading at the working limit, and futile is whether cuts have failed to improve it.
-	before reading
-	futile bool
+	// returnTo is the limit to return to after a dip, and 0 between dips.
+	returnTo int
+	// before is the latest reading at the working limit, and cutsFailed says that cuts have not improved it.
+	before     reading
+	cutsFailed bool
 	// peak is the highest limit proven since the last dip.
 	peak int
 	// top is where the present run of cuts began, or where latency last moved.
@@ -42,7 +42,7 @@ type baseline struct {
 	}
 }
 
-func (b *baseline) dipping() bool { return b.home > 0 }
+func (b *baseline) dipping() bool { return b.returnTo > 0 }
 
 func (b *baseline) learn(r reading) {
 	b.confirmed = b.calls > 0 && b.agrees(r)
@@ -72,7 +72,7 @@ func (c *Controller) watch(r reading, full bool) {
 	b := &c.baseline
 	b.peak = max(b.peak, c.search.proven)
 	b.before = r
-	b.futile = false
+	b.cutsFailed = false
 	if !full {
 		b.top.limit = 0
 		return
@@ -82,7 +82,7 @@ func (c *Controller) watch(r reading, full bool) {
 	}
 	// A dependency that has become slower looks like one that is full, until cuts fail to help.
 	if 4*c.limit <= 3*b.top.limit {
-		b.futile, b.confirmed = true, false
+		b.cutsFailed, b.confirmed = true, false
 	}
 }
 
@@ -109,8 +109,8 @@ func (c *Controller) routinePeriod() int {
 	return bits.Len64(uint64(routineSpacing * max(length, shortestDip)))
 }
 
-func (c *Controller) dip(now time.Duration, home, limit int) {
-	c.baseline.home = home
+func (c *Controller) dip(now time.Duration, returnTo, limit int) {
+	c.baseline.returnTo = returnTo
 	c.set(limit)
 	c.window.reset(now, now+settleCalls*c.usual)
 }
@@ -120,16 +120,16 @@ func (c *Controller) judgeDip(now time.Duration, r reading) {
 		return
 	}
 	b := &c.baseline
-	home := b.home
+	returnTo := b.returnTo
 	b.promptDips++
 	if b.confirmed {
 		b.promptDips = 0
 	}
 	switch {
-	case b.before.calls > 0 && b.before.agrees(r) && (b.futile || r.body > b.body && !b.agrees(r)):
+	case b.before.calls > 0 && b.before.agrees(r) && (b.cutsFailed || r.body > b.body && !b.agrees(r)):
 		// The load makes no difference, so the cuts were for nothing.
 		b.reading, b.confirmed = b.before.pooled(r), false
-		home = max(home, b.top.limit, b.peak)
+		returnTo = max(returnTo, b.top.limit, b.peak)
 	case b.calls == 0 || r.body < b.body || b.agrees(r):
 		b.learn(r)
 	default:
@@ -138,13 +138,13 @@ func (c *Controller) judgeDip(now time.Duration, r reading) {
 	}
 	c.refusals.background = r.overloads
 	if r.overloads > allowedRefusals {
-		home = max(home, b.peak)
+		returnTo = max(returnTo, b.peak)
 	}
-	b.home = 0
-	b.peak = home
+	b.returnTo = 0
+	b.peak = returnTo
 	b.top.limit = 0
-	b.futile = false
+	b.cutsFailed = false
 	c.usual = r.usual()
-	c.move(now, home)
+	c.move(now, returnTo)
 	c.refusals.allowance = max(c.refusals.allowance, c.fullAllowance()-refusalBurst)
 }

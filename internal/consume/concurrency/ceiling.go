@@ -67,10 +67,10 @@ func (c *Controller) adjustCeiling(call *Call) {
 	switch {
 	case l.nearsTimeout(call) && !c.baseline.dipping():
 		l.accepted = length
-		c.retreat(call.End, max(c.limit/2, 1))
+		c.backOff(call.End, max(c.limit/2, 1))
 	case l.most > l.free():
 		// Beyond what is free, only a limit that is in use has been tried.
-		l.most = min(l.most, max(l.free(), c.limit, c.baseline.home))
+		l.most = min(l.most, max(l.free(), c.limit, c.baseline.returnTo))
 	case l.passes > 0:
 		// It began and ended while older calls ran, so it did not queue behind them.
 		c.raiseCeiling(call.End, 2*l.most)

@@ -110,7 +110,7 @@ func (c *Controller) Limit() int { return c.limit }
 
 // Bound says why the limit is where it is. The controller's own probes do not change it.
 func (c *Controller) Bound() Bound {
-	if c.bound == Probing && c.held() {
+	if c.bound == Probing && c.capped() {
 		return Saturation
 	}
 	return c.bound
@@ -191,7 +191,7 @@ func (c *Controller) Tick(now time.Duration, running int, waiting bool) {
 // than the limit held them back: an outage, a pause or a rate limit.
 func (c *Controller) Interrupt(now time.Duration) {
 	if c.baseline.dipping() {
-		c.limit, c.baseline.home = c.baseline.home, 0
+		c.limit, c.baseline.returnTo = c.baseline.returnTo, 0
 	}
 	if c.bound == Overload {
 		c.refusals.regain, c.bound = c.baseline.peak, Probing

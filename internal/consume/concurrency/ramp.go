@@ -3,10 +3,10 @@ package concurrency
 import "time"
 
 const (
-	// A doubling has not paid if calls then take this much longer. Behind a queue they take
+	// A doubling has not helped if calls then take this much longer. Behind a queue they take
 	// half as long again in the first round, and twice as long after that.
-	unpaidSlowdown = 1.3
-	// longestRest bounds the rounds between doublings that do not pay.
+	failedTrialSlowdown = 1.3
+	// longestRest bounds the rounds between doublings that do not help.
 	longestRest = 32
 	// Calls that take more than this part of their timeout are a few doublings from it.
 	riskyTimeoutShare = 12
@@ -27,7 +27,7 @@ type ramp struct {
 	// During a trial, from is the limit before it, and before is the mean call then.
 	from   int
 	before time.Duration
-	// rest is the rounds between trials, which grows while they do not pay.
+	// rest is the rounds between trials, which grows while they do not help.
 	rest int
 }
 
@@ -40,7 +40,9 @@ type round struct {
 
 func (r *round) mean() time.Duration { return r.time / time.Duration(r.calls) }
 
-func slower(length, than time.Duration) bool { return float64(length) > unpaidSlowdown*float64(than) }
+func slower(length, than time.Duration) bool {
+	return float64(length) > failedTrialSlowdown*float64(than)
+}
 
 func (c *Controller) startRound(now time.Duration) {
 	c.ramp.round = round{since: now, size: c.limit}
@@ -80,8 +82,8 @@ func (c *Controller) mayHaveQueued(usual time.Duration) bool {
 
 func (c *Controller) endRound(now time.Duration) {
 	r, l := &c.ramp, &c.ceiling
-	if r.from > 0 && !c.paid() {
-		c.retreat(now, r.from)
+	if r.from > 0 && !c.trialHelped() {
+		c.backOff(now, r.from)
 		return
 	}
 	if r.from > 0 {
@@ -112,7 +114,7 @@ func (c *Controller) trialIsDue() bool {
 	return r.starting || c.limit >= max(c.ceiling.most, c.ceiling.free())
 }
 
-func (c *Controller) paid() bool {
+func (c *Controller) trialHelped() bool {
 	r := &c.ramp
 	switch {
 	case r.round.outOfOrder && r.from < firstLimit && r.round.mean() <= c.ceiling.timeout/freeTimeoutShare:
@@ -125,8 +127,8 @@ func (c *Controller) paid() bool {
 	}
 }
 
-// retreat lowers the limit and its ceiling, ends any trial, and puts off the next.
-func (c *Controller) retreat(now time.Duration, limit int) {
+// backOff lowers the limit and its ceiling, ends any trial, and puts off the next.
+func (c *Controller) backOff(now time.Duration, limit int) {
 	r := &c.ramp
 	if r.from > 0 {
 		limit = r.from
@@ -141,5 +143,5 @@ func (c *Controller) retreat(now time.Duration, limit int) {
 	c.startRound(now)
 }
 
-// held reports whether the limit stands where more calls gave no more completions.
-func (c *Controller) held() bool { return c.ramp.rest > 0 && c.limit >= c.ceiling.most }
+// capped reports whether the limit stands where more calls gave no more completions.
+func (c *Controller) capped() bool { return c.ramp.rest > 0 && c.limit >= c.ceiling.most }

@@ -60,7 +60,7 @@ func (c *Controller) refused(call *Call) {
 	default:
 		// The dependency had room for the others at most.
 		c.set(min(c.limit, call.Running-1))
-		c.baseline.home = 0
+		c.baseline.returnTo = 0
 		// The last calls of an outage may end after it.
 		if call.Start > r.interruptedAt || r.regain == 0 {
 			r.cut = true

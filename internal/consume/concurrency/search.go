@@ -91,7 +91,7 @@ func (c *Controller) judge(now time.Duration, r reading) {
 		}
 		c.move(now, limit)
 		return
-	case full && b.futile:
+	case full && b.cutsFailed:
 		// Cuts have not helped, so the limit waits for the dip.
 	case full:
 		limit = c.lowered(r)

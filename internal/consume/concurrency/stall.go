@@ -58,7 +58,7 @@ func (c *Controller) stalled(now time.Duration, running int) {
 	if c.baseline.dipping() {
 		// Calls that hang are no load, so a dip has to leave room beyond them.
 		c.set(running + c.limit)
-		c.baseline.home = max(c.baseline.home, c.limit)
+		c.baseline.returnTo = max(c.baseline.returnTo, c.limit)
 		return
 	}
 	c.stall.doublings++

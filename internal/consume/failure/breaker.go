@@ -7,9 +7,9 @@ const (
 	// because any success, also of a call that was already running, closes it.
 	tripAfter = 10
 	// While some records fail and others do not, such runs come by chance. So after a
-	// false alarm, one that ends within falseAlarmProbes, a run must also last for waryRun.
-	falseAlarmProbes = 8
-	waryRun          = 2 * time.Second
+	// false alarm, one that ends within falseAlarmProbes, a run must also last for runAfterFalseAlarm.
+	falseAlarmProbes   = 8
+	runAfterFalseAlarm = 2 * time.Second
 	// probeInterval keeps an open breaker under two calls a second.
 	probeInterval = 600 * time.Millisecond
 	// One record's RetryAfter may be about its own tenant. So it delays the probes of others
@@ -24,8 +24,8 @@ type breaker struct {
 	run               uint64
 	failures, records int
 	since             time.Duration
-	// wary lasts from a false alarm until no record is failing.
-	wary bool
+	// hadFalseAlarm lasts from a false alarm until no record is failing.
+	hadFalseAlarm bool
 
 	open              bool
 	openedAt, probeAt time.Duration
@@ -37,7 +37,7 @@ func (b *breaker) succeeded() {
 	if b.failures == 0 {
 		return
 	}
-	*b = breaker{run: b.run + 1, wary: b.wary || b.open && b.probes <= falseAlarmProbes}
+	*b = breaker{run: b.run + 1, hadFalseAlarm: b.hadFalseAlarm || b.open && b.probes <= falseAlarmProbes}
 }
 
 // failed takes a failure, and whether it adds a record to the run. One record
@@ -50,7 +50,7 @@ func (b *breaker) failed(f Failure, anotherRecord bool, now time.Duration) {
 	if anotherRecord || f.Kind == Unavailable {
 		b.records++
 	}
-	if !b.open && b.failures >= tripAfter && b.records > 1 && (!b.wary || now-b.since >= waryRun) {
+	if !b.open && b.failures >= tripAfter && b.records > 1 && (!b.hadFalseAlarm || now-b.since >= runAfterFalseAlarm) {
 		b.open = true
 		b.openedAt = now
 		b.probeAt = now + probeInterval

@@ -70,13 +70,13 @@ func (e *evidence) recentlyFew() bool { return 4*bits.OnesCount64(e.failed) <= e
 func (e *evidence) fewFail() bool { return !e.episode.active && e.recentlyFew() }
 
 // review ends an episode when most of its records have recovered, so that it was
-// an outage and is over, or when the records still held up are few beside those
+// an outage and is over, or when the records still outstanding are few beside those
 // that have succeeded since, so that it was a run of bad records.
-func (e *evidence) review(heldUp, running int, successes uint64) {
+func (e *evidence) review(outstanding, running int, successes uint64) {
 	const fade = 0.995 // To a third in ten seconds of reviews.
 	e.siblings, e.running = e.siblings*fade, running
 	ep := &e.episode
-	few := float64(heldUp) <= float64(successes-ep.successesBefore)/4
+	few := float64(outstanding) <= float64(successes-ep.successesBefore)/4
 	if ep.active && e.recentlyFew() && (2*ep.recovered >= ep.failed || few) {
 		ep.active = false
 	}

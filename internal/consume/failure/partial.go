@@ -15,16 +15,16 @@ type partial struct {
 	// failedAgain has a bit for each of the last 16 second attempts, newest lowest.
 	failedAgain    uint16
 	secondAttempts int
-	// A long RetryAfter says that a second attempt would fail. putOff counts the records that
-	// got one, as far as a success has followed; justPutOff is set until it has.
-	putOff     int
-	justPutOff bool
+	// A long RetryAfter says that a second attempt would fail. deferred counts the records that
+	// got one, as far as a success has followed; justDeferred is set until it has.
+	deferred     int
+	justDeferred bool
 }
 
 func (p *partial) firstAttempt(failed bool) {
-	if !failed && p.justPutOff {
-		p.putOff++
-		p.justPutOff = false
+	if !failed && p.justDeferred {
+		p.deferred++
+		p.justDeferred = false
 	}
 	if !failed && p.longShare < 1e-6 {
 		p.share, p.longShare = 0, 0
@@ -43,7 +43,7 @@ func (p *partial) firstAttempt(failed bool) {
 func (p *partial) askedToWait(after time.Duration, running int) {
 	const fewCalls = 4
 	if after >= longSilence && running <= fewCalls {
-		p.justPutOff = true
+		p.justDeferred = true
 	}
 }
 
@@ -63,7 +63,7 @@ func (p *partial) holds() bool {
 		return false
 	}
 	if p.secondAttempts < leastSeen {
-		return p.putOff >= leastSeen
+		return p.deferred >= leastSeen
 	}
 	return 8*bits.OnesCount16(p.failedAgain) >= 7*p.secondAttempts
 }
@@ -71,5 +71,5 @@ func (p *partial) holds() bool {
 func (p *partial) forget() {
 	p.failedAgain = 0
 	p.secondAttempts = 0
-	p.putOff = 0
+	p.deferred = 0
 }

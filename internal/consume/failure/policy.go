@@ -59,8 +59,8 @@ func (p *Policy) SetLimits(limits Limits, now time.Duration) {
 	p.limits = limits
 }
 
-// Case is what is held against one record. The zero Case has never failed.
-type Case struct {
+// History is one record's failures. The zero History has never failed.
+type History struct {
 	// Failures are those that were the record's own and not a whole batch's.
 	// Counted is how many were followed by another record's success, while few failed.
 	Failures, Counted int
@@ -103,33 +103,33 @@ const (
 // untilReleased is the wait of a held record that gets no retry.
 const untilReleased = 100 * 365 * 24 * time.Hour
 
-// Succeeded notes a success. The Case is nil for a record that has none.
-func (p *Policy) Succeeded(c *Case) {
-	if c == nil || c.Failures == 0 {
+// Succeeded notes a success. The History is nil for a record that has none.
+func (p *Policy) Succeeded(h *History) {
+	if h == nil || h.Failures == 0 {
 		p.evidence.succeeded()
 		p.partial.firstAttempt(false)
-		if c != nil && c.Halved {
+		if h != nil && h.Halved {
 			p.evidence.siblings++
 		}
 	} else {
-		p.evidence.recovered(c.episode)
-		p.noteSecondAttempt(c, false)
-		p.returnToken(c)
+		p.evidence.recovered(h.episode)
+		p.noteSecondAttempt(h, false)
+		p.returnToken(h)
 	}
 	p.successes++
 	p.breaker.succeeded()
 	p.bucket.spendWaiver()
 }
 
-func (p *Policy) noteSecondAttempt(c *Case, failed bool) {
-	if c.Failures == 1 && c.successes != p.successes {
+func (p *Policy) noteSecondAttempt(h *History, failed bool) {
+	if h.Failures == 1 && h.successes != p.successes {
 		p.partial.secondAttempt(failed)
 	}
 }
 
-func (p *Policy) returnToken(c *Case) {
-	if c.hasToken {
-		c.hasToken = false
+func (p *Policy) returnToken(h *History) {
+	if h.hasToken {
+		h.hasToken = false
 		p.bucket.tokens++
 	}
 }
@@ -154,58 +154,58 @@ func (p *Policy) BatchFailed(f Failure, calls int, now time.Duration, jitter flo
 }
 
 // Failed notes one record's failure, and decides.
-func (p *Policy) Failed(c *Case, f Failure, now time.Duration, jitter float64) Decision {
-	if c.Failures == 0 {
-		c.FirstAt = now
+func (p *Policy) Failed(h *History, f Failure, now time.Duration, jitter float64) Decision {
+	if h.Failures == 0 {
+		h.FirstAt = now
 	}
 	if f.Kind == Permanent {
-		return p.failedForGood(c, now, jitter)
+		return p.failedPermanently(h, now, jitter)
 	}
-	if c.hasToken && f.Kind == Unknown && !f.NotCounted && c.Counted >= p.limits.AfterFailures {
+	if h.hasToken && f.Kind == Unknown && !f.NotCounted && h.Counted >= p.limits.AfterFailures {
 		return Decision{Action: DeadLetter} // It was proved bad before it was held.
 	}
-	p.returnToken(c)
-	p.noteSecondAttempt(c, true)
-	c.Failures++
-	if c.Failures == 1 {
-		c.episode = p.evidence.failedFirst(c.Halved, p.successes)
+	p.returnToken(h)
+	p.noteSecondAttempt(h, true)
+	h.Failures++
+	if h.Failures == 1 {
+		h.episode = p.evidence.failedFirst(h.Halved, p.successes)
 		p.partial.firstAttempt(true)
 		p.partial.askedToWait(f.After, p.evidence.running)
 	}
-	guilty := p.weigh(c, f, now)
-	if c.Failures > 1 && c.successes != p.successes {
-		c.outlasted++
+	provedBad := p.countFailure(h, f, now)
+	if h.Failures > 1 && h.successes != p.successes {
+		h.outlasted++
 	}
-	if p.speaksOfAll(c, f, now) {
-		p.breaker.failed(f, c.run != p.breaker.run, now)
-		c.run = p.breaker.run
+	if p.countsForBreaker(h, f, now) {
+		p.breaker.failed(f, h.run != p.breaker.run, now)
+		h.run = p.breaker.run
 	}
-	c.successes, c.unknown = p.successes, f.Kind == Unknown && !f.NotCounted
-	if guilty {
-		c.Held = p.obstacle(now)
-		if c.Held == vitals.HeldRetrying {
+	h.successes, h.unknown = p.successes, f.Kind == Unknown && !f.NotCounted
+	if provedBad {
+		h.Held = p.claimToken(now)
+		if h.Held == vitals.HeldRetrying {
 			return Decision{Action: DeadLetter}
 		}
 	}
-	after := p.wait(f, c.Failures, jitter)
-	if c.Held == vitals.HeldNoToken {
+	after := p.wait(f, h.Failures, jitter)
+	if h.Held == vitals.HeldNoToken {
 		return Decision{Action: Hold, After: after}
 	}
-	if c.unknown && c.Counted < p.limits.AfterFailures {
+	if h.unknown && h.Counted < p.limits.AfterFailures {
 		p.proofDue = max(p.proofDue, now+after)
 	}
 	return Decision{Action: Retry, After: after}
 }
 
-func (p *Policy) failedForGood(c *Case, now time.Duration, jitter float64) Decision {
-	c.Failures++
-	p.Unprobed(now)
-	c.Held = vitals.HeldRetrying
-	if !c.hasToken {
-		c.Held = p.obstacle(now)
+func (p *Policy) failedPermanently(h *History, now time.Duration, jitter float64) Decision {
+	h.Failures++
+	p.Inconclusive(now)
+	h.Held = vitals.HeldRetrying
+	if !h.hasToken {
+		h.Held = p.claimToken(now)
 	}
 	switch {
-	case c.Held == vitals.HeldRetrying:
+	case h.Held == vitals.HeldRetrying:
 		return Decision{Action: DeadLetter}
 	case p.RetriesHeld:
 		return Decision{Action: Hold, After: p.backoff.After(math.MaxInt, jitter)}
@@ -217,17 +217,17 @@ func (p *Policy) failedForGood(c *Case, now time.Duration, jitter float64) Decis
 // After longSilence with no success, a partial outage may have become a whole one.
 const longSilence = 10 * time.Second
 
-// speaksOfAll reports whether a failure counts towards opening the breaker. The retries of
+// countsForBreaker reports whether a failure counts towards opening the breaker. The retries of
 // records that keep failing among successes must not stop the rest.
-func (p *Policy) speaksOfAll(c *Case, f Failure, now time.Duration) bool {
+func (p *Policy) countsForBreaker(h *History, f Failure, now time.Duration) bool {
 	const often = 3 // Once or twice may be calls that were running when an outage began.
 	switch {
-	case c.Failures == 1:
+	case h.Failures == 1:
 		return true
 	case (f.Kind == Unavailable || p.ManyFail()) && (p.breaker.open || now-p.succeededAt >= longSilence):
 		return true
 	default:
-		return c.successes == p.successes && c.Counted == 0 && c.outlasted < often
+		return h.successes == p.successes && h.Counted == 0 && h.outlasted < often
 	}
 }
 
@@ -252,31 +252,31 @@ func (p *Policy) WantsProof(now time.Duration) (every time.Duration, wanted bool
 // ManyFail reports whether failures have come in a burst, as from a dependency in trouble.
 func (p *Policy) ManyFail() bool { return p.evidence.episode.active }
 
-// weigh counts the record's previous failure, if what happened since allows, and
+// countFailure counts the record's previous failure, if what happened since allows, and
 // reports whether this one is its last.
-func (p *Policy) weigh(c *Case, f Failure, now time.Duration) bool {
+func (p *Policy) countFailure(h *History, f Failure, now time.Duration) bool {
 	switch {
 	case !p.evidence.fewFail() || f.Kind == Unavailable:
-		c.Held = vitals.HeldManyFail
-	case f.NotCounted, c.Failures > 1 && p.successes == c.successes:
-		c.Held = vitals.HeldNoProof
+		h.Held = vitals.HeldManyFail
+	case f.NotCounted, h.Failures > 1 && p.successes == h.successes:
+		h.Held = vitals.HeldNoProof
 	default:
-		c.Held = vitals.HeldRetrying
-		if c.unknown {
-			c.Counted++
+		h.Held = vitals.HeldRetrying
+		if h.unknown {
+			h.Counted++
 		}
-		if c.Counted >= p.limits.AfterFailures {
+		if h.Counted >= p.limits.AfterFailures {
 			return true
 		}
 	}
-	if c.Held == vitals.HeldManyFail && f.Kind == Unknown && !p.evidence.episode.active {
-		c.Held = vitals.HeldNoProof // Too few others have been seen to speak of many.
+	if h.Held == vitals.HeldManyFail && f.Kind == Unknown && !p.evidence.episode.active {
+		h.Held = vitals.HeldNoProof // Too few others have been seen to speak of many.
 	}
-	return f.Kind == Unknown && p.limits.GiveUpAfter > 0 && now-c.FirstAt >= p.limits.GiveUpAfter
+	return f.Kind == Unknown && p.limits.GiveUpAfter > 0 && now-h.FirstAt >= p.limits.GiveUpAfter
 }
 
-// obstacle takes a token for a dead letter, or says why there can be none.
-func (p *Policy) obstacle(now time.Duration) vitals.Held {
+// claimToken takes a token for a dead letter, or says why there can be none.
+func (p *Policy) claimToken(now time.Duration) vitals.Held {
 	switch {
 	case !p.HasDestination:
 		return vitals.HeldNoDestination
@@ -295,7 +295,7 @@ func (p *Policy) MayDeadLetter(now time.Duration) bool {
 
 // Release gives a held record the token that MayDeadLetter took. It is tried once more,
 // since the handler may take it by now.
-func (c *Case) Release() { c.hasToken, c.Held = true, vitals.HeldRetrying }
+func (h *History) Release() { h.hasToken, h.Held = true, vitals.HeldRetrying }
 
 // Waive lets the next so many records that end be dead-lettered without a token.
 func (p *Policy) Waive(records int) { p.bucket.waived = records }
@@ -317,17 +317,17 @@ func (p *Policy) wait(f Failure, failures int, jitter float64) time.Duration {
 
 // Load is how many records wait for another try, how many wait because of failures in all,
 // and how many calls run.
-type Load struct{ Retrying, HeldUp, Running int }
+type Load struct{ Retrying, Outstanding, Running int }
 
 // Review is to be called about twenty times a second.
 func (p *Policy) Review(load Load, now time.Duration) {
-	p.evidence.review(load.HeldUp, load.Running, p.successes)
+	p.evidence.review(load.Outstanding, load.Running, p.successes)
 	if p.successes != p.reviewed {
 		p.succeededAt, p.reviewed = now, p.successes
 	}
 	if load.Retrying == 0 {
 		p.partial.forget()
-		p.breaker.wary = false
+		p.breaker.hadFalseAlarm = false
 	}
 }
 
@@ -345,8 +345,8 @@ func (p *Policy) Started(now time.Duration) {
 	}
 }
 
-// Unprobed notes that a call said nothing of the dependency, so that another may try.
-func (p *Policy) Unprobed(now time.Duration) {
+// Inconclusive notes that a call said nothing of the dependency, so that another may try.
+func (p *Policy) Inconclusive(now time.Duration) {
 	if p.breaker.open && p.breaker.probeAt <= now+probeInterval {
 		p.breaker.probeAt = now
 	}

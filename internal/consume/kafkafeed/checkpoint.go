@@ -24,13 +24,13 @@ type checkpoint struct {
 	offset int64
 	epoch  int32
 	note   string
-	// gist is unknown for a commit that was read from the broker.
-	gist maybe.Value[gist]
+	// commitKey is unknown for a commit that was read from the broker.
+	commitKey maybe.Value[commitKey]
 }
 
-// A gist is the part of a note whose change is worth a commit. The figures in
+// A commitKey is the part of a note whose change is worth a commit. The figures in
 // the vitals change all the time, and are not.
-type gist struct {
+type commitKey struct {
 	progress string
 	// The rest is zero without a backlog, so that an idle partition stays quiet
 	// whatever the consumer meets on the others.
@@ -39,12 +39,12 @@ type gist struct {
 	held                          vitals.Held
 }
 
-func gistOf(progress string, v vitals.Vitals) gist {
+func commitKeyOf(progress string, v vitals.Vitals) commitKey {
 	if !hasBacklog(v) {
-		return gist{progress: progress}
+		return commitKey{progress: progress}
 	}
 	blocker, blocked := v.Blocker.Get()
-	return gist{progress: progress, backlog: true, breakerOpen: v.BreakerOpenFor > 0, blocked: blocked, limit: v.Limit, held: blocker.Held}
+	return commitKey{progress: progress, backlog: true, breakerOpen: v.BreakerOpenFor > 0, blocked: blocked, limit: v.Limit, held: blocker.Held}
 }
 
 // hasBacklog counts a pause, during which nobody looks whether records wait.
@@ -53,8 +53,8 @@ func hasBacklog(v vitals.Vitals) bool { return v.Buffered > 0 || v.Limit == vita
 // repeats is whether c adds nothing to a commit of some age. Somebody else's note
 // is always replaced: one that was refused might pass once the log has grown.
 func (c checkpoint) repeats(earlier checkpoint, age time.Duration) bool {
-	now := c.gist.Or(gist{})
-	before, ours := earlier.gist.Get()
+	now := c.commitKey.Or(commitKey{})
+	before, ours := earlier.commitKey.Get()
 	if c.offset != earlier.offset || c.epoch != earlier.epoch || now != before || (!ours && earlier.note != "") {
 		return false
 	}
@@ -105,7 +105,7 @@ func (p *partition) snapshot(noteLimit int) (snapshot, bool) {
 	if noteLimit > 0 {
 		withoutVitals, _ := commitnote.Encode(place, note, noteLimit)
 		v := p.lane.Vitals()
-		point.gist, note.Vitals = maybe.Of(gistOf(withoutVitals, v)), maybe.Of(v)
+		point.commitKey, note.Vitals = maybe.Of(commitKeyOf(withoutVitals, v)), maybe.Of(v)
 	}
 	if point.repeats(p.acked, time.Since(p.ackedAt)) {
 		return snapshot{}, false

@@ -96,16 +96,16 @@ func (m *member) commit(partitions []*partition, timeout time.Duration) error {
 		case failures == 1 && m.alive.Err() == nil:
 			m.engine.CountCommitFailure()
 		}
-		if !mayPass(err) || !backoff.Sleep(ctx, min(retryWait(failures), maxCommitBackoff)) {
+		if !isRetriable(err) || !backoff.Sleep(ctx, min(retryWait(failures), maxCommitBackoff)) {
 			return err
 		}
 		earlier = err
 	}
 }
 
-// mayPass is whether the same commit could succeed in a moment. A generation
+// isRetriable is whether the same commit could succeed in a moment. A generation
 // that is out of date is soon replaced, or else the partitions are lost.
-func mayPass(err error) bool {
+func isRetriable(err error) bool {
 	refusal, ok := errors.AsType[*kerr.Error](err)
 	return !ok || refusal.Retriable || isAny(err, kerr.RebalanceInProgress, kerr.IllegalGeneration, kerr.StaleMemberEpoch)
 }
@@ -177,7 +177,7 @@ func (m *member) tryCommit(ctx context.Context, partitions []*partition) error {
 		}
 		for i, refusal := range refusals {
 			// The one to return is that which another try is most likely to cure.
-			if refusal != nil && (failure == nil || !mayPass(failure)) {
+			if refusal != nil && (failure == nil || !isRetriable(failure)) {
 				failure = fmt.Errorf("%v: %w", snapshots[i].partitionName, refusal)
 			}
 		}
@@ -213,8 +213,8 @@ func (m *member) sendCommits(ctx context.Context, req kmsg.OffsetCommitRequest, 
 			s.acknowledged()
 		}
 	}
-	m.heedCommit(sentAt, refusals)
-	m.forgiveDeleted(ctx, snapshots, refusals)
+	m.checkMembership(sentAt, refusals)
+	m.ignoreDeleted(ctx, snapshots, refusals)
 	return refusals, nil
 }
 

@@ -26,20 +26,20 @@ const (
 	haltRetry = 5 * time.Second
 )
 
-// deliver decodes as much as the lane has room for, and holds the rest if the
+// deliver decodes as much as the lane has room for, and pools the rest if the
 // budget allows. It needs the partition's lock, and lets go of it in between.
 func (f *fetcher) deliver(ctx context.Context, p *partition, r *reader) {
 	want := p.lane.Want()
 	if want.Position != r.position {
-		p.discardRest()
+		p.discardUndelivered()
 		return
 	}
 	var (
 		spent, count int64
 		err          error
 	)
-	for sated := want.Sated; spent < want.Room && !r.done() && err == nil; sated = p.lane.Want().Sated {
-		if sated && p.lane.Hold(r.size()) {
+	for readAheadFull := want.ReadAheadFull; spent < want.Room && !r.done() && err == nil; readAheadFull = p.lane.Want().ReadAheadFull {
+		if readAheadFull && p.lane.SetPooled(r.size()) {
 			break
 		}
 		from := r.position
@@ -52,7 +52,7 @@ func (f *fetcher) deliver(ctx context.Context, p *partition, r *reader) {
 		taken := r.position == from || p.lane.Add(from, f.items, r.position)
 		clear(f.items)
 		if !taken {
-			p.discardRest()
+			p.discardUndelivered()
 			return
 		}
 	}
@@ -70,7 +70,7 @@ func (f *fetcher) deliver(ctx context.Context, p *partition, r *reader) {
 	case err != nil:
 		f.halt(p, r.position, err)
 	default:
-		keptAll := p.hold(r)
+		keptAll := p.poolUndelivered(r)
 		if !keptAll {
 			f.overflow = overflow{time.Now(), p.expansion}
 		}
@@ -118,14 +118,14 @@ func (f *fetcher) decode(r *reader, room int64) (cost int64, err error) {
 	return cost, nil
 }
 
-// hold keeps what r has not yielded yet or, failing that, the batch that it is
+// poolUndelivered keeps what r has not yielded yet or, failing that, the batch that it is
 // in. What is not kept is fetched again. It needs the lock.
-func (p *partition) hold(r *reader) (all bool) {
+func (p *partition) poolUndelivered(r *reader) (all bool) {
 	all = true
 	for !r.done() {
-		if p.lane.Hold(r.size()) {
+		if p.lane.SetPooled(r.size()) {
 			r.detach()
-			p.rest = r
+			p.undelivered = r
 			return all
 		}
 		all = false
@@ -133,7 +133,7 @@ func (p *partition) hold(r *reader) (all bool) {
 			break
 		}
 	}
-	p.discardRest()
+	p.discardUndelivered()
 	return all
 }
 

@@ -8,7 +8,7 @@
 //
 // A partition that is assigned starts out parked. The placer (place.go) finds
 // its leader and its position (start.go, position.go), and hands it to that broker's fetcher
-// (fetch.go), which parks it again on any trouble. The committer (commit.go)
+// (fetch.go), which parks it again on any failure. The committer (commit.go)
 // writes its progress until the group takes it away (group.go). The outbox
 // (outbox.go) writes the records that are set aside.
 package kafkafeed
@@ -122,9 +122,9 @@ type member struct {
 
 	// alive outlasts the context of Run, so that a shutdown can commit and leave.
 	alive context.Context
-	// refuse ends the run with an error.
-	refuse context.CancelCauseFunc
-	tasks  sync.WaitGroup
+	// stopRun ends the run with an error.
+	stopRun context.CancelCauseFunc
+	tasks   sync.WaitGroup
 
 	// These two are written only before the member joins.
 	topicsAtStart map[string]topicShape
@@ -147,11 +147,11 @@ type member struct {
 func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 	alive, kill := context.WithCancel(context.WithoutCancel(ctx))
 	defer kill()
-	running, refuse := context.WithCancelCause(alive)
-	defer context.AfterFunc(ctx, func() { refuse(nil) })()
+	running, stopRun := context.WithCancelCause(alive)
+	defer context.AfterFunc(ctx, func() { stopRun(nil) })()
 
 	m := &member{
-		Feed: f, engine: engine, alive: alive, refuse: refuse,
+		Feed: f, engine: engine, alive: alive, stopRun: stopRun,
 		topicsAtStart: map[string]topicShape{}, placer: newSignal(), committer: newCommitter(),
 		topicsChanged: newSignal(), silences: silences{byBroker: map[string]silence{}},
 	}
@@ -160,7 +160,7 @@ func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 	}
 	outbox := m.openOutbox()
 	if err := m.awaitCluster(running); err != nil {
-		refuse(err)
+		stopRun(err)
 	}
 	if running.Err() == nil {
 		m.groupHadRun = f.StartAt == StartAtEnd && m.groupHasRun(running)

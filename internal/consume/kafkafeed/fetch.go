@@ -83,7 +83,7 @@ func (f *fetcher) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		f.loop.Begin()
 		maxBytes := f.awaitPool(ctx)
-		f.deliverHeld(ctx)
+		f.deliverPooled(ctx)
 		wait := f.plan()
 		if len(f.session.asks) > 0 {
 			f.fetch(ctx, f.request(wait, maxBytes))
@@ -121,13 +121,13 @@ func (f *fetcher) ifServing(p *partition, do func()) {
 	}
 }
 
-// deliverHeld delivers what was waiting for room, on the partitions that the fetcher was woken for.
-func (f *fetcher) deliverHeld(ctx context.Context) {
+// deliverPooled delivers what was waiting for room, on the partitions that the fetcher was woken for.
+func (f *fetcher) deliverPooled(ctx context.Context) {
 	for _, p := range f.woken.take() {
 		f.outdated.add(p)
 		f.ifServing(p, func() {
-			if p.rest != nil {
-				f.deliver(ctx, p, p.rest)
+			if p.undelivered != nil {
+				f.deliver(ctx, p, p.undelivered)
 			}
 		})
 	}
@@ -149,9 +149,9 @@ func (f *fetcher) plan() (wait time.Duration) {
 		asked := false
 		f.ifServing(p, func() {
 			switch want := p.lane.Want(); {
-			case want.Room <= 0 || p.rest != nil && want.Sated:
+			case want.Room <= 0 || p.undelivered != nil && want.ReadAheadFull:
 				f.leftOut[p] = now.Add(-want.FullFor)
-			case p.rest != nil:
+			case p.undelivered != nil:
 				p.wake()
 				wait = 0
 			case f.node != p.leader.node && now.After(p.replicaUntil):
@@ -260,7 +260,7 @@ func (f *fetcher) fetch(ctx context.Context, req *kmsg.FetchRequest) {
 	}
 }
 
-// deliverUntil sends nothing for a while, but goes on delivering what is held.
+// deliverUntil sends nothing for a while, but goes on delivering what is pooled.
 func (f *fetcher) deliverUntil(ctx context.Context, over <-chan time.Time) {
 	defer f.loop.Begin()
 	for {
@@ -268,7 +268,7 @@ func (f *fetcher) deliverUntil(ctx context.Context, over <-chan time.Time) {
 		select {
 		case <-f.woken.signal:
 			f.loop.Begin()
-			f.deliverHeld(ctx)
+			f.deliverPooled(ctx)
 		case <-over:
 			return
 		case <-ctx.Done():

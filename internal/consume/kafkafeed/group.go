@@ -82,9 +82,9 @@ func (m *member) abandon(partitions []*partition) {
 	m.Logger.Warn("lost the group's partitions; their next owner repeats what was not committed", "group", m.Group, "partitions", len(partitions))
 }
 
-// heedCommit acts on what the answer to a commit shows of the membership, which may be
+// checkMembership acts on what the answer to a commit shows of the membership, which may be
 // seconds ahead of the next heartbeat.
-func (m *member) heedCommit(sentAt time.Time, refusals []error) {
+func (m *member) checkMembership(sentAt time.Time, refusals []error) {
 	switch refusal := errors.Join(refusals...); {
 	case errors.Is(refusal, kerr.FencedInstanceID):
 		m.fenced()
@@ -99,7 +99,7 @@ func (m *member) heedCommit(sentAt time.Time, refusals []error) {
 // time both would run the same keys until one noticed.
 func (m *member) fenced() {
 	m.lease.end()
-	m.refuse(m.Reader.Errorf("another process has joined group %q with the same %s; give each process its own: %w",
+	m.stopRun(m.Reader.Errorf("another process has joined group %q with the same %s; give each process its own: %w",
 		m.Group, setting.InstanceID, kerr.FencedInstanceID))
 	m.abandon(m.roster.close())
 }
@@ -145,7 +145,7 @@ func retire(partitions []*partition, to stage) []*consume.Lane {
 	for _, p := range partitions {
 		p.mu.Lock()
 		if p.stage != dropped && p.lane != nil {
-			p.discardRest()
+			p.discardUndelivered()
 			lanes = append(lanes, p.lane)
 		}
 		p.stage = max(p.stage, to)
@@ -168,7 +168,7 @@ func (h groupHooks) OnGroupManageError(err error) {
 	remedy, misconfigured := groupRemedy(err, h.m.Reader)
 	err = fmt.Errorf("cannot be a member of group %q: %s: %w", h.m.Group, remedy, err)
 	if misconfigured && !h.m.joined.Load() {
-		h.m.refuse(err)
+		h.m.stopRun(err)
 		return
 	}
 	h.m.engine.SetProblem(groupProblem, err)
@@ -178,7 +178,7 @@ func (h groupHooks) OnGroupManageError(err error) {
 // does in silence when a broker knows the new one but has it turned off.
 func (h groupHooks) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
 	if h.m.ConsumerProtocol && key == kmsg.JoinGroup.Int16() {
-		h.m.refuse(noConsumerProtocol(h.m.Reader))
+		h.m.stopRun(noConsumerProtocol(h.m.Reader))
 	}
 }
 

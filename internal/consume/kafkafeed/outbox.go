@@ -148,16 +148,16 @@ type destination struct {
 
 	guard *deadletter.Guard
 	slots *semaphore.Weighted
-	// sound is whether the last write went well. If not, asking about the topic
+	// healthy is whether the last write went well. If not, asking about the topic
 	// fails sooner than writing would, and says more.
-	sound atomic.Bool
+	healthy atomic.Bool
 
 	mu sync.Mutex
 	id topicID // As last seen.
 }
 
 func (d *destination) write(ctx context.Context, letter kgo.Record) error {
-	if !d.sound.Load() {
+	if !d.healthy.Load() {
 		if err := d.check(ctx); err != nil {
 			return err
 		}
@@ -172,9 +172,9 @@ func (d *destination) write(ctx context.Context, letter kgo.Record) error {
 			err = d.produce(limited, letter, writeSlots)
 		}
 	}
-	sound := err == nil || deadletter.RefusedForContent(err)
-	d.sound.Store(sound)
-	if !sound {
+	healthy := err == nil || deadletter.RefusedForContent(err)
+	d.healthy.Store(healthy)
+	if !healthy {
 		if cause := d.check(ctx); errors.Is(cause, kerr.UnknownTopicOrPartition) {
 			return cause
 		}

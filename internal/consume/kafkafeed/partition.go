@@ -57,15 +57,15 @@ type partition struct {
 	leaderOnly   bool      // A follower has failed, so the leader must give the next answer itself.
 
 	// What fetching has learned.
-	rest       *reader // Fetched, and waiting for room.
-	expansion  float64 // The engine's charge for a byte on the wire.
-	batchBytes int64   // Enough for its next batch, as far as can be told.
-	end        int64   // How far the log can be read, as a broker last said.
+	undelivered *reader // Fetched, and waiting for room.
+	expansion   float64 // The engine's charge for a byte on the wire.
+	batchBytes  int64   // Enough for its next batch, as far as can be told.
+	end         int64   // How far the log can be read, as a broker last said.
 	// patience is the time.Duration that a broker needs for reading it, if that has proved slow.
 	patience atomic.Int64
 	gaveUpAt time.Time // When the longest wait last brought nothing.
 
-	// Trouble, until a fetch succeeds.
+	// Failures, until a fetch succeeds.
 	failures     int
 	failure      error
 	failingSince time.Time
@@ -124,10 +124,10 @@ func (p *partition) moveTo(f *fetcher) {
 	p.wake()
 }
 
-// discardRest needs the lock.
-func (p *partition) discardRest() {
-	if p.rest != nil {
-		p.rest = nil
-		p.lane.Hold(0)
+// discardUndelivered needs the lock.
+func (p *partition) discardUndelivered() {
+	if p.undelivered != nil {
+		p.undelivered = nil
+		p.lane.SetPooled(0)
 	}
 }

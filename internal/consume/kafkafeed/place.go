@@ -40,7 +40,7 @@ func (m *member) park(p *partition, err error) {
 
 func (m *member) parkFor(p *partition, wait time.Duration) {
 	p.moveTo(nil)
-	p.discardRest()
+	p.discardUndelivered()
 	p.retryAt = time.Now().Add(wait)
 	m.placer.raise()
 }
@@ -142,26 +142,26 @@ func (m *member) place(ctx context.Context, partitions []*partition) {
 }
 
 func (m *member) placeOn(ctx context.Context, node int32, partitions []located) {
-	var fresh, adrift, moved []located
+	var fresh, misplaced, moved []located
 	for _, p := range partitions {
 		p.ifActive(func() {
 			switch {
 			case p.lane == nil:
 				fresh = append(fresh, p)
 			case p.recreated():
-				adrift = append(adrift, p)
+				misplaced = append(misplaced, p)
 			case p.leader.epoch != p.at.leader.epoch && !p.doubted:
 				p.refusedAt = noOffset // The former leader's word.
 				moved = append(moved, p)
 			case p.refusedAt != noOffset:
-				adrift = append(adrift, p)
+				misplaced = append(misplaced, p)
 			default:
 				m.resume(ctx, p)
 			}
 		})
 	}
 	m.changeLeader(ctx, node, moved)
-	m.reposition(ctx, node, adrift)
+	m.reposition(ctx, node, misplaced)
 	m.start(ctx, node, fresh)
 }
 

@@ -17,11 +17,11 @@ import (
 // has. It needs the lock.
 func (m *member) openLane(p *partition, start int64, finished []offsets.Range) {
 	if p.lane != nil {
-		p.discardRest()
+		p.discardUndelivered()
 		m.engine.Drop(p.lane)
 		m.clearHalt(p)
 	}
-	p.lane = m.engine.Assign(consume.Assignment{Topic: p.topic, Partition: p.index, Start: start, Finished: finished, OnRoom: p.wake})
+	p.lane = m.engine.Assign(consume.Assignment{Topic: p.topic, Partition: p.index, Start: start, Finished: finished, OnRoom: p.wake, Refetchable: true})
 }
 
 func (p located) check(history leaderepoch.History) *leaderepoch.Check {

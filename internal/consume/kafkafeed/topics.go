@@ -58,10 +58,10 @@ func (m *member) findTopics(ctx context.Context) (map[string]topicID, error) {
 // errDeleted is that of a topic which the brokers' metadata no longer lists.
 var errDeleted = fmt.Errorf("it has been deleted: %w", kerr.UnknownTopicOrPartition)
 
-// forgiveDeleted clears the refusals of commits whose topic is gone, which no retry would
+// ignoreDeleted clears the refusals of commits whose topic is gone, which no retry would
 // mend and no owner will miss. A first commit is left to be tried again, since a broker may
 // not have heard of a new topic yet.
-func (m *member) forgiveDeleted(ctx context.Context, sent []snapshot, refusals []error) {
+func (m *member) ignoreDeleted(ctx context.Context, sent []snapshot, refusals []error) {
 	unknown := func(err error) bool { return isAny(err, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID) }
 	if !slices.ContainsFunc(refusals, unknown) {
 		return

@@ -15,7 +15,7 @@ const rangeCost = 16
 type budget struct {
 	itemLimit, poolLimit int64
 	share                int64
-	used, held           int64
+	used, pooled         int64
 	// exhausted is set when used reaches itemLimit. Shares alone prevent that,
 	// unless they have just shrunk or are smaller than a record.
 	exhausted bool
@@ -48,7 +48,7 @@ func (b *budget) charge(lane *Lane, cost int64) {
 }
 
 // Used is the number of bytes charged.
-func (b *budget) Used() int64 { return b.used + b.held }
+func (b *budget) Used() int64 { return b.used + b.pooled }
 
 // PauseCounts is how often a lane was paused for each of AllReasons.
 func (b *budget) PauseCounts() [len(AllReasons)]uint64 { return b.pauseCounts }
@@ -67,10 +67,9 @@ type Want struct {
 	Position int64
 	// Room is the cost of the items that it takes now. The last may overshoot.
 	Room int64
-	// Sated says that the lane has work enough for the moment, so that records
-	// which the source can hold are better left undecoded. It resumes the lane when
-	// that ends.
-	Sated bool
+	// ReadAheadFull says that the lane has enough decoded items for the moment, so
+	// further records are better left in the pool. The lane is resumed when that ends.
+	ReadAheadFull bool
 	// FullFor is how long Room has been 0.
 	FullFor time.Duration
 }
@@ -80,29 +79,29 @@ func (m *Machine) Want(lane *Lane, now time.Duration) Want {
 	if lane.pauses != 0 {
 		return Want{Position: lane.position, FullFor: now - lane.pausedAt}
 	}
-	return Want{Position: lane.position, Room: max(1, min(m.share-lane.nextCost-lane.used, m.itemLimit-m.used)), Sated: lane.sated}
+	return Want{Position: lane.position, Room: max(1, min(m.share-lane.nextCost-lane.used, m.itemLimit-m.used)), ReadAheadFull: lane.readAheadFull}
 }
 
-func (m *Machine) reviewAppetite(lane *Lane) {
-	was := lane.sated
-	lane.sated = m.quick && (lane.unscanned >= quickLookahead || (was && lane.unscanned > quickLookahead/2))
-	if was && !lane.sated {
+func (m *Machine) updateReadAhead(lane *Lane) {
+	was := lane.readAheadFull
+	lane.readAheadFull = m.quick && (lane.unscanned >= quickReadAhead || (was && lane.unscanned > quickReadAhead/2))
+	if was && !lane.readAheadFull {
 		m.resumed = append(m.resumed, lane)
 	}
 }
 
-// Hold sets the charge for a lane's fetched but undelivered bytes. When the pool
-// has no room for them, the lane holds nothing and Hold reports false.
-func (m *Machine) Hold(lane *Lane, bytes int64) bool {
-	m.held -= lane.held
-	lane.held = 0
-	if lane.dropped || m.held+bytes > m.poolLimit {
-		lane.refetches = true
+// SetPooled sets the charge for a lane's fetched but undelivered bytes. When the pool
+// has no room for them, the lane is charged nothing and SetPooled reports false.
+func (m *Machine) SetPooled(lane *Lane, bytes int64) bool {
+	m.pooled -= lane.pooled
+	lane.pooled = 0
+	if lane.dropped || m.pooled+bytes > m.poolLimit {
+		lane.poolRefused = true
 		return bytes == 0
 	}
-	lane.held = bytes
-	m.held += bytes
-	lane.refetches = lane.refetches && bytes == 0
+	lane.pooled = bytes
+	m.pooled += bytes
+	lane.poolRefused = lane.poolRefused && bytes == 0
 	return true
 }
 
@@ -116,10 +115,10 @@ type Pool struct {
 // Pool describes the pool now.
 func (m *Machine) Pool() Pool {
 	const rounds = 4
-	pool := Pool{Room: m.poolLimit - m.held, Size: m.poolLimit}
+	pool := Pool{Room: m.poolLimit - m.pooled, Size: m.poolLimit}
 	lacking := rounds * max(m.calls, 1) * m.settings.CallRecords
 	if m.quick {
-		lacking = max(lacking, quickLookahead)
+		lacking = max(lacking, quickReadAhead)
 	}
 	for _, lane := range m.lanes {
 		if !lane.stopped {
@@ -133,24 +132,24 @@ func (m *Machine) Pool() Pool {
 	return pool
 }
 
-// review updates the pauses after a lane's charge has changed. Each resumes a
+// updatePauses is called after a lane's charge has changed. A pause ends a
 // quarter of a share below where it began, so that fetches are worth making.
-func (m *Machine) review(lane *Lane, now time.Duration) {
+func (m *Machine) updatePauses(lane *Lane, now time.Duration) {
 	gap := m.share / 4
 	if exhausted := m.used >= m.itemLimit || (m.exhausted && m.used > m.itemLimit-gap); exhausted != m.exhausted {
 		m.exhausted = exhausted
-		m.reviewAll(now)
+		m.updateAllPauses(now)
 	}
-	if lane.refetches {
+	if lane.poolRefused {
 		gap = m.share - m.share/8 // Each resumption costs a whole batch, so make them few.
 	}
 	needed := lane.used + lane.nextCost
 	// A lane without items must be able to fetch, or nothing would ever free it.
 	lane.full = lane.head != nil && (needed > m.share || (lane.full && needed > m.share-gap))
-	if lane.full && lane.active > 0 && len(m.boarding.items) > 0 && m.boarding.items[len(m.boarding.items)-1].lane == lane {
-		m.boarding.due = 0
+	if lane.full && lane.active > 0 && len(m.pending.items) > 0 && m.pending.items[len(m.pending.items)-1].lane == lane {
+		m.pending.due = 0
 	}
-	m.reviewAppetite(lane)
+	m.updateReadAhead(lane)
 	if lane.pauses == 0 && !lane.full && !m.exhausted && !m.paused && !lane.stopped {
 		return
 	}
@@ -172,9 +171,9 @@ func (m *Machine) review(lane *Lane, now time.Duration) {
 	lane.pauses = pauses
 }
 
-func (m *Machine) reviewAll(now time.Duration) {
+func (m *Machine) updateAllPauses(now time.Duration) {
 	for _, lane := range m.lanes {
-		m.review(lane, now)
+		m.updatePauses(lane, now)
 	}
 }
 
@@ -185,11 +184,11 @@ func (m *Machine) Reshare(now time.Duration) {
 	m.share = m.itemLimit / int64(max(1, len(m.lanes)))
 	tight := m.used > m.itemLimit-m.share/4
 	for _, lane := range m.lanes {
-		if tight && lane.used > m.share && lane.count > 1 && !lane.stopped && lane.OnFinished == nil {
+		if tight && lane.used > m.share && lane.count > 1 && !lane.stopped && lane.Refetchable {
 			m.evict(lane)
 		}
 	}
-	m.reviewAll(now)
+	m.updateAllPauses(now)
 }
 
 // evict gives up a lane's newest items, to be fetched again. What was finished
@@ -198,7 +197,7 @@ func (m *Machine) evict(lane *Lane) {
 	var gaps []offsets.Range
 	position := lane.position
 	for item := lane.tail; item != lane.head && lane.used > m.share; item = lane.tail {
-		if item.state == running || item.state == boarded {
+		if item.state == running || item.state == batched {
 			break
 		}
 		if gap := lane.gapAfter(item); gap.From < gap.To {

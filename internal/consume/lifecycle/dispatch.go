@@ -23,7 +23,7 @@ type call struct {
 // SetPaused stops or resumes the starting of calls, and fetching with it.
 func (m *Machine) SetPaused(paused bool, now time.Duration) {
 	m.paused = paused
-	m.reviewAll(now)
+	m.updateAllPauses(now)
 }
 
 // SetLastStart lets calls start only before a time.
@@ -55,7 +55,7 @@ func (m *Machine) Calls() int { return m.calls }
 
 // Waiting reports whether more could start, but for the Gate.
 func (m *Machine) Waiting() bool {
-	return !m.paused && (m.runnable.Len() > 0 || m.boarding.closed)
+	return !m.paused && (m.runnable.Len() > 0 || m.pending.closed)
 }
 
 // Saturated reports whether the calls take up all the Concurrency that any lane may use.
@@ -67,21 +67,21 @@ func (m *Machine) Ready(now time.Duration) bool { return m.writeReady(now) || m.
 func (m *Machine) callReady(now time.Duration) bool {
 	m.admitRetries(now)
 	if m.sawFreeKey {
-		// Others give the proof for which these were kept.
-		m.endRests(Never)
+		// Keys are paced so that some record is left to succeed. A free key has come up to do that, so none need wait.
+		m.wakePaced(Never)
 		m.freeKeyAt = now
 	}
-	m.endRests(now)
+	m.wakePaced(now)
 	m.sawFreeKey = false
 	if m.paused || m.calls >= m.gate.Concurrency || now < m.gate.NotBefore || now >= m.lastStart {
 		return false
 	}
 	if m.gate.Probing {
-		m.boardProbe(now)
+		m.addProbeToPending(now)
 	} else {
 		m.fill()
 	}
-	return len(m.boarding.items) > 0 && (m.boarding.closed || now >= m.boarding.due)
+	return len(m.pending.items) > 0 && (m.pending.closed || now >= m.pending.due)
 }
 
 // Start appends the items of the next call, if one may start, or else one item
@@ -93,7 +93,7 @@ func (m *Machine) Start(items []*Item, now time.Duration) []*Item {
 	if !m.callReady(now) {
 		return items
 	}
-	c := &m.boarding
+	c := &m.pending
 	for i, item := range c.items {
 		item.state = running
 		items = append(items, item)
@@ -120,37 +120,37 @@ func (m *Machine) Wake(now time.Duration) time.Duration {
 	if m.retries.Len() > 0 {
 		consider(m.gate.RetriesNotBefore)
 	}
-	consider(m.resting.next())
+	consider(m.paced.next())
 	consider(m.outbound.next())
-	if len(m.boarding.items) > 0 {
-		consider(m.boarding.due)
+	if len(m.pending.items) > 0 {
+		consider(m.pending.due)
 	}
-	if len(m.boarding.items) > 0 || m.runnable.Len() > 0 || m.retries.Len() > 0 {
+	if len(m.pending.items) > 0 || m.runnable.Len() > 0 || m.retries.Len() > 0 {
 		consider(m.gate.NotBefore)
 	}
 	return wake
 }
 
 func (m *Machine) fill() {
-	for !m.boarding.closed && m.runnable.Len() > 0 {
+	for !m.pending.closed && m.runnable.Len() > 0 {
 		lane := m.runnable.next(m.moreTurns())
-		if len(m.boarding.items) == 0 && lane.active > 0 && m.Saturated() {
+		if len(m.pending.items) == 0 && lane.active > 0 && m.Saturated() {
 			return
 		}
 		fresh := lane.released.Len() == 0
 		item := lane.takeReady()
 		m.sawFreeKey = m.sawFreeKey || (fresh && item != nil)
 		if item != nil && !m.fits(item) {
-			m.boarding.closed = true
+			m.pending.closed = true
 			if !item.behind {
 				lane.release(item)
 			}
 		}
 		// Later items of the key can only go in this call, or wait for it to end.
 		for ; item != nil && !item.blocked() && m.fits(item); item = item.successor {
-			m.board(item)
+			m.addToPending(item)
 		}
-		m.reviewAppetite(lane)
+		m.updateReadAhead(lane)
 		m.runnable.update(lane)
 	}
 }
@@ -163,7 +163,7 @@ func (m *Machine) SetQuick(quick bool) { m.quick = quick }
 
 const (
 	quickTurns     = 512
-	quickLookahead = 2048
+	quickReadAhead = 2048
 )
 
 func (m *Machine) moreTurns() int {
@@ -178,7 +178,7 @@ func (m *Machine) moreTurns() int {
 func (m *Machine) reserved() int { return min(m.idleLanes, m.gate.Concurrency/8) }
 
 func (m *Machine) fits(item *Item) bool {
-	c := &m.boarding
+	c := &m.pending
 	return len(c.items) == 0 || (!c.closed && len(c.items) < m.mostWith(item) && c.bytes+int64(item.size) <= m.settings.CallBytes)
 }
 
@@ -187,19 +187,19 @@ func (m *Machine) mostWith(item *Item) int {
 	switch {
 	case m.gate.Probing:
 		return 1
-	case item.trouble != nil && item.trouble.mostInCall > 0:
-		return item.trouble.mostInCall
+	case item.retry != nil && item.retry.mostInCall > 0:
+		return item.retry.mostInCall
 	default:
 		return m.settings.CallRecords
 	}
 }
 
-func (m *Machine) board(item *Item) {
-	c, lane := &m.boarding, item.lane
+func (m *Machine) addToPending(item *Item) {
+	c, lane := &m.pending, item.lane
 	if len(c.items) == 0 {
 		c.due, c.most = Never, m.settings.CallRecords
 	}
-	item.state = boarded
+	item.state = batched
 	c.items, c.bytes = append(c.items, item), c.bytes+int64(item.size)
 	c.due = min(c.due, item.arrived+m.settings.CallWait)
 	c.most = min(c.most, m.mostWith(item))
@@ -225,9 +225,9 @@ func (m *Machine) deactivate(lane *Lane) {
 	}
 }
 
-// unboard takes a stopped lane's items out of the next call.
-func (m *Machine) unboard(lane *Lane) {
-	c := &m.boarding
+// removeFromPending takes a stopped lane's items out of the next call.
+func (m *Machine) removeFromPending(lane *Lane) {
+	c := &m.pending
 	c.items = slices.DeleteFunc(c.items, func(item *Item) bool {
 		if item.lane == lane {
 			item.state = waiting

@@ -39,7 +39,7 @@ type Item struct {
 	// prev and next link the lane's unfinished items by offset, and successor is
 	// the next of them with the same Key.
 	prev, next, successor *Item
-	trouble               *trouble
+	retry                 *retryState
 	recordKey             *recordKey
 	offset                int64
 	arrived               time.Duration
@@ -53,7 +53,7 @@ type state uint8
 
 const (
 	waiting    state = iota
-	boarded          // In the call that is being put together.
+	batched          // In the call that is being put together.
 	running          // In a call that has not returned.
 	backingOff       // Waiting for its retry, its write or a token.
 	gone             // Finished, evicted or dropped.
@@ -137,8 +137,8 @@ func (i *Item) Cost() int64 {
 	if i.recordKey != nil {
 		cost += recordKeyCost
 	}
-	if i.trouble != nil {
-		cost += troubleCost + int64(len(i.trouble.cause))
+	if i.retry != nil {
+		cost += retryStateCost + int64(len(i.retry.cause))
 	}
 	return cost
 }
@@ -151,8 +151,8 @@ func (i *Item) Lane() *Lane { return i.lane }
 
 // Attempt is the number of the item's present or next call, from 1.
 func (i *Item) Attempt() int {
-	if i.trouble == nil {
+	if i.retry == nil {
 		return 1
 	}
-	return i.trouble.calls + 1
+	return i.retry.calls + 1
 }

@@ -20,8 +20,9 @@ type ID struct {
 // finished behind a stuck record costs no memory.
 type Lane struct {
 	ID
-	// OnFinished, if set, hears of each item that is finished. Such a lane never
-	// evicts, because its source cannot fetch an item again.
+	// Refetchable says that its source can deliver an item again. Only then may the lane evict items.
+	Refetchable bool
+	// OnFinished, if set, hears of each item that is finished.
 	OnFinished func(offset int64)
 	// position is the next offset to be added.
 	position int64
@@ -49,23 +50,23 @@ type Lane struct {
 	// lastGroup is the newest group of each record key, among the same items.
 	lastGroup map[uint64]*keyGroup
 
-	// active counts its boarded and running items, and retrying those backing off.
+	// active counts its batched and running items, and retrying those backing off.
 	active, retrying int
-	// admitted counts its retries that are ready or running, and outage its items that wait one out.
+	// admitted counts its retries that are ready or running, and outage its items that wait for their dependency.
 	admitted, outage int
 	servedAt         uint64
 	place            int
 
-	// used is the cost of its items and of skip; held is what the source keeps for it.
-	used, held int64
+	// used is the cost of its items and of skip; pooled is the bytes that its source has fetched and not yet delivered.
+	used, pooled int64
 	// nextCost is our guess at the cost of its next item: that of the last.
 	nextCost int64
 	// full is set when the next item would not fit in the share, and cleared well below that.
 	full bool
-	// refetches says that the pool had no room for what the source last fetched for it.
-	refetches bool
-	// sated is set while it has room, but enough unscanned items for now.
-	sated bool
+	// poolRefused says that the pool had no room for what the source last fetched for it.
+	poolRefused bool
+	// readAheadFull is set while it has room, but enough unscanned items for now.
+	readAheadFull bool
 	// pausedAt is when it last ceased to want records.
 	pausedAt time.Duration
 	pauses   Reasons
@@ -147,7 +148,7 @@ func (l *Lane) takeFresh() *Item {
 		if last != nil {
 			last.successor, item.behind = item, true
 		}
-		if (last == nil || last.state == boarded) && !item.blocked() {
+		if (last == nil || last.state == batched) && !item.blocked() {
 			return item
 		}
 	}

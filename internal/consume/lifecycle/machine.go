@@ -22,7 +22,7 @@ import (
 
 // Settings are a Machine's limits.
 type Settings struct {
-	// Budget bounds the cost of all items and held bytes.
+	// Budget bounds the cost of all items and pooled bytes.
 	Budget int64
 	// A call starts when it has CallRecords items or CallBytes of data, or when
 	// its oldest item has waited for CallWait.
@@ -40,13 +40,13 @@ type Machine struct {
 	orphans map[ID]map[uint64]*Item
 
 	runnable laneQueue
-	// Items that are backing off wait in one of these.
-	retries                    retryQueues
-	resting, outbound, holding itemQueue
-	succeededKeys              recentKeys
-	gate                       Gate
-	probes                     probes
-	boarding                   call
+	// Items that are backing off wait in one of these: for a retry, for their key's turn, for a write, or for ReleaseHeld.
+	retries               retryQueues
+	paced, outbound, held itemQueue
+	succeededKeys         recentKeys
+	gate                  Gate
+	probes                probes
+	pending               call
 	// calls and writes count those running, and idleLanes the lanes with no active item.
 	calls, writes, idleLanes int
 	// admitted is the sum of that of the lanes.
@@ -105,7 +105,7 @@ func (m *Machine) Add(lane *Lane, from int64, items []*Item, next int64, now tim
 	lane.passSkipped(next)
 	m.charge(lane, rangeCost*int64(len(lane.skip)-ranges))
 	m.runnable.update(lane)
-	m.review(lane, now)
+	m.updatePauses(lane, now)
 	return true
 }
 
@@ -124,15 +124,15 @@ func (m *Machine) Finish(items []*Item, now time.Duration, judge func(index int)
 		m.leaveRetryRoom(item)
 		switch {
 		case lane.dropped:
-			m.buryOrphan(item)
+			m.releaseOrphan(item)
 		case item.behind:
 			item.state = waiting
-			m.troubleOf(item).calls++
+			m.retryStateOf(item).calls++
 		default:
 			m.apply(item, judge(i), now)
 		}
 		m.runnable.update(lane)
-		m.review(lane, now)
+		m.updatePauses(lane, now)
 	}
 }
 
@@ -166,7 +166,7 @@ func (m *Machine) passKeyOn(item *Item, lane *Lane) {
 	}
 }
 
-func (m *Machine) buryOrphan(item *Item) {
+func (m *Machine) releaseOrphan(item *Item) {
 	id := item.lane.ID
 	m.charge(item.lane, -item.Cost())
 	if m.orphans[id][item.Key] != item {
@@ -187,9 +187,9 @@ func (m *Machine) Stop(lane *Lane, now time.Duration) {
 	lane.stopped = true
 	m.admitted -= lane.admitted
 	lane.admitted = 0
-	m.unboard(lane)
+	m.removeFromPending(lane)
 	m.runnable.update(lane)
-	m.review(lane, now)
+	m.updatePauses(lane, now)
 }
 
 // Drop forgets a lane. Its running items stay charged, and keep their keys
@@ -221,7 +221,7 @@ func (m *Machine) Drop(lane *Lane, now time.Duration) {
 		}
 	}
 	m.charge(lane, -rangeCost*int64(len(lane.skip)))
-	m.Hold(lane, 0)
+	m.SetPooled(lane, 0)
 	m.purgeQueues()
 	if lane.active == 0 {
 		m.idleLanes--

@@ -19,17 +19,17 @@ var probeTurns = [...]func(m *Machine, now time.Duration) *Item{
 	(*Machine).probeRetry,
 }
 
-func (m *Machine) boardProbe(now time.Duration) {
-	if len(m.boarding.items) > 0 {
-		m.boarding.closed = true
+func (m *Machine) addProbeToPending(now time.Duration) {
+	if len(m.pending.items) > 0 {
+		m.pending.closed = true
 		return
 	}
 	for range probeTurns {
 		take := probeTurns[m.probes.turns%len(probeTurns)]
 		m.probes.turns++
 		if item := take(m, now); item != nil {
-			m.board(item)
-			m.reviewAppetite(item.lane)
+			m.addToPending(item)
+			m.updateReadAhead(item.lane)
 			m.runnable.update(item.lane)
 			return
 		}
@@ -49,7 +49,7 @@ func (m *Machine) probeAhead(time.Duration) *Item {
 			m.probes.looks++
 			return item
 		}
-		m.reviewAppetite(lane)
+		m.updateReadAhead(lane)
 		m.runnable.update(lane)
 	}
 }
@@ -93,7 +93,7 @@ func (m *Machine) laneToProbe(match func(*Lane) bool) *Lane {
 }
 
 func (m *Machine) probeWorkingKey(now time.Duration) *Item {
-	return m.takeLeastTriedRetry(now, func(item *Item) bool { return item.trouble.keyWorked })
+	return m.takeLeastTriedRetry(now, func(item *Item) bool { return item.retry.keyWorked })
 }
 
 func (m *Machine) probeRetry(now time.Duration) *Item {

@@ -5,18 +5,18 @@ import "time"
 // A retry that is due waits in Machine.retries until the Gate has room for it. It is then
 // admitted to its lane, and takes up that room until its call ends.
 
-// prospect sorts retries by how likely they are to succeed, or to cost little if they do not.
+// retryClass sorts retries by how likely they are to succeed, or to cost little if they do not.
 // In one queue, a healthy record's passing error would wait behind every retry of a tenant that is down.
-type prospect uint8
+type retryClass uint8
 
 const (
-	keyWorked prospect = iota
+	keyWorked retryClass = iota
 	failedQuickly
 	unlikely
-	prospects
+	retryClasses
 )
 
-func (t *trouble) prospect(slow bool) prospect {
+func (t *retryState) retryClass(slow bool) retryClass {
 	const fewCalls = 4
 	switch {
 	case t.calls > fewCalls:
@@ -30,10 +30,10 @@ func (t *trouble) prospect(slow bool) prospect {
 	}
 }
 
-// retryQueues has a queue for each prospect, by due time. They take turns.
+// retryQueues has a queue for each class, by due time. They take turns.
 type retryQueues struct {
-	queues [prospects]itemQueue
-	turn   prospect
+	queues [retryClasses]itemQueue
+	turn   retryClass
 }
 
 func (r *retryQueues) Len() (items int) {
@@ -61,7 +61,7 @@ func (m *Machine) admitRetries(now time.Duration) {
 	}
 	for item := m.takeRetry(now); item != nil; item = m.takeRetry(now) {
 		if !item.lane.stopped {
-			item.trouble.admitted = true
+			item.retry.admitted = true
 			item.lane.admitted++
 			m.admitted++
 		}
@@ -75,10 +75,10 @@ func (m *Machine) takeRetry(now time.Duration) *Item {
 		return nil
 	}
 	r := &m.retries
-	for i := range prospects {
-		p := (r.turn + i) % prospects
+	for i := range retryClasses {
+		p := (r.turn + i) % retryClasses
 		if r.queues[p].due(now) && m.admitted < m.gate.roomFor(p) {
-			r.turn = (p + 1) % prospects
+			r.turn = (p + 1) % retryClasses
 			return r.queues[p].takeFirst()
 		}
 	}
@@ -87,7 +87,7 @@ func (m *Machine) takeRetry(now time.Duration) *Item {
 
 // roomFor keeps an eighth of the room, or one place beyond it, from the unlikely retries,
 // which may each hold theirs for long.
-func (g *Gate) roomFor(p prospect) int {
+func (g *Gate) roomFor(p retryClass) int {
 	kept := g.Retries / 8
 	if p == unlikely {
 		return g.Retries - kept
@@ -105,7 +105,7 @@ func (m *Machine) wake(item *Item) {
 
 // leaveRetryRoom is for an item whose call has ended, or that is evicted.
 func (m *Machine) leaveRetryRoom(item *Item) {
-	if t := item.trouble; t != nil && t.admitted && !item.lane.stopped {
+	if t := item.retry; t != nil && t.admitted && !item.lane.stopped {
 		t.admitted = false
 		item.lane.admitted--
 		m.admitted--
@@ -114,7 +114,7 @@ func (m *Machine) leaveRetryRoom(item *Item) {
 
 // setOutage keeps the count of a lane's items that wait out an outage.
 func (l *Lane) setOutage(item *Item, waits bool) {
-	t := item.trouble
+	t := item.retry
 	if t == nil || t.outage == waits {
 		return
 	}

@@ -198,6 +198,7 @@ func (s *sim) assign(p *simPartition) {
 		r.settled = covers(p.saved, r.offset)
 	}
 	p.lane = s.m.Assign(p.id, p.saved.Commit, p.saved.Finished, s.now)
+	p.lane.Refetchable = true
 	p.asleep = false
 	p.sent = p.saved.Commit
 }
@@ -280,7 +281,7 @@ func (s *sim) fetch(p *simPartition) {
 		s.failf("Add must take items from the position, and only from there")
 	}
 	p.sent = next
-	s.m.Hold(p.lane, s.rng.Int64N(s.settings.Budget/8))
+	s.m.SetPooled(p.lane, s.rng.Int64N(s.settings.Budget/8))
 }
 
 func (s *sim) start() {
@@ -369,7 +370,7 @@ func (s *sim) finish(faults bool) {
 		}
 		r.done, r.settled = true, true
 		if s.rng.IntN(20) == 0 {
-			return lifecycle.Verdict{After: time.Duration(s.rng.IntN(40)) * time.Millisecond}
+			return lifecycle.Verdict{KeyDelay: time.Duration(s.rng.IntN(40)) * time.Millisecond}
 		}
 		return lifecycle.Verdict{}
 	})
@@ -418,7 +419,7 @@ func (s *sim) drain() {
 		s.step(false)
 	}
 	for _, lane := range s.m.Lanes() {
-		s.m.Hold(lane, 0)
+		s.m.SetPooled(lane, 0)
 	}
 	if len(s.calls) == 0 && s.m.Used() != 0 && !slices.ContainsFunc(s.parts, func(p *simPartition) bool { return p.lane != nil && p.sent < p.end }) {
 		s.failf("idle, with %d bytes charged", s.m.Used())

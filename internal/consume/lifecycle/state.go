@@ -18,8 +18,7 @@ type State struct {
 	Records, Running, Retrying int
 	Bytes                      int64
 	Pauses                     Reasons
-	// Queue says that its records are acknowledged one by one.
-	Queue bool
+	Refetchable                bool
 	// Of the oldest unfinished item, if there is one.
 	HeadAttempt   int
 	HeadPublished int64
@@ -34,15 +33,15 @@ type State struct {
 func (l *Lane) State() State {
 	s := State{
 		ID: l.ID, Commit: l.Progress(0).Commit, Records: l.count, Running: l.active, Retrying: l.retrying,
-		Bytes: l.used + l.held, Pauses: l.pauses, Queue: l.OnFinished != nil, Outage: l.outage,
+		Bytes: l.used + l.pooled, Pauses: l.pauses, Refetchable: l.Refetchable, Outage: l.outage,
 	}
 	if l.head != nil {
 		s.HeadAttempt, s.HeadPublished = l.head.Attempt(), l.head.Published
 	}
 	for item, n := l.head, 0; item != nil && item != l.scan && n < sampled; item, n = item.next, n+1 {
-		if c := item.Case(); c != nil && c.Failures > 0 {
+		if c := item.History(); c != nil && c.Failures > 0 {
 			s.Blocker = maybe.Of(vitals.Blocker{
-				Offset: item.offset, Attempts: item.trouble.calls, Counted: c.Counted, Held: c.Held, Failure: c.Last,
+				Offset: item.offset, Attempts: item.retry.calls, Counted: c.Counted, Held: c.Held, Failure: c.Last,
 			})
 			s.BlockedAt = c.FirstAt
 			break
@@ -77,9 +76,9 @@ func (l *Lane) LongestKey() int {
 	return longest * l.count / max(seen, 1)
 }
 
-// HeldUp counts the items that have come up for a call and are not finished. It
-// is as good as infinite when they fill a lane, since more would follow.
-func (m *Machine) HeldUp() (items int) {
+// Outstanding counts the items that have come up for a call and are not finished. If failing
+// items fill a lane it is the largest int, since an unknown number wait at the broker.
+func (m *Machine) Outstanding() (items int) {
 	for _, lane := range m.lanes {
 		if lane.full && lane.scan == nil && lane.retrying > 0 {
 			return math.MaxInt

@@ -18,11 +18,11 @@ import (
 // LongestName is the most that the protocol carries.
 const LongestName = names.LongestQueue
 
-// A refuge is where messages at risk are moved to.
-type refuge int
+// A rescueTarget is where messages at risk are moved to.
+type rescueTarget int
 
 const (
-	nowhere refuge = iota
+	nowhere rescueTarget = iota
 	rescueQueue
 	// ownTail is the end of the queue itself. It needs fewer permissions, and keeps no order.
 	ownTail
@@ -30,8 +30,8 @@ const (
 
 // A survey is what was found of the queue, and of what the user may do.
 type survey struct {
-	quorum bool
-	refuge refuge
+	quorum       bool
+	rescueTarget rescueTarget
 	// drains says that there may be a rescue queue to read, even if nothing more is moved to it.
 	drains bool
 }
@@ -56,7 +56,7 @@ func (f *Feed) Check(ctx context.Context, ordered bool) error {
 // only until they have been found, since each try leaves an error in the broker's log.
 func (f *Feed) survey(ctx context.Context, link *link, ordered bool, before survey) (survey, error) {
 	found, err := f.surveyQueue(ctx, link, ordered, before)
-	found.drains = found.refuge == rescueQueue
+	found.drains = found.rescueTarget == rescueQueue
 	if err == nil && !found.drains {
 		found.drains, err = f.findLeftOver(link)
 	}
@@ -94,12 +94,12 @@ func (f *Feed) surveyQueue(ctx context.Context, link *link, ordered bool, before
 		return survey{}, nil
 	case f.NoRescue:
 		return survey{quorum: true}, nil
-	case before.refuge != nowhere:
+	case before.rescueTarget != nowhere:
 		return before, nil
 	}
 	found := survey{quorum: true}
-	found.refuge, err = f.findRefuge(ctx, link, ordered)
-	if err == nil && found.refuge == nowhere && link.hasDefaultLimit() {
+	found.rescueTarget, err = f.findRescueTarget(ctx, link, ordered)
+	if err == nil && found.rescueTarget == nowhere && link.hasDefaultLimit() {
 		err = refusal{f.lacksPermission()}
 	}
 	return found, err
@@ -107,7 +107,7 @@ func (f *Feed) surveyQueue(ctx context.Context, link *link, ordered bool, before
 
 // consumeAsStream is the one way in which AMQP shows a queue's type: any other queue refuses, and names its own.
 func (l *link) consumeAsStream(queue string) error {
-	return l.aside(func(channel *amqp.Channel) error {
+	return l.onSpareChannel(func(channel *amqp.Channel) error {
 		if err := channel.Qos(1, 0, false); err != nil {
 			return err
 		}
@@ -123,14 +123,14 @@ func (l *link) hasDefaultLimit() bool {
 	return err != nil || number >= 4
 }
 
-func (f *Feed) findRefuge(ctx context.Context, link *link, ordered bool) (refuge, error) {
+func (f *Feed) findRescueTarget(ctx context.Context, link *link, ordered bool) (rescueTarget, error) {
 	writes, err := f.mayWrite(ctx)
 	if err != nil || !writes {
 		return nowhere, err
 	}
 	// The broker checks the permission first, and then finds fault with these requests, so they change nothing.
 	name := names.OwnQueue(names.RescuePrefix, f.Queue)
-	declaring := link.aside(func(channel *amqp.Channel) error {
+	declaring := link.onSpareChannel(func(channel *amqp.Channel) error {
 		_, err := channel.QueueDeclare(name, true, false, false, false, amqp.Table{"x-max-length": int32(-1)})
 		return err
 	})

@@ -180,8 +180,8 @@ func answered(err error, code int) bool {
 	return ok && answer.Server && answer.Code == code
 }
 
-// aside takes a channel of its own, because the broker closes one on which it refuses.
-func (l *link) aside(ask func(*amqp.Channel) error) error {
+// onSpareChannel takes a channel of its own, because the broker closes one on which it refuses.
+func (l *link) onSpareChannel(ask func(*amqp.Channel) error) error {
 	channel, err := l.Channel()
 	if err != nil {
 		return err
@@ -191,7 +191,7 @@ func (l *link) aside(ask func(*amqp.Channel) error) error {
 }
 
 func (l *link) lookAt(name string) (queue amqp.Queue, err error) {
-	err = l.aside(func(channel *amqp.Channel) error {
+	err = l.onSpareChannel(func(channel *amqp.Channel) error {
 		queue, err = channel.QueueDeclarePassive(name, true, false, false, false, nil)
 		return err
 	})

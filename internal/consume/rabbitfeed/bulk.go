@@ -42,14 +42,14 @@ func (z *sizes) fitting(bytes int64, prefetch int) int {
 // rescuePrefetch leaves half of the buffer to the messages that are being moved.
 func (s *subscription) rescuePrefetch() int { return s.sizes.fitting(s.MaxBufferBytes/2, s.Prefetch) }
 
-// bulky reports whether a prefetch of messages is too large to wait for rescued ones.
-func (s *subscription) bulky() bool {
+// messagesTooLarge reports whether a prefetch of messages is too large to wait for rescued ones.
+func (s *subscription) messagesTooLarge() bool {
 	return s.intake.ordered && (s.hadNoRoom || s.rescuePrefetch() < s.Prefetch)
 }
 
 // sampleRescued learns a size from a rescue queue that has no consumer. Without one, the buffer still shows when it is full.
 func (s *subscription) sampleRescued() {
-	_ = s.link.aside(func(channel *amqp.Channel) error {
+	_ = s.link.onSpareChannel(func(channel *amqp.Channel) error {
 		d, found, err := channel.Get(s.rescue.queue, false)
 		if !found {
 			return err

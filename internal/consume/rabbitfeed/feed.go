@@ -61,8 +61,8 @@ type consumer struct {
 	partition  int32
 	nextOffset int64
 	surveyed   survey
-	// ghostUntil is how long the broker may still take a connection that we have lost for alive.
-	ghostUntil time.Time
+	// deadConnectionUntil is how long the broker may still take a connection that we have lost for alive.
+	deadConnectionUntil time.Time
 	// stranded counts the subscriptions in a row that ended with messages at risk, or too soon to tell.
 	stranded int
 	sizes    sizes

@@ -170,7 +170,7 @@ func (g *guard) judge(w *watched) (alone bool, err error) {
 	}
 	s := w.crashes.suspect(w.id)
 	switch s.judge(time.Since(w.dueAt), g.succeeded.Load()) {
-	case condemn:
+	case failPermanently:
 		return false, permanent(fmt.Errorf("the consumer has ended %d times in a row while it was handling this message", s.Calls))
 	case postpone:
 		return false, errPostponed

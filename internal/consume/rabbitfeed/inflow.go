@@ -21,7 +21,7 @@ type inflow struct {
 
 	mu sync.Mutex
 	// A limit of 0 bounds nothing.
-	limit, held int64
+	limit, unacked int64
 	// admitted counts the bytes since a time, up to trickleBytes.
 	admitted int64
 	since    time.Time
@@ -52,7 +52,7 @@ func (f *inflow) admit(size int64) (waited time.Duration) {
 func (f *inflow) tryAdmit(size int64) time.Duration {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.limit > 0 && f.held > 0 && f.held+size > f.limit {
+	if f.limit > 0 && f.unacked > 0 && f.unacked+size > f.limit {
 		if patience := tricklePeriod - time.Since(f.since); patience > 0 {
 			f.full = true
 			return patience
@@ -61,7 +61,7 @@ func (f *inflow) tryAdmit(size int64) time.Duration {
 	if f.full {
 		f.full, f.fullAt = false, time.Now()
 	}
-	f.held += size
+	f.unacked += size
 	f.admitted += size
 	if f.admitted >= trickleBytes {
 		f.admitted, f.since = 0, time.Now()
@@ -72,7 +72,7 @@ func (f *inflow) tryAdmit(size int64) time.Duration {
 func (f *inflow) release(size int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.held -= size
+	f.unacked -= size
 	raise(f.changed)
 }
 

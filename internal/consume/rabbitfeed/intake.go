@@ -134,20 +134,20 @@ func (in *intake) giveUp() {
 	in.atRisk, in.rescues = nil, false
 }
 
-// A view is what the broker said of the rescue queue. All that it had delivered to us by then has arrived.
-type view struct {
+// A rescueQueueState is what the broker said of the rescue queue. All that it had delivered to us by then has arrived.
+type rescueQueueState struct {
 	ready, consumers int
-	// held is how many of its messages are with us, unacknowledged.
-	held int
+	// unacked is how many of its messages are with us, unacknowledged.
+	unacked int
 }
 
 // fills reports whether the rescue queue fills a prefetch by itself. Taking more from the
 // queue would only put them at risk, and a run of restarts would move the whole backlog.
-func (v view) fills(prefetch int) bool { return v.ready+v.held >= prefetch }
+func (v rescueQueueState) fills(prefetch int) bool { return v.ready+v.unacked >= prefetch }
 
 // wantsToJoin judges a rescue queue that we do not consume. With a single active
 // consumer, whoever is there is a standby, or has just died, so our first messages must wait.
-func (in *intake) wantsToJoin(v view, first bool) bool {
+func (in *intake) wantsToJoin(v rescueQueueState, first bool) bool {
 	if v.consumers > 0 {
 		return first && in.ordered
 	}
@@ -168,12 +168,12 @@ const (
 )
 
 // looked judges a rescue queue that we consume.
-func (in *intake) looked(v view, now time.Time) step {
+func (in *intake) looked(v rescueQueueState, now time.Time) step {
 	shared := v.consumers > 1
 	switch {
 	case in.rescuing(now):
 		return stay
-	case shared && in.ordered && !in.active && v.held > 0:
+	case shared && in.ordered && !in.active && v.unacked > 0:
 		return yield
 	case !shared || in.served:
 		in.caughtUp = v.ready == 0
@@ -183,7 +183,7 @@ func (in *intake) looked(v view, now time.Time) step {
 		// It has not yielded, so the queue delivers to both, and no order holds between us.
 		in.caughtUp = true
 	}
-	if v.held > 0 || (in.behindRescued() && in.active) {
+	if v.unacked > 0 || (in.behindRescued() && in.active) {
 		return stay
 	}
 	if v.ready == 0 || (shared && !in.served) {

@@ -6,7 +6,7 @@ import (
 )
 
 func TestOnlyAStandbyGivesUpTheRescueQueue(t *testing.T) {
-	now, shared := time.Now(), view{consumers: 2, held: 1}
+	now, shared := time.Now(), rescueQueueState{consumers: 2, unacked: 1}
 	in := intake{rescues: true, ordered: true}
 	in.join()
 	in.arrive(&message{rescued: true}, now)
@@ -20,7 +20,7 @@ func TestOnlyAStandbyGivesUpTheRescueQueue(t *testing.T) {
 }
 
 func TestWaitForAnotherConsumersRescuedMessagesEnds(t *testing.T) {
-	now, shared := time.Now(), view{consumers: 2}
+	now, shared := time.Now(), rescueQueueState{consumers: 2}
 	in := intake{rescues: true, ordered: true, patience: time.Minute}
 	in.arrive(&message{}, now)
 	in.join()

@@ -47,16 +47,16 @@ func (l *ledger) start(m *message, offset int64) {
 	l.started[offset] = m
 }
 
-// A holding is a ledger at one moment.
-type holding struct {
+// counts are those of a ledger at one moment.
+type counts struct {
 	added               uint64
 	unfinished, rescued int
 }
 
-func (l *ledger) holding() holding {
+func (l *ledger) counts() counts {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return holding{l.added, len(l.open), l.rescued}
+	return counts{l.added, len(l.open), l.rescued}
 }
 
 // message is nil unless the record is unfinished.

@@ -19,7 +19,7 @@ const (
 	askTimeout = 30 * time.Second
 )
 
-var errForgotten = errors.New("the broker delivers nothing, though messages are ready and nobody else consumes them; " +
+var errNoDeliveries = errors.New("the broker delivers nothing, though messages are ready and nobody else consumes them; " +
 	"the queue may have been deleted and declared again")
 
 // A queueLook is what was so at the last look at the queue.
@@ -47,7 +47,7 @@ func (s *subscription) look(ctx context.Context, now time.Time) error {
 		}
 	}
 	if s.deliveries == nil && now.Sub(s.lastLook.at) >= longestAbsence {
-		if s.bulky() && s.surveyed.refuge == rescueQueue && s.intake.rescues {
+		if s.messagesTooLarge() && s.surveyed.rescueTarget == rescueQueue && s.intake.rescues {
 			s.lastLook.at = now
 			return s.ask(ctx, s.link, s.touch)
 		}
@@ -60,7 +60,7 @@ func (s *subscription) look(ctx context.Context, now time.Time) error {
 }
 
 func (s *subscription) lookEvery() time.Duration {
-	if s.intake.waits() && s.ledger.holding().rescued < s.rescue.prefetch {
+	if s.intake.waits() && s.ledger.counts().rescued < s.rescue.prefetch {
 		return urgentLookEvery
 	}
 	return rescueLookEvery
@@ -94,12 +94,12 @@ func (s *subscription) ask(ctx context.Context, link *link, requests func() erro
 // nothing, so a wrong guess sends no message back, and only the queue's sole consumer, since
 // a standby is idle by right. It also finds rescued messages that another consumer has left.
 func (s *subscription) lookAtQueue() error {
-	before, idle := s.lastLook, s.ledger.holding().unfinished == 0
+	before, idle := s.lastLook, s.ledger.counts().unfinished == 0
 	queue, err := s.link.lookAt(s.Queue)
 	s.lastLook = queueLook{at: time.Now(), consumers: queue.Consumers, deliveries: s.link.wire.deliveries.Load()}
 	standby := s.cameSecond && !s.intake.active
 	if err == nil && idle && !standby && before.deliveries == s.lastLook.deliveries && queue.Messages > 0 && queue.Consumers <= 1 {
-		return errForgotten
+		return errNoDeliveries
 	}
 	if !s.surveyed.drains || s.intake.joined {
 		return nil

@@ -22,13 +22,13 @@ type stored struct {
 // A modelChannel is the broker's side of a subscription.
 type modelChannel struct {
 	lastTag uint64
-	held    map[uint64]*stored
+	unacked map[uint64]*stored
 	// The deliveries that are on their way, from each queue.
 	fromQueue, fromRescue []amqp.Delivery
 }
 
 func (c *modelChannel) holds(rescued bool) (n int) {
-	for _, m := range c.held {
+	for _, m := range c.unacked {
 		if m.rescued == rescued {
 			n++
 		}
@@ -78,7 +78,7 @@ func (b *modelBroker) fill(c *modelChannel, from *[]*stored, to *[]amqp.Delivery
 		m := (*from)[0]
 		*from = (*from)[1:]
 		c.lastTag++
-		c.held[c.lastTag] = m
+		c.unacked[c.lastTag] = m
 		d := amqp.Delivery{DeliveryTag: c.lastTag, RoutingKey: modelQueue, Body: m.Body, Headers: maps.Clone(m.Headers)}
 		if m.returns > 0 {
 			d.Redelivered, d.Headers[deliveryCountHeader] = true, m.returns
@@ -88,10 +88,10 @@ func (b *modelBroker) fill(c *modelChannel, from *[]*stored, to *[]amqp.Delivery
 }
 
 func (b *modelBroker) ack(c *modelChannel, tag uint64, multiple bool) {
-	if c.held[tag] == nil {
+	if c.unacked[tag] == nil {
 		panic("acknowledged a tag that is not held")
 	}
-	maps.DeleteFunc(c.held, func(other uint64, _ *stored) bool { return other == tag || (multiple && other < tag) })
+	maps.DeleteFunc(c.unacked, func(other uint64, _ *stored) bool { return other == tag || (multiple && other < tag) })
 }
 
 func (b *modelBroker) cancelRescue(c *modelChannel) {
@@ -101,8 +101,8 @@ func (b *modelBroker) cancelRescue(c *modelChannel) {
 func (b *modelBroker) close(c *modelChannel) {
 	b.cancelRescue(c)
 	b.consumers = slices.DeleteFunc(b.consumers, func(other *modelChannel) bool { return other == c })
-	for _, tag := range slices.Sorted(maps.Keys(c.held)) {
-		switch m := c.held[tag]; {
+	for _, tag := range slices.Sorted(maps.Keys(c.unacked)) {
+		switch m := c.unacked[tag]; {
 		case m.rescued:
 			b.rescue = append(b.rescue, m)
 		case m.returns == b.limit:
@@ -115,6 +115,6 @@ func (b *modelBroker) close(c *modelChannel) {
 	slices.SortFunc(b.rescue, func(x, y *stored) int { return cmp.Compare(x.place, y.place) })
 }
 
-func (b *modelBroker) rescueView() view {
-	return view{ready: len(b.rescue), consumers: len(b.rescueConsumers)}
+func (b *modelBroker) rescueView() rescueQueueState {
+	return rescueQueueState{ready: len(b.rescue), consumers: len(b.rescueConsumers)}
 }

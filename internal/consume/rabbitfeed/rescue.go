@@ -48,18 +48,18 @@ type move struct {
 }
 
 // findRescued looks at a rescue queue that we do not consume, and deletes one that is left over.
-func (s *subscription) findRescued(link *link) (view, error) {
+func (s *subscription) findRescued(link *link) (rescueQueueState, error) {
 	queue, err := link.lookAt(s.rescue.queue)
 	s.rescue.exists, s.rescue.soughtAt = !noSuchQueue(err), time.Now()
 	switch {
 	case !s.rescue.exists:
-		return view{}, nil
+		return rescueQueueState{}, nil
 	case err != nil:
-		return view{}, fmt.Errorf("cannot look at %q, which may hold its oldest messages: %w", s.rescue.queue, err)
+		return rescueQueueState{}, fmt.Errorf("cannot look at %q, which may hold its oldest messages: %w", s.rescue.queue, err)
 	case queue.Messages == 0 && queue.Consumers == 0:
 		s.deleteRescueQueue(link)
 	}
-	return view{ready: queue.Messages, consumers: queue.Consumers}, nil
+	return rescueQueueState{ready: queue.Messages, consumers: queue.Consumers}, nil
 }
 
 // checkBeforeFirst looks again at the first delivery, since a standby gets that when the active consumer has just gone.
@@ -74,7 +74,7 @@ func (s *subscription) checkBeforeFirst(ctx context.Context) error {
 	} else {
 		link = s.link
 	}
-	var v view
+	var v rescueQueueState
 	err = s.ask(ctx, link, func() (err error) {
 		v, err = s.findRescued(link)
 		return err
@@ -121,7 +121,7 @@ func (s *subscription) lookAtRescued(ctx context.Context) error {
 	if err := s.receiveAllRead(ctx); err != nil {
 		return err
 	}
-	v := view{ready: queue.Messages, consumers: queue.Consumers, held: s.ledger.holding().rescued}
+	v := rescueQueueState{ready: queue.Messages, consumers: queue.Consumers, unacked: s.ledger.counts().rescued}
 	switch s.intake.looked(v, time.Now()) {
 	case yield:
 		return errYielded
@@ -138,16 +138,18 @@ func (s *subscription) lookAtRescued(ctx context.Context) error {
 }
 
 // rescuedSuffice reports whether to leave the queue itself alone for now.
-func (s *subscription) rescuedSuffice(v view) bool { return v.fills(s.Prefetch) || s.bulky() }
+func (s *subscription) rescuedSuffice(v rescueQueueState) bool {
+	return v.fills(s.Prefetch) || s.messagesTooLarge()
+}
 
-func (s *subscription) leave(ctx context.Context, v view) error {
+func (s *subscription) leave(ctx context.Context, v rescueQueueState) error {
 	if err := s.channel.Cancel(rescueTag, false); err != nil {
 		return err
 	}
 	for d := range s.rescue.deliveries {
 		s.receiveRescued(ctx, &d)
 	}
-	if s.ledger.holding().rescued > 0 {
+	if s.ledger.counts().rescued > 0 {
 		return s.join() // Another consumer has rescued them since the look.
 	}
 	s.rescue.deliveries, s.rescue.crashes = nil, nil
@@ -161,7 +163,7 @@ func (s *subscription) leave(ctx context.Context, v view) error {
 
 // deleteRescueQueue fails, rightly, if another consumer has come to need it.
 func (s *subscription) deleteRescueQueue(link *link) {
-	_ = link.aside(func(channel *amqp.Channel) error {
+	_ = link.onSpareChannel(func(channel *amqp.Channel) error {
 		const ifUnused, ifEmpty = true, true
 		if _, err := channel.QueueDelete(s.rescue.queue, ifUnused, ifEmpty, false); err != nil {
 			return err
@@ -181,7 +183,7 @@ func (s *subscription) startMove(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx) // A stop is when they are about to be returned again.
 	moves := make(chan move, 1)
 	s.rescue.moves, s.rescue.movingSince = moves, time.Now()
-	if s.surveyed.refuge == rescueQueue && !s.intake.joined {
+	if s.surveyed.rescueTarget == rescueQueue && !s.intake.joined {
 		if err := s.outbox.write(ctx, s.declareRescueQueue); err != nil {
 			moves <- move{err: err}
 			return nil //nolint:nilerr // It fails the move. Ending the subscription would return the messages again.
@@ -202,7 +204,7 @@ func (s *subscription) startMove(ctx context.Context) error {
 }
 
 func (s *subscription) destination() string {
-	if s.surveyed.refuge == ownTail {
+	if s.surveyed.rescueTarget == ownTail {
 		return s.Queue
 	}
 	return s.rescue.queue

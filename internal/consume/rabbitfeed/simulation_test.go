@@ -95,7 +95,7 @@ func (w *world) publish() {
 
 func (w *world) start() *process {
 	p := &process{
-		channel: &modelChannel{held: map[uint64]*stored{}}, ledger: newLedger(),
+		channel: &modelChannel{unacked: map[uint64]*stored{}}, ledger: newLedger(),
 		intake: intake{rescues: w.rescues, ordered: true, patience: time.Hour},
 	}
 	if !w.ordered() {
@@ -192,7 +192,7 @@ func (w *world) look(i int) {
 	}
 	for w.receive(p) {
 	}
-	v.held = p.ledger.holding().rescued
+	v.unacked = p.ledger.counts().rescued
 	switch p.intake.looked(v, w.now) {
 	case yield:
 		w.end(i)
@@ -233,9 +233,9 @@ func (w *world) call(i int) {
 	switch {
 	case decision == postpone:
 		return
-	case decision == condemn && r.number != w.killer:
+	case decision == failPermanently && r.number != w.killer:
 		w.failf("the healthy message %d was dead-lettered", r.number)
-	case decision == condemn:
+	case decision == failPermanently:
 	case r.number == w.killer:
 		w.suspects[r.id] = w.suspects[r.id].called(p.succeeded)
 		w.end(i)
@@ -256,7 +256,7 @@ func (w *world) call(i int) {
 
 // atRisk reports whether a process holds a message that it has yet to rescue.
 func (w *world) atRisk(p *process) bool {
-	for _, m := range p.channel.held {
+	for _, m := range p.channel.unacked {
 		if !m.rescued && m.returns >= rescueAt {
 			return true
 		}
@@ -314,7 +314,7 @@ func (w *world) step(troubled bool) {
 
 func (w *world) settled() bool {
 	b := &w.broker
-	holding := slices.ContainsFunc(w.processes, func(p *process) bool { return p != nil && len(p.channel.held) > 0 })
+	holding := slices.ContainsFunc(w.processes, func(p *process) bool { return p != nil && len(p.channel.unacked) > 0 })
 	return !holding && len(b.returned)+len(b.ready)+len(b.rescue) == 0
 }
 

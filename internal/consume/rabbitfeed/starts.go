@@ -34,9 +34,9 @@ var (
 
 func (s *subscription) startsQueue() string { return names.OwnQueue(names.StartsPrefix, s.Queue) }
 
-// heedMarks counts the starts in a row that were cut short, and waits if they call for it.
-func (s *subscription) heedMarks(ctx context.Context) {
-	if s.surveyed.refuge != rescueQueue {
+// checkMarks counts the starts in a row that were cut short, and waits if they call for it.
+func (s *subscription) checkMarks(ctx context.Context) {
+	if s.surveyed.rescueTarget != rescueQueue {
 		return
 	}
 	queue, err := s.link.lookAt(s.startsQueue())
@@ -74,8 +74,8 @@ func (s *subscription) mark(ctx context.Context) {
 	})
 }
 
-// settle clears the marks once no message is at risk. It comes before any call, which might end the process.
-func (s *subscription) settle(ctx context.Context) error {
+// clearMarks clears the marks once no message is at risk. It comes before any call, which might end the process.
+func (s *subscription) clearMarks(ctx context.Context) error {
 	if !s.marked || s.intake.rescuing(time.Now()) || s.awaitsBacklog() {
 		return nil
 	}

@@ -15,9 +15,9 @@ import (
 
 const (
 	// leavingTime is how long the broker may take to notice that a connection was closed,
-	// and ghostLife to miss the heartbeats of one that was not.
-	leavingTime = 500 * time.Millisecond
-	ghostLife   = 45 * time.Second
+	// and deadConnectionLife to miss the heartbeats of one that was not.
+	leavingTime        = 500 * time.Millisecond
+	deadConnectionLife = 45 * time.Second
 	// A mark shows that the consumer there has probably died, which a busy broker is given longer to notice.
 	markedLeavingTime = 3 * time.Second
 	// yieldSlack is what another consumer needs to give the rescue queue up, beyond its drain.
@@ -27,7 +27,7 @@ const (
 var (
 	errCancelled = errors.New("the broker cancelled the consumer: the queue was deleted, its node is down, " +
 		"or a message was held past the consumer timeout")
-	errGhost = errors.New("the broker has yet to notice that the last connection is dead, " +
+	errDeadConnection = errors.New("the broker has yet to notice that the last connection is dead, " +
 		"and newer messages would overtake the ones on it")
 )
 
@@ -80,12 +80,12 @@ func (s *subscription) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	s.intake = intake{rescues: s.surveyed.refuge != nowhere, ordered: ordered, patience: s.DrainTimeout + yieldSlack}
-	s.heedMarks(ctx)
+	s.intake = intake{rescues: s.surveyed.rescueTarget != nowhere, ordered: ordered, patience: s.DrainTimeout + yieldSlack}
+	s.checkMarks(ctx)
 	if err := s.awaitPredecessor(ordered); err != nil {
 		return err
 	}
-	var rescued view
+	var rescued rescueQueueState
 	if s.surveyed.drains {
 		rescued, err = s.findRescued(s.link)
 		if err != nil && ordered {
@@ -132,8 +132,8 @@ func (s *subscription) awaitPredecessor(ordered bool) error {
 	if err != nil {
 		return nil //nolint:nilerr // Subscribing shows what is wrong, if it matters.
 	}
-	if ordered && queue.Consumers > 0 && time.Now().Before(s.ghostUntil) {
-		return errGhost
+	if ordered && queue.Consumers > 0 && time.Now().Before(s.deadConnectionUntil) {
+		return errDeadConnection
 	}
 	s.cameSecond, s.foundBacklog = queue.Consumers > 0, queue.Messages > 0
 	s.lastLook.consumers = queue.Consumers + 1
@@ -145,7 +145,7 @@ func (s *subscription) consume(ctx context.Context) (err error) {
 	if s.intake.takesFew {
 		prefetch = min(prefetch, fewPrefetch)
 	}
-	if s.surveyed.refuge == rescueQueue && s.foundBacklog {
+	if s.surveyed.rescueTarget == rescueQueue && s.foundBacklog {
 		s.mark(ctx)
 	}
 	if err := s.setPrefetch(prefetch); err != nil {
@@ -174,14 +174,14 @@ func (s *subscription) run(ctx context.Context) error {
 	onPurpose := err == nil || errors.Is(err, errYielded) || errors.Is(err, errAllMoved) || errors.Is(err, errNoRoom)
 	if onPurpose {
 		s.finishRescue(ctx)
-		_ = s.settle(ctx) // It is ending anyway.
+		_ = s.clearMarks(ctx) // It is ending anyway.
 	}
 	s.discardRest()
 	if onPurpose {
 		// The consumer is not cancelled first: with a single active consumer, the next
 		// would start while calls are running here.
 		s.engine.Drain(s.lane)
-		s.excuseCalls(ctx)
+		s.clearRunningCalls(ctx)
 	}
 	s.engine.Drop(s.lane)
 	s.guard.forgetAll()
@@ -208,12 +208,12 @@ func (s *subscription) noteEnd(err error) {
 	} else {
 		s.stranded = 0
 	}
-	if answered(err, amqp.AccessRefused) || (s.surveyed.refuge != nowhere && !s.intake.rescues) {
+	if answered(err, amqp.AccessRefused) || (s.surveyed.rescueTarget != nowhere && !s.intake.rescues) {
 		s.surveyed = survey{} // The permissions may have changed.
 	}
 	alone := s.lastLook.consumers == 1 && s.intake.active
 	if lost, ok := errors.AsType[*amqp.Error](err); ok && !lost.Server && alone {
-		s.ghostUntil = time.Now().Add(ghostLife)
+		s.deadConnectionUntil = time.Now().Add(deadConnectionLife)
 	}
 }
 
@@ -228,7 +228,7 @@ func (s *subscription) serve(ctx context.Context) error {
 		if err := s.startMove(ctx); err != nil {
 			return err
 		}
-		if err := s.settle(ctx); err != nil {
+		if err := s.clearMarks(ctx); err != nil {
 			return err
 		}
 		if err := s.checkRoom(ctx); err != nil {
@@ -283,7 +283,7 @@ func (s *subscription) receive(m *message) {
 
 // receiveAllRead takes in the deliveries that the client has read, and still buffers.
 func (s *subscription) receiveAllRead(ctx context.Context) error {
-	for read := s.link.wire.deliveries.Load(); s.ledger.holding().added < read; {
+	for read := s.link.wire.deliveries.Load(); s.ledger.counts().added < read; {
 		if _, err := s.await(context.WithoutCancel(ctx), nil); err != nil {
 			return err
 		}
@@ -350,8 +350,8 @@ func (s *subscription) finishRescue(ctx context.Context) {
 	}
 }
 
-// excuseCalls keeps the calls that outlast a drain from passing for crashes.
-func (s *subscription) excuseCalls(ctx context.Context) {
+// clearRunningCalls keeps the calls that outlast a drain from passing for crashes.
+func (s *subscription) clearRunningCalls(ctx context.Context) {
 	if s.rescue.crashes != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 		defer cancel()

@@ -30,8 +30,8 @@ const (
 	// callAlone is for a message whose call was cut short. Its fellow suspects are spared another crash.
 	callAlone
 	postpone
-	// condemn fails it for good, without a call.
-	condemn
+	// failPermanently fails it for good, without a call.
+	failPermanently
 )
 
 // judge takes how long ago the message first came up, and whether a call has succeeded in this process.
@@ -44,7 +44,7 @@ func (s suspect) judge(waited time.Duration, succeeded bool) verdict {
 	case s.Calls == 0:
 		return call
 	case s.Calls >= crashesWithoutProof, s.Proven >= crashesWithProof:
-		return condemn
+		return failPermanently
 	case s.Calls > 1 && waited < min(time.Duration(s.Calls)*each, longestHeadStart):
 		return postpone
 	default:

@@ -13,7 +13,7 @@ func TestOneSuccessDoesNotProveLaterKills(t *testing.T) {
 	if got := hung.judge(time.Hour, false); got != callAlone {
 		t.Errorf("the verdict on a call that hung until each kill is %v", got)
 	}
-	if got := killer.judge(time.Hour, false); got != condemn {
+	if got := killer.judge(time.Hour, false); got != failPermanently {
 		t.Errorf("the verdict on a call that ended the process at once is %v", got)
 	}
 }
