@@ -34,7 +34,9 @@ func (f flood) Run(_ context.Context, e *consume.Engine) error {
 		for _, lane := range lanes {
 			if want := lane.Want(); want.Room > 0 {
 				for i := range items {
-					items[i] = consume.NewItem(consume.Record{Offset: want.Position + int64(i), Key: strconv.AppendInt(key, int64(sent+i)%100_000, 10), Value: value})
+					items[i] = consume.NewItem(consume.Record{
+						Offset: want.Position + int64(i), Key: strconv.AppendInt(key, int64(sent+i)%100_000, 10), Value: value,
+					})
 				}
 				lane.Deliver(want.Position, items, want.Position+int64(len(items)))
 				sent += len(items)

@@ -203,7 +203,8 @@ func TestPause(t *testing.T) {
 		r.Pause()
 		pass(time.Minute)
 		r.wantProgress(0, "{1 []}")
-		if room, s := r.lane(1).Want().Room, r.Stats(); room != 0 || !slices.Equal(s.Partitions[1].Paused, []headway.PauseReason{headway.PauseRequested}) {
+		if room, s := r.lane(1).Want().Room, r.Stats(); room != 0 ||
+			!slices.Equal(s.Partitions[1].Paused, []headway.PauseReason{headway.PauseRequested}) {
 			t.Errorf("room = %d, stats = %+v", room, s.Partitions)
 		}
 		r.Resume()
@@ -288,7 +289,9 @@ func TestARecordOwnsItsBytes(t *testing.T) {
 		var got *headway.Record
 		r := start(t, headway.Config{}, func(_ context.Context, record *headway.Record) error { got = record; return nil })
 		buffer := []byte("kv")
-		r.sendRecords(0, consume.Record{Key: buffer[:1], Headers: []consume.Header{{Key: "h", Value: buffer[1:]}, {Key: "h", Value: []byte{}}}})
+		r.sendRecords(0, consume.Record{
+			Key: buffer[:1], Headers: []consume.Header{{Key: "h", Value: buffer[1:]}, {Key: "h", Value: []byte{}}},
+		})
 		clear(buffer)
 		_ = append(got.Key, 'x')
 		if string(got.Key) != "k" || got.Value != nil || string(got.Headers[0].Value) != "v" || got.Headers[1].Value == nil {

@@ -97,7 +97,8 @@ func (s *shop) wantDead(dead func(offset int64) bool) {
 		}
 	}
 	if got := s.deadLetters(); !slices.Equal(got, want) || len(s.done)+len(want) != int(s.sent) {
-		s.t.Errorf("of %d records, %d were handled and %d dead-lettered, want %d: %v", s.sent, len(s.done), len(got), len(want), got[:min(len(got), 20)])
+		s.t.Errorf("of %d records, %d were handled and %d dead-lettered, want %d: %v",
+			s.sent, len(s.done), len(got), len(want), got[:min(len(got), 20)])
 	}
 	s.wantProgress(0, fmt.Sprintf("{%d []}", s.sent))
 }
@@ -148,7 +149,8 @@ func TestAnOutageDeadLettersNothing(t *testing.T) {
 		batches    bool
 	}{
 		"by offset": {1000, 300, false}, "without keys": {0, 300, false}, "by key": {90, 300, false},
-		"by key, slowly": {90, 2, false}, "by key, of nine": {9, 100, false}, "in batches": {1000, 300, true}, "by key, in batches": {90, 300, true},
+		"by key, slowly": {90, 2, false}, "by key, of nine": {9, 100, false}, "in batches": {1000, 300, true},
+		"by key, in batches": {90, 300, true},
 	} {
 		bubble(t, "while a third succeeds, "+name, func(t *testing.T) {
 			s := openShop(t, headway.Config{}, c.keys, c.batches, func(s *shop, r *headway.Record) error {
@@ -180,7 +182,8 @@ func TestSpeedReturnsAfterAnOutage(t *testing.T) {
 			for s.callsIn(reached, reached+time.Second) < full*9/10 && reached < to+9*time.Second {
 				reached += 100 * time.Millisecond
 			}
-			t.Logf("%d calls a second before; 90%% of that from %s after the end; %d calls during it", full, reached-to, s.callsIn(from, to))
+			t.Logf("%d calls a second before; 90%% of that from %s after the end; %d calls during it",
+				full, reached-to, s.callsIn(from, to))
 			if reached >= to+9*time.Second || full < 6000 {
 				t.Errorf("90%% of %d calls a second was not reached within 10 s", full)
 			}
@@ -388,7 +391,8 @@ func TestWaits(t *testing.T) {
 			}
 			before := r.Stats().Handled
 			pass(2 * time.Second)
-			if s := r.Stats(); float64(s.Handled-before) < 2*rate*0.98-1 || float64(s.Handled-before) > 2*rate*1.02+1 || s.Limit != headway.LimitRate {
+			if s := r.Stats(); float64(s.Handled-before) < 2*rate*0.98-1 || float64(s.Handled-before) > 2*rate*1.02+1 ||
+				s.Limit != headway.LimitRate {
 				t.Errorf("%d records in 2 s at %v a second, limited by %s", s.Handled-before, rate, s.Limit)
 			}
 		}

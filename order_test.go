@@ -62,7 +62,9 @@ func TestARecordWithoutTheFieldKeepsItsPlaceInItsOwnKey(t *testing.T) {
 			}
 			r := start(t, config, handler)
 			for i, key := range distinctKeys(200) {
-				r.sendRecords(0, consume.Record{Key: []byte(key), Value: fmt.Append(nil, "customer", i%5)}, consume.Record{Key: []byte(key)})
+				r.sendRecords(0,
+					consume.Record{Key: []byte(key), Value: fmt.Append(nil, "customer", i%5)},
+					consume.Record{Key: []byte(key)})
 			}
 			pass(time.Minute)
 			r.wantProgress(0, "{400 []}")

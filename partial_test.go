@@ -144,7 +144,8 @@ func TestHealthyRecordsKeepTheirRateInAPartialOutage(t *testing.T) {
 				marked := w.err != errBoom //nolint:errorlint // The others wrap it.
 				stats := m.Stats()
 				if marked && (!stats.PartialOutage || stats.OutageRecords < int(share*14_000*0.8) || stats.FailingShare > share+0.1) {
-					t.Errorf("partial %t, with %d records and a share of %.2f", stats.PartialOutage, stats.OutageRecords, stats.FailingShare)
+					t.Errorf("partial %t, with %d records and a share of %.2f",
+						stats.PartialOutage, stats.OutageRecords, stats.FailingShare)
 				}
 				if m.mostRetrying > 256/4 {
 					t.Errorf("retries held %d workers", m.mostRetrying)

@@ -93,7 +93,9 @@ func TestHealthyRecordsPassATenantThatIsDown(t *testing.T) {
 	quick, slow := ways["Unavailable"], ways["slow Unavailable"]
 	putOff := way{headway.RetryAfter(errBoom, 5*time.Minute), time.Millisecond}
 	for name, m := range map[string]mixture{
-		"after a short total outage":       {perSecond: 50, share: 0.1, way: quick, hotKeys: 10, blip: 5 * second, longestWait: 20 * second},
+		"after a short total outage": {
+			perSecond: 50, share: 0.1, way: quick, hotKeys: 10, blip: 5 * second, longestWait: 20 * second,
+		},
 		"with passing errors on hot keys":  {perSecond: 50, share: 0.1, way: slow, hotKeys: 50, flaky: 0.01, longestWait: 20 * second},
 		"with passing errors on new keys":  {perSecond: 50, share: 0.1, way: slow, flaky: 0.01, longestWait: 20 * second},
 		"behind a run that is put off":     {perSecond: 50, share: 0.1, way: putOff, run: 2000, longestWait: 30 * second},

@@ -17,8 +17,9 @@ func TestAConsumerConfiguredFromAPlanCarriesItsLoad(t *testing.T) {
 	skipIfShort(t)
 	const seed, seconds = 1, 60
 	load := plan.Load{
-		PerSecond: 400, Peak: 2.5, HandlerTime: 100 * time.Millisecond, CPUTime: 100 * time.Microsecond, RecordBytes: 100, HottestKey: 0.004,
-		Objective: 5 * time.Second, Retention: time.Hour, Utilization: 0.8, Cores: 1, CallsPerReplica: 256,
+		PerSecond: 400, Peak: 2.5, HandlerTime: 100 * time.Millisecond, CPUTime: 100 * time.Microsecond, RecordBytes: 100,
+		HottestKey: 0.004,
+		Objective:  5 * time.Second, Retention: time.Hour, Utilization: 0.8, Cores: 1, CallsPerReplica: 256,
 	}
 	p, err := plan.For(load)
 	if err != nil || p.Replicas != 2 {
@@ -26,7 +27,8 @@ func TestAConsumerConfiguredFromAPlanCarriesItsLoad(t *testing.T) {
 	}
 	for name, concurrency := range map[string]int{"as planned": p.MaxConcurrency, "but not with 70% of it": p.MaxConcurrency * 7 / 10} {
 		bubble(t, name, func(t *testing.T) {
-			r := start(t, headway.Config{MaxConcurrency: concurrency, MaxBufferBytes: p.MaxBufferBytes}, func(_ context.Context, r *headway.Record) error {
+			config := headway.Config{MaxConcurrency: concurrency, MaxBufferBytes: p.MaxBufferBytes}
+			r := start(t, config, func(_ context.Context, r *headway.Record) error {
 				own := rand.New(rand.NewPCG(uint64(r.Partition), uint64(r.Offset)))
 				time.Sleep(time.Duration(float64(load.HandlerTime) * math.Exp(own.NormFloat64()/2-0.125)))
 				return nil

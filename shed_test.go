@@ -29,7 +29,8 @@ func TestShedding(t *testing.T) {
 			pass(time.Second)
 			calls.want(t, "1 2 3")
 			r.wantProgress(0, "{4 []}")
-			if s := r.Stats(); s.Shed != 1 || s.Handled != 3 || r.logged("shed records") != 1 || slices.Equal(r.later, []int64{0}) != (topic != "") {
+			if s := r.Stats(); s.Shed != 1 || s.Handled != 3 || r.logged("shed records") != 1 ||
+				slices.Equal(r.later, []int64{0}) != (topic != "") {
 				t.Errorf("moved %v; stats %+v", r.later, s)
 			}
 		})

@@ -141,7 +141,8 @@ func TestBrokerGroupThatStartsAtTheEndAndDiesLosesNothing(t *testing.T) {
 	s := shared(t, 1)
 	s.produce(0, "before")
 	var wire cable
-	s.start(succeed, atEnd, withoutPeriodicCommits, withOptions(kgo.Dialer(wire.dial), kgo.SessionTimeout(3*time.Second))).awaitPartitions(1)
+	s.start(succeed, atEnd, withoutPeriodicCommits,
+		withOptions(kgo.Dialer(wire.dial), kgo.SessionTimeout(3*time.Second))).awaitPartitions(1)
 	s.awaitCommit(0, 1)
 	wire.setCut(true)
 
@@ -287,7 +288,8 @@ func TestQuietPartitionIsCommittedAgainEveryFewMinutes(t *testing.T) {
 		defer cluster.Close()
 		committed := cluster.Fault(kfake.Fault{Keys: commits, Observe: true, Count: -1})
 		consumer, err := headway.New(kafka.Source{
-			Brokers: cluster.ListenAddrs(), Group: "billing", Topics: []string{"orders"}, ClientOptions: []kgo.Opt{kgo.Dialer(network.DialContext)},
+			Brokers: cluster.ListenAddrs(), Group: "billing", Topics: []string{"orders"},
+			ClientOptions: []kgo.Opt{kgo.Dialer(network.DialContext)},
 		}, succeed, headway.Config{})
 		must(t, err)
 		ctx, cancel := context.WithTimeout(t.Context(), 12*time.Minute)

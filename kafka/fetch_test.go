@@ -29,15 +29,23 @@ func TestBrokerRecordsArriveIntactUnderEveryCodec(t *testing.T) {
 	s := shared(t, 1)
 	stamp := time.UnixMilli(time.Now().UnixMilli())
 	value := bytes.Repeat([]byte("compressible "), 100)
-	codecs := []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()}
+	codecs := []kgo.CompressionCodec{
+		kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression(),
+	}
 	var want []*headway.Record
 	for i, codec := range codecs {
 		must(t, s.Client(t, kgo.ProducerBatchCompression(codec)).ProduceSync(t.Context(),
-			&kgo.Record{Topic: s.topic, Key: []byte("k"), Value: value, Timestamp: stamp, Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("1")}, {Key: "h"}}},
+			&kgo.Record{
+				Topic: s.topic, Key: []byte("k"), Value: value, Timestamp: stamp,
+				Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("1")}, {Key: "h"}},
+			},
 			&kgo.Record{Topic: s.topic, Value: []byte{}, Timestamp: stamp.Add(-time.Second)},
 		).FirstErr())
 		want = append(want,
-			&headway.Record{Topic: s.topic, Offset: int64(2 * i), Key: []byte("k"), Value: value, Timestamp: stamp, Attempt: 1, Headers: []headway.Header{{Key: "h", Value: []byte("1")}, {Key: "h"}}},
+			&headway.Record{
+				Topic: s.topic, Offset: int64(2 * i), Key: []byte("k"), Value: value, Timestamp: stamp, Attempt: 1,
+				Headers: []headway.Header{{Key: "h", Value: []byte("1")}, {Key: "h"}},
+			},
 			&headway.Record{Topic: s.topic, Offset: int64(2*i + 1), Value: []byte{}, Timestamp: stamp.Add(-time.Second), Attempt: 1},
 		)
 	}
@@ -175,7 +183,9 @@ func (s *scene) answerFetch(offset int64, edit func(kmsg.FetchRequestTopicPartit
 		answer := kmsg.NewFetchResponseTopicPartition()
 		edit(asked, &answer)
 		resp := req.ResponseKind().(*kmsg.FetchResponse)
-		resp.Topics = []kmsg.FetchResponseTopic{{Topic: s.topic, TopicID: req.Topics[0].TopicID, Partitions: []kmsg.FetchResponseTopicPartition{answer}}}
+		resp.Topics = []kmsg.FetchResponseTopic{
+			{Topic: s.topic, TopicID: req.Topics[0].TopicID, Partitions: []kmsg.FetchResponseTopicPartition{answer}},
+		}
 		return resp, nil, true
 	})
 }
@@ -340,9 +350,10 @@ func TestRackReadsFromThePreferredReplicaUntilItFails(t *testing.T) {
 	s.answerFetch(0, func(_ kmsg.FetchRequestTopicPartition, answer *kmsg.FetchResponseTopicPartition) {
 		answer.PreferredReadReplica = follower
 	})
-	fromFollower := s.Fake.Fault(kfake.Fault{Keys: fetches, Nodes: []int32{follower}, Observe: true, Count: -1, When: func(req kmsg.Request) bool {
-		return req.(*kmsg.FetchRequest).Rack == "east"
-	}})
+	fromFollower := s.Fake.Fault(kfake.Fault{Keys: fetches, Nodes: []int32{follower}, Observe: true, Count: -1,
+		When: func(req kmsg.Request) bool {
+			return req.(*kmsg.FetchRequest).Rack == "east"
+		}})
 	s.start(succeed, withOptions(kgo.Rack("east")))
 	s.awaitKeys("a")
 	awaitHits(t, fromFollower, 1)
@@ -375,7 +386,9 @@ func TestThrottledFetchIsNoFailure(t *testing.T) {
 
 func TestBrokerOldVersionsOfTheProtocolWork(t *testing.T) {
 	t.Parallel()
-	for name, versions := range map[string]*kversion.Versions{"2.4": kversion.V2_4_0(), "2.8": kversion.V2_8_0(), "3.5": kversion.V3_5_0()} {
+	for name, versions := range map[string]*kversion.Versions{
+		"2.4": kversion.V2_4_0(), "2.8": kversion.V2_8_0(), "3.5": kversion.V3_5_0(),
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := shared(t, 1)
 			s.produce(0, "a", "b")

@@ -196,7 +196,9 @@ func (s *scene) start(handle handler, tweaks ...tweak) *member {
 	s.t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
 	m := &member{t: s.t, cancel: cancel, ended: make(chan struct{})}
-	source := kafka.Source{Brokers: s.Addrs(), Group: s.group, Topics: []string{s.topic}, Protocol: s.protocol, CommitInterval: 50 * time.Millisecond}
+	source := kafka.Source{
+		Brokers: s.Addrs(), Group: s.group, Topics: []string{s.topic}, Protocol: s.protocol, CommitInterval: 50 * time.Millisecond,
+	}
 	if s.protocol == kafka.ClassicProtocol {
 		source.HeartbeatInterval = 200 * time.Millisecond
 	}

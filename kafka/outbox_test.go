@@ -74,7 +74,8 @@ func (s *scene) wantLetters(topic, message string, originals ...*kgo.Record) {
 		if !reflect.DeepEqual([]any{r.Key, r.Value, letter.Headers}, []any{o.Key, o.Value, o.Headers}) {
 			s.t.Errorf("the letter of %+v has changed", letter.Origin)
 		}
-		if letter.Topic != s.topic || letter.Group != s.group || letter.Message != message || letter.Timestamp.UnixMilli() != o.Timestamp.UnixMilli() {
+		if letter.Topic != s.topic || letter.Group != s.group || letter.Message != message ||
+			letter.Timestamp.UnixMilli() != o.Timestamp.UnixMilli() {
 			s.t.Errorf("wrong origin: %+v", letter.Origin)
 		}
 		missing = slices.Delete(missing, i, i+1)
@@ -329,10 +330,16 @@ func TestBrokerAShutdownDeadLettersNothing(t *testing.T) {
 func TestBrokerShedRecordsAreMoved(t *testing.T) {
 	s := shared(t, 1)
 	later, old := s.Topic(t, 1, nil), time.Now().Add(-time.Hour)
-	shed := &kgo.Record{Topic: s.topic, Key: []byte("click"), Value: []byte("\xff"), Timestamp: old, Headers: []kgo.RecordHeader{{Key: "h"}}}
-	s.ProduceRecords(t, shed, &kgo.Record{Topic: s.topic, Key: []byte("order"), Timestamp: old}, &kgo.Record{Topic: s.topic, Key: []byte("fresh")})
+	shed := &kgo.Record{
+		Topic: s.topic, Key: []byte("click"), Value: []byte("\xff"), Timestamp: old, Headers: []kgo.RecordHeader{{Key: "h"}},
+	}
+	s.ProduceRecords(t, shed,
+		&kgo.Record{Topic: s.topic, Key: []byte("order"), Timestamp: old},
+		&kgo.Record{Topic: s.topic, Key: []byte("fresh")})
 	s.start(succeed, func(_ *kafka.Source, c *headway.Config) {
-		c.Shed = headway.ShedPolicy{After: 30 * time.Minute, Topic: later, Sheddable: func(r *headway.Record) bool { return string(r.Key) != "order" }}
+		c.Shed = headway.ShedPolicy{After: 30 * time.Minute, Topic: later, Sheddable: func(r *headway.Record) bool {
+			return string(r.Key) != "order"
+		}}
 	})
 	s.awaitCommit(0, 3)
 	s.awaitKeys("order", "fresh")

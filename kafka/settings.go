@@ -78,7 +78,8 @@ func (s Source) resolve(setup consume.Setup) (*kafkafeed.Feed, error) {
 		return nil, setup.Reader.Errorf("%s: %w", setting.ClientOptions, err)
 	}
 	if len(overridden) > 0 {
-		message := setup.Reader.Sprintf("some of %s have no effect, because Headway does their job itself; remove them", setting.ClientOptions)
+		message := setup.Reader.Sprintf("some of %s have no effect, because Headway does their job itself; remove them",
+			setting.ClientOptions)
 		setup.Logger.Warn(message, "options", overridden)
 	}
 	return feed, nil
@@ -185,7 +186,8 @@ func (s *settings) resolveTimes(drain time.Duration) error {
 	r := s.reader
 	if s.HeartbeatInterval > s.SessionTimeout/2 {
 		session := setting.SessionTimeout.Short()
-		return r.Errorf("%s (%v) is more than half of %s (%v), so one late heartbeat would end the session: lower it to a third, or raise %s",
+		return r.Errorf("%s (%v) is more than half of %s (%v), so one late heartbeat would end the session: "+
+			"lower it to a third, or raise %s",
 			setting.HeartbeatInterval, s.HeartbeatInterval, session, s.SessionTimeout, session)
 	}
 	if longest := s.RebalanceTimeout * 2 / 3; drain > longest {

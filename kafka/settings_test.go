@@ -29,7 +29,8 @@ func options(opts ...kgo.Opt) func(*Source) { return func(s *Source) { s.ClientO
 func TestOpenRefusesToShedIntoATopicThatItReads(t *testing.T) {
 	shedding := setup
 	shedding.ShedTopic = "orders"
-	if _, err := sourceWith(options()).Open(shedding); err == nil || !strings.Contains(err.Error(), `Config.Shed.Topic "orders" is one of`) {
+	if _, err := sourceWith(options()).Open(shedding); err == nil ||
+		!strings.Contains(err.Error(), `Config.Shed.Topic "orders" is one of`) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -74,7 +75,10 @@ func TestOpenRefusesBadSettingsByName(t *testing.T) {
 		}},
 		{"kgo.ConsumeStartOffset that Headway cannot follow", options(kgo.ConsumeStartOffset(kgo.NewOffset().At(5)))},
 		{"kgo.ConsumeResetOffset that Headway cannot follow", options(kgo.ConsumeResetOffset(kgo.NoResetOffset()))},
-		{"kgo.ConsumeResetOffset", options(kgo.ConsumeStartOffset(kgo.NewOffset().AtStart()), kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()))},
+		{
+			"kgo.ConsumeResetOffset",
+			options(kgo.ConsumeStartOffset(kgo.NewOffset().AtStart()), kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd())),
+		},
 		{"kgo.BlockRebalanceOnPoll", options(kgo.BlockRebalanceOnPoll())},
 		{"kgo.AutoCommitMarks", options(kgo.AutoCommitMarks())},
 		{"kgo.GreedyAutoCommit", options(kgo.GreedyAutoCommit())},
@@ -105,7 +109,9 @@ func effective(t *testing.T, edit func(*Source)) []any {
 	defer client.Close()
 	feed.ClientOptions = nil
 	values := []any{*feed}
-	for _, option := range []string{"SeedBrokers", "SessionTimeout", "HeartbeatInterval", "RebalanceTimeout", "InstanceID", "ServerSideBalancer"} {
+	for _, option := range []string{
+		"SeedBrokers", "SessionTimeout", "HeartbeatInterval", "RebalanceTimeout", "InstanceID", "ServerSideBalancer",
+	} {
 		values = append(values, client.OptValue(option))
 	}
 	return values
@@ -115,7 +121,8 @@ func TestDefaults(t *testing.T) {
 	want := []any{
 		kafkafeed.Feed{
 			Setup: setup, Group: "billing", Topics: []string{"orders"}, RebalanceTimeout: time.Minute, CommitInterval: time.Second,
-			StartAt: kafkafeed.StartAtOldest, MaxFetchWait: 500 * time.Millisecond, MinFetchBytes: 1, MaxFetchBytes: 8 << 20, MaxPartitionFetchBytes: 1 << 20,
+			StartAt: kafkafeed.StartAtOldest, MaxFetchWait: 500 * time.Millisecond, MinFetchBytes: 1, MaxFetchBytes: 8 << 20,
+			MaxPartitionFetchBytes: 1 << 20,
 		},
 		[]string{"127.0.0.1:9092"},
 		45 * time.Second, 3 * time.Second, time.Minute, "", false,
@@ -185,7 +192,9 @@ func TestConsumerLinksOnlyWhatItNeeds(t *testing.T) {
 		t.Fatalf("go list: %v\n%s", err, out)
 	}
 	for pkg := range strings.FieldsSeq(string(out)) {
-		for _, unwanted := range []string{"spf13", "internal/cli", "internal/monitor", "net/http", "html/template", "prometheus", "aws", "amqp", "kfake"} {
+		for _, unwanted := range []string{
+			"spf13", "internal/cli", "internal/monitor", "net/http", "html/template", "prometheus", "aws", "amqp", "kfake",
+		} {
 			if strings.Contains(pkg, unwanted) {
 				t.Errorf("a consumer links %s", pkg)
 			}

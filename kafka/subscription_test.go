@@ -50,7 +50,9 @@ func TestBrokerDeletedTopicIsReportedOnceAndHoldsNothingUp(t *testing.T) {
 		doomed := s.Topic(t, 1, nil)
 		s.ProduceRecords(t, &kgo.Record{Topic: doomed, Key: []byte("held")})
 		held := newGate()
-		m := s.start(held.only("held"), withDrain(shortDrain), func(s *kafka.Source, _ *headway.Config) { s.Topics = append(s.Topics, doomed) })
+		m := s.start(held.only("held"), withDrain(shortDrain), func(s *kafka.Source, _ *headway.Config) {
+			s.Topics = append(s.Topics, doomed)
+		})
 		held.awaitCalls(t, 1)
 		_, err := s.admin.DeleteTopic(t.Context(), doomed)
 		must(t, err)
@@ -85,10 +87,11 @@ func TestLetterIsWrittenToABrokerThatRefusesCompression(t *testing.T) {
 	s := fake(t, 1)
 	letters := s.Topic(t, 1, nil)
 	s.ProduceRecords(t, &kgo.Record{Topic: s.topic, Value: make([]byte, 50_000)})
-	s.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.UnsupportedForMessageFormat, Count: -1, When: func(req kmsg.Request) bool {
-		var batch kmsg.RecordBatch
-		return batch.ReadFrom(req.(*kmsg.ProduceRequest).Topics[0].Partitions[0].Records) != nil || batch.Attributes&7 != 0
-	}})
+	s.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.UnsupportedForMessageFormat, Count: -1,
+		When: func(req kmsg.Request) bool {
+			var batch kmsg.RecordBatch
+			return batch.ReadFrom(req.(*kmsg.ProduceRequest).Topics[0].Partitions[0].Records) != nil || batch.Attributes&7 != 0
+		}})
 	s.start(func(context.Context, *headway.Record) error { return headway.Permanent(errors.New("bad")) },
 		func(s *kafka.Source, _ *headway.Config) { s.DeadLetterTopic = letters })
 	s.awaitCommit(0, 1)

@@ -10,7 +10,9 @@ import (
 // kfake cannot cut a log back. But a commit of an epoch that ended sooner is what that leaves behind.
 func TestCommitBeyondTheEndOfItsEpochResumesWhereThatEnds(t *testing.T) {
 	t.Parallel()
-	for name, versions := range map[string]*kversion.Versions{"2.4": kversion.V2_4_0(), "2.6": kversion.V2_6_0(), "latest": kversion.Stable()} {
+	for name, versions := range map[string]*kversion.Versions{
+		"2.4": kversion.V2_4_0(), "2.6": kversion.V2_6_0(), "latest": kversion.Stable(),
+	} {
 		for logName, later := range map[string]int{"regrown": 500, "shorter": 100} {
 			t.Run(name+" "+logName, func(t *testing.T) {
 				s := fake(t, 1)

@@ -124,7 +124,9 @@ func TestRealLowerLimitsLoseNothing(t *testing.T) {
 				t.Parallel()
 				s := newSite(t, b, nil)
 				if name == "policy" { // It matches the rescue queue too.
-					b.API(t, http.MethodPut, "policies/"+s.vhost+"/all", map[string]any{"pattern": ".*", "definition": map[string]int{"delivery-limit": 3}})
+					b.API(t, http.MethodPut, "policies/"+s.vhost+"/all", map[string]any{
+						"pattern": ".*", "definition": map[string]int{"delivery-limit": 3},
+					})
 				}
 				_, err := s.channel.QueueDelete(work, false, false, false)
 				check(t, err)
@@ -320,7 +322,9 @@ func TestRealStopDuringACallThatHangsIsNoCrash(t *testing.T) {
 func TestRealFullRescueQueueDropsNothing(t *testing.T) {
 	t.Parallel()
 	s, seen := newSite(t, rabbittest.Newest(t), quorum()), newTally()
-	s.broker.API(t, http.MethodPut, "policies/"+s.vhost+"/small", map[string]any{"pattern": "^headway", "definition": map[string]int{"max-length": 0}})
+	s.broker.API(t, http.MethodPut, "policies/"+s.vhost+"/small", map[string]any{
+		"pattern": "^headway", "definition": map[string]int{"max-length": 0},
+	})
 	s.publish(30)
 	s.returnTwice(30)
 	s.run(config(), seen.handle)

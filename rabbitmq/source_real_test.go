@@ -106,7 +106,8 @@ func TestRealDeadLetterWaitsForItsExchangeAndBinding(t *testing.T) {
 		c.stop()
 		m, _, err := s.channel.Get(dead, true)
 		check(s.T, err)
-		if string(m.Body) != "bad" || m.MessageId != "m1" || m.Expiration != "" || m.Headers["n"] != int32(7) || m.Headers["headway.dlq.message"] != "no such customer" {
+		if string(m.Body) != "bad" || m.MessageId != "m1" || m.Expiration != "" || m.Headers["n"] != int32(7) ||
+			m.Headers["headway.dlq.message"] != "no such customer" {
 			s.Errorf("the dead letter is %+v", m)
 		}
 		s.awaitReady(work, 0)
@@ -183,7 +184,9 @@ func TestRealStartNamesTheFault(t *testing.T) {
 		wrong, err := url.Parse(good)
 		check(t, err)
 		wrong.User = url.UserPassword(b.User, "hunter2")
-		for want, address := range map[string]string{"refuses the password": wrong.String(), "has no vhost": good + "x", "does not exist": good} {
+		for want, address := range map[string]string{
+			"refuses the password": wrong.String(), "has no vhost": good + "x", "does not exist": good,
+		} {
 			c, err := headway.New(rabbitmq.Source{URL: address, Queue: work}, newJournal(t).handle, config())
 			check(t, err)
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

@@ -129,7 +129,8 @@ func (s *relaySettings) resolve() error {
 		}
 	}
 	if s.Batched() && flags.Changed("forward-header") {
-		return fmt.Errorf("%s does not apply to a batch, which is one JSON document: drop it or --batch-size", origin(flags, "forward-header"))
+		return fmt.Errorf("%s does not apply to a batch, which is one JSON document: drop it or --batch-size",
+			origin(flags, "forward-header"))
 	}
 	if err := serve.CheckWebConfig(s.WebConfig); err != nil {
 		return fmt.Errorf("%s: %s", origin(flags, "web-config"), err.Error())

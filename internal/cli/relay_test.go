@@ -27,7 +27,9 @@ func (c *cluster) relayTo(t *testing.T, handler http.HandlerFunc, args ...string
 	t.Helper()
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return leaveRunning(t, append([]string{"relay", "-b", c.address, "--group", "billing", "--topic", "orders", "--to", server.URL}, args...)...)
+	return leaveRunning(t, append([]string{
+		"relay", "-b", c.address, "--group", "billing", "--topic", "orders", "--to", server.URL,
+	}, args...)...)
 }
 
 func (c *cluster) produce(t *testing.T, n int, record func(int) *kgo.Record) {
@@ -77,7 +79,9 @@ func TestTheRelayWaitsForItsServiceBeforeJoining(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})}}
+	server := &httptest.Server{
+		Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})},
+	}
 	server.Start()
 	defer server.Close()
 	r.awaitCount("handled_records_total", 100)
@@ -134,7 +138,9 @@ func TestTheRelayFailsWhenItsLastCommitDoes(t *testing.T) {
 	defer service.Close()
 	var logged strings.Builder
 	code := Run(ctx, Process{
-		Args:   []string{"headway", "relay", "-b", c.address, "--group", "billing", "--topic", "orders", "--to", service.URL, "--listen", "0"},
+		Args: []string{
+			"headway", "relay", "-b", c.address, "--group", "billing", "--topic", "orders", "--to", service.URL, "--listen", "0",
+		},
 		Getenv: func(string) string { return "" }, Stdout: io.Discard, Stderr: &logged,
 	})
 	if code == exitDone || strings.Contains(logged.String(), "drained") {

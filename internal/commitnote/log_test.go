@@ -12,7 +12,8 @@ import (
 )
 
 // Brokers hold notes like this one too.
-const version1WithLog = "hw1.ydAHAxHBwsPEoaKjpIAupSIIlJ0CBQUHgKqqqq40DAIlgKqqqq40AID3AuBd9IsnfR8gBdwLgIl6vQUEAZ0m4wcoBQkFAwQHtQB8AAExkN4lnzg"
+const version1WithLog = "hw1.ydAHAxHBwsPEoaKjpIAupSIIlJ0CBQUHgKqqqq40DAIlgKqqqq40" +
+	"AID3AuBd9IsnfR8gBdwLgIl6vQUEAZ0m4wcoBQkFAwQHtQB8AAExkN4lnzg"
 
 var (
 	sampleLog = Log{

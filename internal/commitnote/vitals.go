@@ -104,7 +104,9 @@ func decodeVitals(commit int64, body []byte) (v maybe.Value[vitals.Vitals], cut 
 		}
 		n[i], body = int64(number), body[size:]
 		if i == transitTime {
-			relay = maybe.Of(vitals.Relay{ServiceTime: time.Duration(n[serviceTime]) * time.Microsecond, TransitTime: time.Duration(n[i]) * time.Microsecond})
+			relay = maybe.Of(vitals.Relay{
+				ServiceTime: time.Duration(n[serviceTime]) * time.Microsecond, TransitTime: time.Duration(n[i]) * time.Microsecond,
+			})
 		}
 	}
 	var blocker maybe.Value[vitals.Blocker]
@@ -116,9 +118,10 @@ func decodeVitals(commit int64, body []byte) (v maybe.Value[vitals.Vitals], cut 
 		})
 	}
 	return maybe.Of(vitals.Vitals{
-		WrittenAt:   time.UnixMilli(n[writtenAt]).UTC(),
-		HandlerTime: time.Duration(n[handlerTime]) * time.Microsecond, BestHandlerTime: time.Duration(n[bestHandlerTime]) * time.Microsecond,
-		CallsPerSecond: float64(n[callsPerSecond]) / rateUnits, ErrorRate: float64(n[errorRate]) / shareUnits,
+		WrittenAt:       time.UnixMilli(n[writtenAt]).UTC(),
+		HandlerTime:     time.Duration(n[handlerTime]) * time.Microsecond,
+		BestHandlerTime: time.Duration(n[bestHandlerTime]) * time.Microsecond,
+		CallsPerSecond:  float64(n[callsPerSecond]) / rateUnits, ErrorRate: float64(n[errorRate]) / shareUnits,
 		Running: int(n[running]), Concurrency: int(n[concurrency]), Limit: vitals.Limit(n[limit]),
 		BreakerOpenFor: time.Duration(n[breakerOpenFor]) * time.Millisecond, RateLimit: float64(n[rateLimit]) / rateUnits,
 		CPUShare: shareOf(n[cpuShare]), Processors: int(n[processors]), Retransmits: shareOf(n[retransmits]),

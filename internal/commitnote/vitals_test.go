@@ -42,7 +42,8 @@ func vitalsSection(edits ...func([]uint64) []uint64) []byte {
 
 func TestVersion1WithVitals(t *testing.T) {
 	want := Note{Finished: sampleFinished, Vitals: maybe.Of(sampleVitals)}
-	if got, ok := Decode(samplePlace, version1WithVitals); !ok || !slices.Equal(got.Finished, want.Finished) || got.Vitals != want.Vitals || got.CutShort {
+	got, ok := Decode(samplePlace, version1WithVitals)
+	if !ok || !slices.Equal(got.Finished, want.Finished) || got.Vitals != want.Vitals || got.CutShort {
 		t.Errorf("Decode = %+v, %t; want %+v", got, ok, want)
 	}
 }
@@ -69,8 +70,10 @@ func TestVitalsTakeTheirRoomBeforeTheFinishedOffsets(t *testing.T) {
 		text, whole := Encode(Place{}, note, limit)
 		got, ok := Decode(Place{}, text)
 		fit := limit >= len(alone)
-		if !ok || whole || len(text) > limit || got.Vitals.Known() != fit || got.CutShort != fit || (len(got.Finished) == 0) != (limit == len(alone)) {
-			t.Errorf("limit %d: %d characters with %d ranges, vitals %t, cut short %t", limit, len(text), len(got.Finished), got.Vitals.Known(), got.CutShort)
+		if !ok || whole || len(text) > limit || got.Vitals.Known() != fit || got.CutShort != fit ||
+			(len(got.Finished) == 0) != (limit == len(alone)) {
+			t.Errorf("limit %d: %d characters with %d ranges, vitals %t, cut short %t",
+				limit, len(text), len(got.Finished), got.Vitals.Known(), got.CutShort)
 		}
 	}
 }
@@ -119,7 +122,10 @@ func TestBadVitalsLeaveTheFinishedOffsetsStanding(t *testing.T) {
 func TestARelaysTimingIsStored(t *testing.T) {
 	const stored = "hw1.BwIZAQAAAAAAAAAAAAAAAAAAAAAAAAAAkE7oB06SijY"
 	place := Place{Topic: "orders", Partition: 2, Commit: 7}
-	want := vitals.Vitals{WrittenAt: time.UnixMilli(1).UTC(), Relay: maybe.Of(vitals.Relay{ServiceTime: 10 * time.Millisecond, TransitTime: time.Millisecond})}
+	want := vitals.Vitals{
+		WrittenAt: time.UnixMilli(1).UTC(),
+		Relay:     maybe.Of(vitals.Relay{ServiceTime: 10 * time.Millisecond, TransitTime: time.Millisecond}),
+	}
 	if text, _ := Encode(place, Note{Vitals: maybe.Of(want)}, MaxLength); text != stored {
 		t.Errorf("it is written as %s", text)
 	}

@@ -74,15 +74,17 @@ func (e *Engine) judgeWrite(w *worker) lifecycle.Verdict {
 		e.tally.DeadLettered++
 	default:
 		c := item.History()
-		c.Failures, c.Held = c.Failures+1, vitals.HeldWriteFails
-		e.failedWrite = failedWrite{at: w.doneAt, err: fmt.Errorf("offset %d of partition %d of %q is held, because it cannot be set aside: %w",
-			item.Offset(), item.Lane().Partition, item.Lane().Topic, w.writeErr)}
+		c.Failures++
+		c.Held = vitals.HeldWriteFails
+		err := fmt.Errorf("offset %d of partition %d of %q is held, because it cannot be set aside: %w",
+			item.Offset(), item.Lane().Partition, item.Lane().Topic, w.writeErr)
+		e.failedWrite = failedWrite{at: w.doneAt, err: err}
 		return lifecycle.Verdict{Again: true, After: min(e.settings.Backoff.After(c.Failures, rand.Float64()), longestWriteBackoff)}
 	}
 	return lifecycle.Verdict{}
 }
 
-// failedWrite is the last one.
+// failedWrite is the latest write to the outbox that failed.
 type failedWrite struct {
 	at  time.Duration
 	err error

@@ -19,7 +19,8 @@ const (
 // Bounds are the upper bounds of a Histogram's buckets. Usual objectives are
 // among them, with 80% of each.
 var Bounds = [...]time.Duration{
-	ms / 10, ms / 2, ms, 2500 * time.Microsecond, 5 * ms, 10 * ms, 25 * ms, 50 * ms, 80 * ms, 100 * ms, 250 * ms, 400 * ms, 500 * ms, 800 * ms,
+	ms / 10, ms / 2, ms, 2500 * time.Microsecond, 5 * ms, 10 * ms, 25 * ms, 50 * ms, 80 * ms,
+	100 * ms, 250 * ms, 400 * ms, 500 * ms, 800 * ms,
 	time.Second, 2500 * ms, 4 * time.Second, 5 * time.Second, 10 * time.Second, 30 * time.Second, 48 * time.Second,
 	time.Minute, 4 * time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour,
 }

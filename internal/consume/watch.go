@@ -178,7 +178,8 @@ func (e *Engine) warnOfWait(wait time.Duration, lanes []lifecycle.State) {
 	}
 	if objective := e.settings.Objective; objective > 0 && float64(wait) >= warnShare*float64(objective) {
 		e.warnings.objective.Do(func() {
-			e.settings.Logger.Warn("records wait for 80% of the objective or more", "wait", wait.Round(time.Millisecond), "objective", objective)
+			e.settings.Logger.Warn("records wait for 80% of the objective or more",
+				"wait", wait.Round(time.Millisecond), "objective", objective)
 		})
 	}
 }

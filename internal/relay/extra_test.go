@@ -14,7 +14,8 @@ func TestAHeaderWhoseReadHangsKeepsItsLastValue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		values := make(chan string, 1)
 		values <- "old"
-		extra, err := newExtraHeaders([]string{"Token: ${env:T}"}, nil, func(string) string { return <-values }, slog.New(slog.DiscardHandler))
+		extra, err := newExtraHeaders([]string{"Token: ${env:T}"}, nil, func(string) string { return <-values },
+			slog.New(slog.DiscardHandler))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -48,7 +48,8 @@ func TestATimeThatIsInDoubtIsUnknownWithTheReason(t *testing.T) {
 	for reason, texts := range map[string][]string{
 		"--published-zone": {"2023-11-14 22:13:20", "2023-11-14T22:13:20.5"},
 		"cannot be true": {
-			"0", "7", "-1", "NaN", "Inf", "8999999999", "20231114221320", "0001-01-01T00:00:00Z", "1970-01-01T00:00:01Z", "9999-12-31T23:59:59Z",
+			"0", "7", "-1", "NaN", "Inf", "8999999999", "20231114221320", "0001-01-01T00:00:00Z", "1970-01-01T00:00:01Z",
+			"9999-12-31T23:59:59Z",
 		},
 		"missing": {"", "yesterday", "2023-11-14", "2023-11-14 14:13:20 PST"},
 	} {

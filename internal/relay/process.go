@@ -144,6 +144,7 @@ func (p *Process) consume(ctx context.Context, onSlowConnect func(context.Contex
 
 func (p *Process) logDrain() {
 	if calls := p.consumer.Stats().Running; calls > 0 {
-		p.log.Info("waiting for the running calls; a second signal stops at once", "calls", calls, "at_most", p.settings.Consumer.DrainTimeout)
+		p.log.Info("waiting for the running calls; a second signal stops at once",
+			"calls", calls, "at_most", p.settings.Consumer.DrainTimeout)
 	}
 }

@@ -20,7 +20,8 @@ import (
 // a header of ours, so it can neither be mangled nor pass for another header.
 func (r *Relay) headerOf(record *headway.Record) http.Header {
 	values := []string{
-		percentEncode(record.Topic), strconv.Itoa(int(record.Partition)), strconv.FormatInt(record.Offset, 10), strconv.Itoa(record.Attempt),
+		percentEncode(record.Topic), strconv.Itoa(int(record.Partition)), strconv.FormatInt(record.Offset, 10),
+		strconv.Itoa(record.Attempt),
 	}
 	header := http.Header{
 		"Headway-Topic": values[0:1:1], "Headway-Partition": values[1:2:2],
@@ -109,8 +110,11 @@ func lastHeader(record *headway.Record, name string) []byte {
 // reserved reports whether a header belongs to the relay or to the connection.
 func reserved(name string) bool {
 	return strings.HasPrefix(strings.ReplaceAll(name, "_", "-"), "Headway-") ||
-		slices.Contains([]string{"Connection", "Content-Length", "Expect", "Keep-Alive", "Te", "Trailer", "Transfer-Encoding", "Upgrade"}, name)
+		slices.Contains(transportHeaders, name)
 }
+
+// transportHeaders are those that net/http manages itself.
+var transportHeaders = []string{"Connection", "Content-Length", "Expect", "Keep-Alive", "Te", "Trailer", "Transfer-Encoding", "Upgrade"}
 
 func forwardable(typed []string, extra *extraHeaders) (forward []string, err error) {
 	for _, name := range typed {

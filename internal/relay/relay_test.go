@@ -145,18 +145,20 @@ func TestARecordArrivesIntactAndForgesNothing(t *testing.T) {
 	r := open(t, relay.Config{Forward: []string{"traceparent", "note"}, Headers: []string{"authorization: Bearer ${env:TOKEN}"}},
 		service(t, func(_ http.ResponseWriter, r *http.Request) { seen <- r.Header }))
 	key := []byte("a b+%\x00\xff\r\nHeadway-Offset: 1")
-	record := &headway.Record{Topic: "orders", Offset: 1 << 60, Attempt: 3, Key: key, Timestamp: time.UnixMilli(5), Headers: []headway.Header{
-		{Key: "Headway-Offset", Value: []byte("1")}, {Key: "note", Value: []byte("x\r\nAuthorization: y&z=")},
-		{Key: "null"}, {Key: "a=", Value: []byte{}}, {Key: "traceparent", Value: []byte("00-1")},
-	}}
+	record := &headway.Record{Topic: "orders", Offset: 1 << 60, Attempt: 3, Key: key, Timestamp: time.UnixMilli(5),
+		Headers: []headway.Header{
+			{Key: "Headway-Offset", Value: []byte("1")}, {Key: "note", Value: []byte("x\r\nAuthorization: y&z=")},
+			{Key: "null"}, {Key: "a=", Value: []byte{}}, {Key: "traceparent", Value: []byte("00-1")},
+		}}
 	if err := r.Handle(t.Context(), record); err != nil {
 		t.Fatal(err)
 	}
 	got := <-seen
 	for name, want := range map[string]string{
-		"Headway-Offset": "1152921504606846976", "Headway-Attempt": "3", "Headway-Partition": "0", "Headway-Tombstone": "true", "Headway-Timestamp": "5",
-		"Headway-Headers": "Headway-Offset=1&note=x%0D%0AAuthorization%3A%20y%26z%3D&null&a%3D=&traceparent=00-1",
-		"Traceparent":     "00-1", "Content-Type": "", "Note": "", "Authorization": "Bearer hunter2",
+		"Headway-Offset": "1152921504606846976", "Headway-Attempt": "3", "Headway-Partition": "0", "Headway-Tombstone": "true",
+		"Headway-Timestamp": "5",
+		"Headway-Headers":   "Headway-Offset=1&note=x%0D%0AAuthorization%3A%20y%26z%3D&null&a%3D=&traceparent=00-1",
+		"Traceparent":       "00-1", "Content-Type": "", "Note": "", "Authorization": "Bearer hunter2",
 	} {
 		if strings.Join(got[name], "|") != want {
 			t.Errorf("%s is %q, want %q", name, got[name], want)
@@ -196,7 +198,8 @@ func TestTargetsAreTakenInTurnPassingOverTheBusyAndTheDown(t *testing.T) {
 	defer close(release)
 
 	r := to(t, service(t, func(http.ResponseWriter, *http.Request) { entered <- true; <-release }), nobody(t),
-		service(t, counting(&refusing, http.StatusServiceUnavailable))+"/in", service(t, counting(&failing, http.StatusInternalServerError))+"/in",
+		service(t, counting(&refusing, http.StatusServiceUnavailable))+"/in",
+		service(t, counting(&failing, http.StatusInternalServerError))+"/in",
 		strings.TrimPrefix(service(t, counting(&tcp, http.StatusOK)), "http://")+"/in", "unix://"+socket+":/in")
 	go func() { _ = r.Handle(t.Context(), order) }()
 	<-entered
@@ -207,7 +210,8 @@ func TestTargetsAreTakenInTurnPassingOverTheBusyAndTheDown(t *testing.T) {
 		}
 	}
 	if refusing.Load() != 1 || failing.Load() != 3 || failed != 3 || min(tcp.Load(), unix.Load()) < 48 {
-		t.Errorf("%d failed; calls: %d refusing, %d failing, %d TCP, %d Unix", failed, refusing.Load(), failing.Load(), tcp.Load(), unix.Load())
+		t.Errorf("%d failed; calls: %d refusing, %d failing, %d TCP, %d Unix",
+			failed, refusing.Load(), failing.Load(), tcp.Load(), unix.Load())
 	}
 }
 
@@ -248,9 +252,11 @@ func TestSecretsAreSentAndNeverShown(t *testing.T) {
 	}
 	address := service(t, func(w http.ResponseWriter, r *http.Request) {
 		_, password, _ := r.BasicAuth()
-		http.Error(w, fmt.Sprintf("\x1b%d %s %s %s", len(password), r.Header.Get("X-Token"), r.URL.RawQuery, r.Header.Get("Authorization")), http.StatusForbidden)
+		http.Error(w, fmt.Sprintf("\x1b%d %s %s %s",
+			len(password), r.Header.Get("X-Token"), r.URL.RawQuery, r.Header.Get("Authorization")), http.StatusForbidden)
 	})
-	r := open(t, relay.Config{Headers: []string{"X-Token: ${file:" + file + "}"}}, strings.Replace(address, "//", "//ops:hunter2@", 1)+"/hunter2?key=sesame")
+	config := relay.Config{Headers: []string{"X-Token: ${file:" + file + "}"}}
+	r := open(t, config, strings.Replace(address, "//", "//ops:hunter2@", 1)+"/hunter2?key=sesame")
 	err := r.Handle(t.Context(), order)
 	if !strings.HasSuffix(err.Error(), "403 Forbidden") || detail(err) != `\x1b7 [hidden] [hidden] Basic [hidden]` {
 		t.Errorf("got %v, and for the dead letter %q", err, detail(err))

@@ -24,7 +24,8 @@ func serviceTime(header []string) (took time.Duration, found bool) {
 			for parameter := range strings.SplitSeq(parameters, ";") {
 				key, value, _ := strings.Cut(parameter, "=")
 				millis, err := strconv.ParseFloat(strings.TrimSpace(value), 64)
-				if inRange := millis >= 0 && millis <= longest; err != nil || !inRange || !strings.EqualFold(strings.TrimSpace(key), "dur") {
+				inRange := millis >= 0 && millis <= longest
+				if err != nil || !inRange || !strings.EqualFold(strings.TrimSpace(key), "dur") {
 					continue
 				}
 				d := time.Duration(millis * float64(time.Millisecond))

@@ -17,7 +17,7 @@ const root = "../.."
 // relayMessages returns the strings that a relay could show: all but the library's side of a Choose.
 func relayMessages(t *testing.T) (all []string) {
 	t.Helper()
-	for _, dir := range []string{".", "kafka", "rabbitmq", "internal/consume", "internal/consume/*feed"} {
+	for _, dir := range []string{".", "kafka", "rabbitmq", "internal/consume", "internal/consume/*feed", "internal/monitor/assess"} {
 		paths, _ := filepath.Glob(filepath.Join(root, dir, "*.go"))
 		if len(paths) == 0 {
 			t.Fatalf("%s has no Go files", dir)

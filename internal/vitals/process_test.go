@@ -59,7 +59,10 @@ func TestTCPSegments(t *testing.T) {
 	if resent, sent, ok := tcpSegments(snmp); resent != 12 || sent != 900 || !ok {
 		t.Errorf("got %v of %v, %t", resent, sent, ok)
 	}
-	for _, text := range []string{"", "Tcp: OutSegs RetransSegs\n", "Tcp: OutSegs RetransSegs\nTcp: 1\n", "Tcp: OutSegs\nTcp: 1\n", "Tcp: OutSegs RetransSegs\nTcp: 1 -2\n"} {
+	for _, text := range []string{
+		"", "Tcp: OutSegs RetransSegs\n", "Tcp: OutSegs RetransSegs\nTcp: 1\n", "Tcp: OutSegs\nTcp: 1\n",
+		"Tcp: OutSegs RetransSegs\nTcp: 1 -2\n",
+	} {
 		if _, _, ok := tcpSegments(text); ok {
 			t.Errorf("accepted %q", text)
 		}

@@ -70,14 +70,46 @@ func kinds(service time.Duration, slots int) []scenario {
 
 func scenarios() []scenario {
 	all := append(kinds(20*ms, 32),
-		scenario{"512 slots, 50ms", world{service: 50 * ms, slots: []int{512}, phase: 60 * time.Second, most: 1024}, figures{share: 0.95, reached: 10 * time.Second}},
-		scenario{"no limit, 10ms", world{service: 10 * ms, slots: []int{256}, phase: 3 * time.Second, most: 256}, figures{reached: time.Second}},
-		scenario{"8 keys, 10ms", world{service: 10 * ms, slots: []int{256}, phase: 20 * time.Second, most: 256, keys: 8}, figures{share: 0.90}},
-		scenario{"40 keys, 10ms", world{service: 10 * ms, slots: []int{256}, phase: 10 * time.Second, most: 256, keys: 40}, figures{share: 0.90}},
-		scenario{"no limit, 20ms, then 60ms", world{service: 20 * ms, slots: []int{64, 64}, slowdown: 3, phase: 20 * time.Second, most: 64}, figures{share: 0.90}},
-		scenario{"32 slots, a third ignored, 20ms", world{service: 20 * ms, slots: []int{32}, ignored: 1.0 / 3, phase: 30 * time.Second, most: 256}, figures{share: 0.90, latency: 2}},
-		scenario{"32 slots, 5% always refused, 20ms", world{service: 20 * ms, slots: []int{32}, flaky: 0.05, phase: 40 * time.Second, most: 256}, figures{share: 0.85}},
-		scenario{"16 row locks, steady 20ms", world{service: 20 * ms, draw: steady, slots: []int{1}, rows: 16, phase: 40 * time.Second, most: 256}, figures{share: 0.75}},
+		scenario{
+			"512 slots, 50ms",
+			world{service: 50 * ms, slots: []int{512}, phase: 60 * time.Second, most: 1024},
+			figures{share: 0.95, reached: 10 * time.Second},
+		},
+		scenario{
+			"no limit, 10ms",
+			world{service: 10 * ms, slots: []int{256}, phase: 3 * time.Second, most: 256},
+			figures{reached: time.Second},
+		},
+		scenario{
+			"8 keys, 10ms",
+			world{service: 10 * ms, slots: []int{256}, phase: 20 * time.Second, most: 256, keys: 8},
+			figures{share: 0.90},
+		},
+		scenario{
+			"40 keys, 10ms",
+			world{service: 10 * ms, slots: []int{256}, phase: 10 * time.Second, most: 256, keys: 40},
+			figures{share: 0.90},
+		},
+		scenario{
+			"no limit, 20ms, then 60ms",
+			world{service: 20 * ms, slots: []int{64, 64}, slowdown: 3, phase: 20 * time.Second, most: 64},
+			figures{share: 0.90},
+		},
+		scenario{
+			"32 slots, a third ignored, 20ms",
+			world{service: 20 * ms, slots: []int{32}, ignored: 1.0 / 3, phase: 30 * time.Second, most: 256},
+			figures{share: 0.90, latency: 2},
+		},
+		scenario{
+			"32 slots, 5% always refused, 20ms",
+			world{service: 20 * ms, slots: []int{32}, flaky: 0.05, phase: 40 * time.Second, most: 256},
+			figures{share: 0.85},
+		},
+		scenario{
+			"16 row locks, steady 20ms",
+			world{service: 20 * ms, draw: steady, slots: []int{1}, rows: 16, phase: 40 * time.Second, most: 256},
+			figures{share: 0.75},
+		},
 		scenario{"16 row locks, 20ms", world{service: 20 * ms, slots: []int{1}, rows: 16, phase: 40 * time.Second, most: 256}, figures{}},
 	)
 	if !*wide {

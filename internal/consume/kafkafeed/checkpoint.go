@@ -44,7 +44,9 @@ func commitKeyOf(progress string, v vitals.Vitals) commitKey {
 		return commitKey{progress: progress}
 	}
 	blocker, blocked := v.Blocker.Get()
-	return commitKey{progress: progress, backlog: true, breakerOpen: v.BreakerOpenFor > 0, blocked: blocked, limit: v.Limit, held: blocker.Held}
+	return commitKey{
+		progress: progress, backlog: true, breakerOpen: v.BreakerOpenFor > 0, blocked: blocked, limit: v.Limit, held: blocker.Held,
+	}
 }
 
 // hasBacklog counts a pause, during which nobody looks whether records wait.

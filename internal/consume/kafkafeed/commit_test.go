@@ -20,7 +20,9 @@ import (
 
 // writtenVitals runs a consumer for two minutes of virtual time, and returns what it
 // wrote for each partition. Partition 0 has one record, and partition 1 none.
-func writtenVitals(t *testing.T, commitInterval time.Duration, handle func(context.Context, *headway.Record) error) (written [2][]vitals.Vitals) {
+func writtenVitals(
+	t *testing.T, commitInterval time.Duration, handle func(context.Context, *headway.Record) error,
+) (written [2][]vitals.Vitals) {
 	t.Helper()
 	must := func(err error) {
 		t.Helper()
@@ -53,7 +55,8 @@ func writtenVitals(t *testing.T, commitInterval time.Duration, handle func(conte
 		return nil, nil, false
 	})
 	consumer, err := headway.New(kafka.Source{
-		Brokers: cluster.ListenAddrs(), Group: "billing", Topics: []string{"orders"}, CommitInterval: commitInterval, ClientOptions: []kgo.Opt{dial},
+		Brokers: cluster.ListenAddrs(), Group: "billing", Topics: []string{"orders"}, CommitInterval: commitInterval,
+		ClientOptions: []kgo.Opt{dial},
 	}, handle, headway.Config{Logger: slog.New(slog.DiscardHandler)})
 	must(err)
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)

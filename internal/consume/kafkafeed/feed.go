@@ -205,8 +205,8 @@ func (m *member) connect() error {
 	// Only a real client can reveal this option, so it is not refused earlier.
 	if client.OptValue(kgo.AllowAutoTopicCreation) == true {
 		client.Close()
-		return m.Reader.Errorf("%s has kgo.AllowAutoTopicCreation, which would turn a mistyped or deleted topic into an empty one: remove it",
-			setting.ClientOptions)
+		return m.Reader.Errorf("%s has kgo.AllowAutoTopicCreation, "+
+			"which would turn a mistyped or deleted topic into an empty one: remove it", setting.ClientOptions)
 	}
 	m.client = client
 	m.batchLimit = client.OptValue(kgo.MaxDecompressBatchBytes).(int)

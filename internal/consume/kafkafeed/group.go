@@ -76,10 +76,12 @@ func (m *member) abandon(partitions []*partition) {
 		return
 	}
 	if slices.ContainsFunc(partitions, (*partition).aheadOfCommit) {
-		m.roster.noteUnsaved(fmt.Errorf("the membership of group %q ended before the last commit, so what finished since the one before will run again", m.Group))
+		m.roster.noteUnsaved(fmt.Errorf("the membership of group %q ended before the last commit, "+
+			"so what finished since the one before will run again", m.Group))
 	}
 	m.drop(partitions)
-	m.Logger.Warn("lost the group's partitions; their next owner repeats what was not committed", "group", m.Group, "partitions", len(partitions))
+	m.Logger.Warn("lost the group's partitions; their next owner repeats what was not committed",
+		"group", m.Group, "partitions", len(partitions))
 }
 
 // checkMembership acts on what the answer to a commit shows of the membership, which may be
@@ -120,8 +122,10 @@ func (m *member) handOver(partitions []*partition, commitTimeout time.Duration) 
 	}
 	m.engine.Drain(retire(partitions, leaving)...)
 	if err := m.commit(partitions, commitTimeout); err != nil && slices.ContainsFunc(partitions, (*partition).aheadOfCommit) {
-		m.Logger.Error("could not commit before handing partitions over; their next owner repeats what was not committed", "group", m.Group, "error", err)
-		m.roster.noteUnsaved(fmt.Errorf("the last commit for group %q failed, so what finished since the one before will run again: %w", m.Group, err))
+		m.Logger.Error("could not commit before handing partitions over; their next owner repeats what was not committed",
+			"group", m.Group, "error", err)
+		m.roster.noteUnsaved(fmt.Errorf("the last commit for group %q failed, so what finished since the one before will run again: %w",
+			m.Group, err))
 	}
 	m.drop(partitions)
 }
@@ -216,7 +220,8 @@ func (m *member) watchFirstJoin(ctx context.Context) {
 	if !backoff.Sleep(ctx, slowJoin) || m.joined.Load() {
 		return
 	}
-	m.engine.SetProblem(joinProblem, fmt.Errorf("group %q has not admitted this member yet: its coordinator is out of reach, or it waits for another member", m.Group))
+	m.engine.SetProblem(joinProblem,
+		fmt.Errorf("group %q has not admitted this member yet: its coordinator is out of reach, or it waits for another member", m.Group))
 	if m.joined.Load() { // The join won the race, and has already cleared the problem.
 		m.engine.SetProblem(joinProblem, nil)
 	}

@@ -21,7 +21,9 @@ func (m *member) openLane(p *partition, start int64, finished []offsets.Range) {
 		m.engine.Drop(p.lane)
 		m.clearHalt(p)
 	}
-	p.lane = m.engine.Assign(consume.Assignment{Topic: p.topic, Partition: p.index, Start: start, Finished: finished, OnRoom: p.wake, Refetchable: true})
+	p.lane = m.engine.Assign(consume.Assignment{
+		Topic: p.topic, Partition: p.index, Start: start, Finished: finished, OnRoom: p.wake, Refetchable: true,
+	})
 }
 
 func (p located) check(history leaderepoch.History) *leaderepoch.Check {

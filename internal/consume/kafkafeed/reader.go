@@ -72,7 +72,10 @@ type reader struct {
 	openedBytes, openedRecords int64
 }
 
-func newReader(name partitionName, fetched *kmsg.FetchResponseTopicPartition, position int64, isolation int8, d kgo.Decompressor, h *leaderepoch.History) *reader {
+func newReader(
+	name partitionName, fetched *kmsg.FetchResponseTopicPartition, position int64, isolation int8, d kgo.Decompressor,
+	h *leaderepoch.History,
+) *reader {
 	r := &reader{
 		position:     position,
 		decompressor: d,

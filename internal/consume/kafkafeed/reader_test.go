@@ -24,7 +24,9 @@ import (
 
 var (
 	orders = partitionName{"orders", 3}
-	codecs = []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()}
+	codecs = []kgo.CompressionCodec{
+		kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression(),
+	}
 )
 
 // bounded keeps a fuzzed length from taking the machine's memory.
@@ -106,7 +108,8 @@ func (w *logWriter) writeMarker(producer int64) {
 	kind := byte(1)
 	if first, ok := w.open[producer]; ok && w.IntN(2) == 0 {
 		kind = 0
-		w.AbortedTransactions = append(w.AbortedTransactions, kmsg.FetchResponseTopicPartitionAbortedTransaction{ProducerID: producer, FirstOffset: first})
+		w.AbortedTransactions = append(w.AbortedTransactions,
+			kmsg.FetchResponseTopicPartitionAbortedTransaction{ProducerID: producer, FirstOffset: first})
 	}
 	delete(w.open, producer)
 	b := kmsg.RecordBatch{FirstOffset: w.next, Attributes: transactionalBit | controlBit, ProducerID: producer}
@@ -118,7 +121,9 @@ func (w *logWriter) writeLegacy() {
 	var inner []byte
 	n := 1 + w.Int64N(3)
 	for i := range n {
-		inner = append(inner, seal((&kmsg.MessageV1{Offset: i, Magic: 1, Timestamp: 1e12, Key: w.bytes(), Value: w.bytes()}).AppendTo(nil))...)
+		inner = append(inner, seal((&kmsg.MessageV1{
+			Offset: i, Magic: 1, Timestamp: 1e12, Key: w.bytes(), Value: w.bytes(),
+		}).AppendTo(nil))...)
 	}
 	stored, codec := compress(inner, kgo.GzipCompression())
 	outer := kmsg.MessageV1{Offset: w.next + n - 1, Magic: 1, Attributes: int8(codec), Timestamp: 1e12, Value: stored}
@@ -165,14 +170,18 @@ func readAll(r *reader, between func()) (records []consume.Record, err error) {
 	}
 }
 
-func readWithKgo(fetched *kmsg.FetchResponseTopicPartition, position int64, isolation int8, d kgo.Decompressor) (records []consume.Record, next int64, err error) {
+func readWithKgo(
+	fetched *kmsg.FetchResponseTopicPartition, position int64, isolation int8, d kgo.Decompressor,
+) (records []consume.Record, next int64, err error) {
 	opts := kgo.ProcessFetchPartitionOpts{Offset: position}
 	if isolation == readCommitted {
 		opts.IsolationLevel = kgo.ReadCommitted()
 	}
 	decoded, next := kgo.ProcessFetchPartition(opts, fetched, d, nil)
 	for _, r := range decoded.Records {
-		record := consume.Record{Topic: orders.topic, Partition: orders.index, Offset: r.Offset, Key: r.Key, Value: r.Value, Timestamp: r.Timestamp}
+		record := consume.Record{
+			Topic: orders.topic, Partition: orders.index, Offset: r.Offset, Key: r.Key, Value: r.Value, Timestamp: r.Timestamp,
+		}
 		for _, h := range r.Headers {
 			record.Headers = append(record.Headers, consume.Header(h))
 		}
@@ -259,10 +268,14 @@ func TestReaderStopsAtWhatItCannotRead(t *testing.T) {
 		"undeclared record":     {encodeBatch(declaring(-1), none, kmsg.Record{}, kmsg.Record{OffsetDelta: 1}), errRecordCount},
 		"missing record":        {encodeBatch(declaring(1), none), errBadRecord},
 		"offset past the batch": {encodeBatch(second, none, kmsg.Record{OffsetDelta: 9}), errRecordOrder},
-		"too large":             {encodeBatch(second, kgo.ZstdCompression(), kmsg.Record{Value: make([]byte, minBatchLimit)}), kgo.ErrMaxDecompress},
+		"too large": {
+			encodeBatch(second, kgo.ZstdCompression(), kmsg.Record{Value: make([]byte, minBatchLimit)}), kgo.ErrMaxDecompress,
+		},
 	} {
-		wire := slices.Concat(encodeBatch(kmsg.RecordBatch{}, none, kmsg.Record{}), test.batch, encodeBatch(kmsg.RecordBatch{FirstOffset: 3}, none, kmsg.Record{}))
-		r := newReader(orders, &kmsg.FetchResponseTopicPartition{RecordBatches: wire}, 0, readCommitted, bounded(), new(leaderepoch.History))
+		wire := slices.Concat(encodeBatch(kmsg.RecordBatch{}, none, kmsg.Record{}), test.batch,
+			encodeBatch(kmsg.RecordBatch{FirstOffset: 3}, none, kmsg.Record{}))
+		r := newReader(orders, &kmsg.FetchResponseTopicPartition{RecordBatches: wire}, 0, readCommitted, bounded(),
+			new(leaderepoch.History))
 		if got, err := readAll(r, func() {}); len(got) != 1 || r.position != 1 || !errors.Is(err, test.want) {
 			t.Errorf("%s: got %d records up to %d and %v, want 1 up to 1 and %v", name, len(got), r.position, err, test.want)
 		}

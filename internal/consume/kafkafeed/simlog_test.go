@@ -249,7 +249,10 @@ func (l *simLog) read(p kmsg.FetchRequestTopicPartition, answer *kmsg.FetchRespo
 }
 
 func (r *simRecord) batch() []byte {
-	record := kmsg.Record{Key: []byte(r.key), Value: strconv.AppendInt(nil, int64(r.id), 10), Headers: []kmsg.Header{{Key: "padding", Value: make([]byte, 500)}}}
+	record := kmsg.Record{
+		Key: []byte(r.key), Value: strconv.AppendInt(nil, int64(r.id), 10),
+		Headers: []kmsg.Header{{Key: "padding", Value: make([]byte, 500)}},
+	}
 	body := record.AppendTo(nil)[1:] // Without its length, which is zero so far.
 	batch := kmsg.RecordBatch{
 		FirstOffset: r.offset, PartitionLeaderEpoch: r.epoch, Magic: 2, ProducerID: -1, NumRecords: 1,

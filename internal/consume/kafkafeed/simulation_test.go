@@ -306,18 +306,19 @@ func (s *sim) join() {
 	ctx, cancel := context.WithCancel(s.t.Context())
 	m := &simMember{clientID: fmt.Sprint(s.rng.Uint64()), cancel: cancel, ended: make(chan error, 1)}
 	source := s.source
-	source.ClientOptions = append(slices.Clone(source.ClientOptions), kgo.ClientID(m.clientID), kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
-		inner, err := s.network.DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		conn := &silentConn{Conn: inner}
-		conn.isCut.Store(m.isCut)
-		m.conns = append(m.conns, conn)
-		return conn, nil
-	}))
+	source.ClientOptions = append(slices.Clone(source.ClientOptions), kgo.ClientID(m.clientID),
+		kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+			inner, err := s.network.DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			conn := &silentConn{Conn: inner}
+			conn.isCut.Store(m.isCut)
+			m.conns = append(m.conns, conn)
+			return conn, nil
+		}))
 	// The small buffer makes a lane give records up when it gains a neighbour.
 	consumer, err := headway.New(source, func(_ context.Context, r *headway.Record) error { return s.handle(m, r) }, headway.Config{
 		MaxBufferBytes: 64 << 10, MinConcurrency: 8, MaxConcurrency: 8, Retry: headway.RetryPolicy{MaxBackoff: time.Second},

@@ -79,7 +79,8 @@ func (m *Machine) Want(lane *Lane, now time.Duration) Want {
 	if lane.pauses != 0 {
 		return Want{Position: lane.position, FullFor: now - lane.pausedAt}
 	}
-	return Want{Position: lane.position, Room: max(1, min(m.share-lane.nextCost-lane.used, m.itemLimit-m.used)), ReadAheadFull: lane.readAheadFull}
+	room := max(1, min(m.share-lane.nextCost-lane.used, m.itemLimit-m.used))
+	return Want{Position: lane.position, Room: room, ReadAheadFull: lane.readAheadFull}
 }
 
 func (m *Machine) updateReadAhead(lane *Lane) {

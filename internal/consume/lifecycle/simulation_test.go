@@ -29,7 +29,9 @@ func TestSimulation(t *testing.T) {
 		}
 		s.drain()
 	}
-	for _, mark := range []string{"shed", "orphan blocks", "skipped", "batch follows key", "budget full", "set cut short", "written", "follows record key"} {
+	for _, mark := range []string{
+		"shed", "orphan blocks", "skipped", "batch follows key", "budget full", "set cut short", "written", "follows record key",
+	} {
 		if reached[mark] == 0 && *seeds >= 100 {
 			t.Errorf("no run reached %q", mark)
 		}
@@ -163,7 +165,9 @@ func (s *sim) step(faults bool) {
 
 // advise plays the policies.
 func (s *sim) advise() {
-	s.gate = lifecycle.Gate{Concurrency: 1 << s.rng.IntN(6), NotBefore: s.now + time.Duration(s.rng.IntN(10))*time.Millisecond, Probing: s.rng.IntN(5) == 0}
+	s.gate = lifecycle.Gate{
+		Concurrency: 1 << s.rng.IntN(6), NotBefore: s.now + time.Duration(s.rng.IntN(10))*time.Millisecond, Probing: s.rng.IntN(5) == 0,
+	}
 	s.gate.Retries = 1 + s.rng.IntN(8)
 	s.gate.RetriesNotBefore = s.now + time.Duration(s.rng.IntN(10))*time.Millisecond
 	s.m.SetGate(s.gate)
@@ -421,7 +425,8 @@ func (s *sim) drain() {
 	for _, lane := range s.m.Lanes() {
 		s.m.SetPooled(lane, 0)
 	}
-	if len(s.calls) == 0 && s.m.Used() != 0 && !slices.ContainsFunc(s.parts, func(p *simPartition) bool { return p.lane != nil && p.sent < p.end }) {
+	if len(s.calls) == 0 && s.m.Used() != 0 &&
+		!slices.ContainsFunc(s.parts, func(p *simPartition) bool { return p.lane != nil && p.sent < p.end }) {
 		s.failf("idle, with %d bytes charged", s.m.Used())
 	}
 	if retrying, outage := s.m.Failing(); retrying != 0 || outage != 0 {

@@ -47,8 +47,8 @@ func NewBroker(url string, config *tls.Config, r setting.Reader) (*Broker, error
 	case scheme != "amqp" && scheme != "amqps":
 		return nil, r.Errorf("%s does not begin with amqp:// or amqps://: write it as %s", setting.URL, form)
 	case err != nil || (hostEnd >= 0 && strings.Contains(rest[hostEnd:], "@")):
-		return nil, r.Errorf("%s is malformed: write it as %s, and percent-encode any space or @ : / ? # %% in the user, password and vhost",
-			setting.URL, form)
+		return nil, r.Errorf("%s is malformed: write it as %s, "+
+			"and percent-encode any space or @ : / ? # %% in the user, password and vhost", setting.URL, form)
 	case config != nil && scheme != "amqps":
 		return nil, r.Errorf("%s is set, but %s would connect without TLS: begin it with amqps://", setting.TLS, setting.URL)
 	}
