@@ -14,8 +14,14 @@ import (
 
 const root = "../.."
 
-// relayMessages returns the strings that a relay could show: all but the library's side of a Choose.
-func relayMessages(t *testing.T) (all []string) {
+// A message is a string in the source. relayOnly says that it is the relay's side of a Choose or a Name.
+type message struct {
+	text      string
+	relayOnly bool
+}
+
+// relayMessages returns the strings that a relay could show: all but the library's side of a Choose or a Name.
+func relayMessages(t *testing.T) (all []message) {
 	t.Helper()
 	for _, dir := range []string{".", "kafka", "rabbitmq", "internal/consume", "internal/consume/*feed", "internal/monitor/assess"} {
 		paths, _ := filepath.Glob(filepath.Join(root, dir, "*.go"))
@@ -32,13 +38,13 @@ func relayMessages(t *testing.T) (all []string) {
 	return all
 }
 
-func relayMessagesIn(t *testing.T, path string) (all []string) {
+func relayMessagesIn(t *testing.T, path string) (all []message) {
 	t.Helper()
 	file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
 	if err != nil {
 		t.Fatal(err)
 	}
-	forLibrary := map[ast.Node]bool{}
+	forLibrary, forRelay := map[ast.Node]bool{}, map[ast.Node]bool{}
 	ast.Inspect(file, func(node ast.Node) bool {
 		if forLibrary[node] {
 			return false
@@ -47,11 +53,17 @@ func relayMessagesIn(t *testing.T, path string) (all []string) {
 		case *ast.CallExpr:
 			if method, ok := node.Fun.(*ast.SelectorExpr); ok && method.Sel.Name == "Choose" {
 				forLibrary[node.Args[0]] = true
+				forRelay[node.Args[1]] = true
+			}
+		case *ast.KeyValueExpr:
+			if key, ok := node.Key.(*ast.Ident); ok {
+				forLibrary[node.Value] = key.Name == "Library"
+				forRelay[node.Value] = key.Name == "Relay"
 			}
 		case *ast.BasicLit:
 			if node.Kind == token.STRING {
 				text, _ := strconv.Unquote(node.Value)
-				all = append(all, text)
+				all = append(all, message{text, forRelay[node]})
 			}
 		}
 		return true
@@ -71,12 +83,12 @@ const kafkaOperation = "DescribeConfigs"
 func TestNoMessageForARelayHasAGoName(t *testing.T) {
 	goName := regexp.MustCompile(`\b(Config|Source|headway|kafka|kgo)\.[A-Z]\w*|\b[A-Z][a-z]+([A-Z][a-z]+)+\b|\b(Permanent|Unavailable)\b`)
 	unused := slices.Clone(notForARelay)
-	for _, message := range relayMessages(t) {
-		within := func(part string) bool { return strings.Contains(message, part) }
+	for _, m := range relayMessages(t) {
+		within := func(part string) bool { return strings.Contains(m.text, part) }
 		if slices.ContainsFunc(notForARelay, within) {
 			unused = slices.DeleteFunc(unused, within)
-		} else if name := goName.FindString(strings.ReplaceAll(message, kafkaOperation, "")); name != "" {
-			t.Errorf("a relay would speak of %s in %q: use a Name or Choose, or add it to notForARelay", name, message)
+		} else if name := goName.FindString(strings.ReplaceAll(m.text, kafkaOperation, "")); name != "" {
+			t.Errorf("a relay would speak of %s in %q: use a Name or Choose, or add it to notForARelay", name, m.text)
 		}
 	}
 	if len(unused) > 0 {

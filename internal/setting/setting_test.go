@@ -35,7 +35,13 @@ func TestEveryFlagIsTheRelays(t *testing.T) {
 	}
 	_, relay, _ := strings.Cut(string(reference), "\n## headway relay\n")
 	relay, _, _ = strings.Cut(relay, "\n## ")
-	flags := regexp.MustCompile(`--[a-z-]+`).FindAllString(string(names)+strings.Join(relayMessages(t), " "), -1)
+	words := []string{string(names)}
+	for _, m := range relayMessages(t) {
+		if m.relayOnly {
+			words = append(words, m.text)
+		}
+	}
+	flags := regexp.MustCompile(`--[a-z-]+`).FindAllString(strings.Join(words, " "), -1)
 	if len(flags) == 0 {
 		t.Fatal("no flag was found")
 	}
