@@ -109,8 +109,12 @@ func TestAssignedTopicThatWeMayNotDescribeIsAGap(t *testing.T) {
 // wantGap checks a group with a lag of 60 that also holds two partitions of a secret topic.
 func wantGap(g *report.Group, secret string) error {
 	if g.Lag.Or(0) != 60 || g.UnmeasuredPartitions != 2 || g.Status == report.OK ||
-		len(g.Problems) != 1 || !strings.Contains(g.Problems[0].Fix, "Describe ACL on topic "+secret) {
+		len(g.Problems) == 0 || !strings.Contains(g.Problems[0].Fix, "Describe ACL on topic "+secret) {
 		return errors.New("want a lag of 60 and two denied partitions, got " + dump(g))
+	}
+	// The member stands before a quiet backlog, which only Read could tell from an aborted one.
+	if len(g.Problems) != 2 || !strings.Contains(g.Problems[1].Fix, "Read ACL") {
+		return errors.New("want Read named once, got " + dump(g.Problems))
 	}
 	return nil
 }

@@ -1,6 +1,8 @@
 package monitor_test
 
 import (
+	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -20,6 +22,13 @@ func TestBrokerPartitionsThatNobodyWasGivenStillExist(t *testing.T) {
 
 	_, err := c.Admin(t).UpdatePartitions(t.Context(), 4, topic)
 	must(t, err)
+	kafkatest.Eventually(t, func() error { // The broker learns of them after the controller.
+		ends, err := c.Admin(t).ListEndOffsets(t.Context(), topic)
+		if err == nil && len(ends[topic]) != 4 {
+			return fmt.Errorf("%d partitions", len(ends[topic]))
+		}
+		return errors.Join(err, ends.Error())
+	})
 	first := ago(time.Hour)
 	c.ProduceAt(t, topic, 2, every(time.Second, first, 200)...)
 	c.ProduceAt(t, topic, 3, recent(28)...)

@@ -22,8 +22,8 @@ import (
 const (
 	waitAtMarks, fewAtMarks = 2, 8
 	fewPrefetch             = 8
-	// markTimeout is short, since under an alarm no answer comes, and a consumer is what clears one.
-	markTimeout = 2 * time.Second
+	// clearTimeout is short, since calls wait for it, and under an alarm no answer comes.
+	clearTimeout = 2 * time.Second
 )
 
 var (
@@ -57,11 +57,9 @@ func (s *subscription) checkMarks(ctx context.Context) {
 	}
 }
 
-// mark also has the connection for copies ready before the first message comes.
-// Handling messages matters more than a mark, so a failure stops nothing.
+// mark also has the connection for copies ready before the first message comes. It gives a slow
+// broker the whole time of a write. A failure then stops nothing: a consumer is what clears an alarm.
 func (s *subscription) mark(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, markTimeout)
-	defer cancel()
 	s.marked = true
 	queue := s.startsQueue()
 	_ = s.outbox.write(ctx, func(p *publisher) error {
@@ -79,7 +77,7 @@ func (s *subscription) clearMarks(ctx context.Context) error {
 	if !s.marked || s.intake.rescuing(time.Now()) || s.awaitsBacklog() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), markTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), clearTimeout)
 	defer cancel()
 	s.marked = false
 	queue := s.startsQueue()
