@@ -35,7 +35,7 @@ const (
 
 // subject is the parts of headway serve, driven one round at a time.
 type subject struct {
-	monitor  *monitor.Monitor
+	monitor  *serve.Monitor
 	observer *kafka.Observer
 	board    board.Board
 	metrics  http.Handler
@@ -63,7 +63,7 @@ func measure(ctx context.Context, size shape, tick ticker, rounds int, profile s
 		return err
 	}
 	defer s.observer.Close()
-	s.monitor = monitor.New(&agedObserver{Observer: s.observer, looks: size.looks}, assess.Settings{})
+	s.monitor = &serve.Monitor{Monitor: monitor.New(&agedObserver{Observer: s.observer, looks: size.looks}, assess.Settings{})}
 	s.metrics = metrics.Handler(&s.board, metrics.Options{Detail: metrics.Partition})
 	s.board.Watch(board.Watched{Name: clusterName, Interval: time.Hour}) // A slow machine must not make the scrape stale, and so cheap.
 	fillHistory(ctx, s.monitor, &s.board, size.looks)

@@ -5,25 +5,25 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/headway/headway/internal/check"
 	"github.com/headway/headway/internal/clientconfig"
+	"github.com/headway/headway/internal/flagset"
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/names"
+	"github.com/headway/headway/internal/target"
 )
 
 type checkCommand struct {
 	*app
-	serve    serveSettings
+	serve    *serveSettings
 	consumer consumerRights
 }
 
 func (a *app) checkCommand() *cobra.Command {
-	c := &checkCommand{app: a, serve: serveSettings{source: source{getenv: a.Getenv}}}
+	c := &checkCommand{app: a}
 	command := &cobra.Command{
 		Use:   "check [GROUP...]",
 		Short: "Try the settings, the login and each permission",
@@ -42,12 +42,9 @@ configuration is bad, and otherwise with 3.`,
   headway check --config relay.yaml`,
 		RunE: func(command *cobra.Command, args []string) error { return c.run(command.Context(), args) },
 	}
-	flags := command.Flags()
-	c.serve.addFlags(flags)
-	flags.VisitAll(func(flag *pflag.Flag) {
-		flag.Hidden = !strings.HasPrefix(flag.Name, "rabbitmq") &&
-			!slices.Contains([]string{"bootstrap-server", javaFlag, kcatFlag, "config", "cluster", "describe-only"}, flag.Name)
-	})
+	flags := flagset.For(command)
+	c.serve = a.declareServe(flags)
+	flags.Hide(func(flag *flagset.Flag) bool { return !flag.Has(flagset.Access) })
 	c.consumer.addFlags(flags)
 	return command
 }
@@ -77,61 +74,35 @@ func (c *checkCommand) run(ctx context.Context, args []string) error {
 }
 
 func (c *checkCommand) tryMonitor(ctx context.Context, args []string) ([]check.Result, error) {
-	s := &c.serve.source
-	if err := c.serve.resolve(args); err != nil {
+	s := c.serve
+	if err := s.resolve(s.input(args)); err != nil {
 		return nil, err
 	}
-	if _, err := listenAddress(s.flags, c.serve.listen); err != nil {
+	if _, err := listenAddress(s.flags, s.listen); err != nil {
 		return nil, err
 	}
-	results := checkedSettings(s, c.serve.webConfig)
-	if receivers := c.serve.alerts.Count(); receivers > 0 {
+	results := checkedSettings(s.target, s.webConfig)
+	if receivers := s.alerts.Count(); receivers > 0 {
 		results = append(results, check.Result{
 			Subject: check.Alerts, Status: check.Unknown, Message: "No alert was sent to try the " + human.Plural(receivers, "receiver") + ".",
 		})
 	}
-	byCluster := make([][]check.Result, len(s.each()))
-	var all sync.WaitGroup
-	for i, cluster := range s.each() {
-		all.Go(func() {
-			if cluster.watchesQueues() {
-				byCluster[i] = cluster.label(check.Queues(ctx, cluster.queuesConfig()))
-			} else {
-				byCluster[i] = cluster.label(cluster.toCheck().Monitor(ctx))
-			}
-		})
-	}
-	all.Wait()
-	ofClusters := slices.Concat(byCluster...)
-	return slices.Concat(results, s.checkedPatterns(ofClusters), ofClusters), nil
+	return append(results, s.target.Check(ctx)...), nil
 }
 
-func (s *source) toCheck() check.Kafka {
-	return check.Kafka{Config: s.observerConfig(false), Protocol: s.security.Protocol, Mechanism: s.security.Mechanism, Principal: s.security.Principal}
-}
-
-func (s *source) label(results []check.Result) []check.Result {
-	for i := range results {
-		results[i].Cluster = s.name()
+// checkedSettings names the files that a Target was resolved from, and gives each warning on them.
+func checkedSettings(t *target.Target, webConfig string) []check.Result {
+	files := t.Files()
+	if webConfig != "" {
+		files = append(files, webConfig)
 	}
-	return results
-}
-
-// checkedSettings names the files that a source was resolved from, and gives each remark on them.
-func checkedSettings(s *source, webConfig string) []check.Result {
-	files := []string{s.configFile}
-	for _, cluster := range s.each() {
-		if !cluster.watchesQueues() {
-			files = append(files, cluster.security.javaFile, cluster.security.kcatFile)
-		}
-	}
-	files = slices.Compact(slices.DeleteFunc(append(files, webConfig), func(file string) bool { return file == "" }))
+	files = slices.Compact(files)
 	message := "The settings load."
 	if len(files) > 0 {
 		message = "The settings load: " + names.Escape(strings.Join(files, ", ")) + "."
 	}
 	results := []check.Result{{Subject: check.Configuration, Status: check.OK, Needed: true, Message: message}}
-	for _, note := range s.clientNotes() {
+	for _, note := range t.Warnings() {
 		status := check.Degraded
 		if clientconfig.Harmless(note) {
 			status = check.OK
@@ -142,9 +113,11 @@ func checkedSettings(s *source, webConfig string) []check.Result {
 }
 
 func (c *checkCommand) show(outcome check.Report) error {
-	page, cluster, counts := c.screen(c.Stdout).Page(), "", map[check.Status]int{}
+	page := c.screen(c.Stdout).Page()
+	counts := map[check.Status]int{}
+	cluster := ""
 	for _, result := range outcome.Checks {
-		if result.Cluster != cluster && (cluster != "" || result.Cluster != defaultCluster) {
+		if result.Cluster != cluster && (cluster != "" || result.Cluster != target.DefaultCluster) {
 			cluster = result.Cluster
 			page.Title("Cluster " + cluster)
 		}

@@ -1,4 +1,4 @@
-// Package cli is the headway command: one file per command, and the flags and
+// Package cli is the headway command: one file per command, and the
 // output that they share. Results go to stdout, everything else to stderr.
 package cli
 
@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/headway/headway/internal/flagset"
 	"github.com/headway/headway/internal/logqueue"
 	"github.com/headway/headway/internal/monitor/report"
 )
@@ -102,14 +103,19 @@ Exit codes: 0 done, 1 explain found trouble, 2 bad usage or configuration,
 		SilenceUsage:               true,
 		SuggestionsMinimumDistance: 2,
 		Args:                       refuseUnknownCommand,
-		PersistentPreRunE:          func(c *cobra.Command, _ []string) error { return readEnvironment(c.Flags(), a.Getenv) },
-		RunE:                       func(c *cobra.Command, _ []string) error { return c.Help() },
+		PersistentPreRunE: func(c *cobra.Command, _ []string) error {
+			return flagset.Of(c.Flags()).ReadEnvironment(a.Getenv)
+		},
+		RunE: func(c *cobra.Command, _ []string) error { return c.Help() },
 	}
 	root.SetVersionTemplate("headway {{.Version}}\n")
 	root.SetFlagErrorFunc(rewordFlagError)
-	root.PersistentFlags().BoolVar(&a.json, "json", false, "write only JSON to stdout")
-	root.PersistentFlags().Var(choice(&a.color, colorAuto, colorAlways, colorNever), "color", "`when` to use colour: auto, always or never")
-	root.AddCommand(a.lagCommand(), a.explainCommand(), a.checkCommand(), a.serveCommand(), a.relayCommand(), a.planCommand(), a.dlqCommand(), a.skipCommand(), a.demoCommand(), a.versionCommand())
+	flags := flagset.Of(root.PersistentFlags())
+	flags.BoolVar(&a.json, "json", false, "write only JSON to stdout", flagset.NoKey)
+	flags.Var(flagset.Choice(&a.color, colorAuto, colorAlways, colorNever), "color", "`when` to use colour: auto, always or never",
+		flagset.NoKey)
+	root.AddCommand(a.lagCommand(), a.explainCommand(), a.checkCommand(), a.serveCommand(), a.relayCommand(),
+		a.planCommand(), a.dlqCommand(), a.skipCommand(), a.demoCommand(), a.versionCommand())
 	a.addCompletions(root)
 	return root
 }

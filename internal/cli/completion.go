@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/headway/headway/internal/flagset"
 )
 
 // addCompletions answers a shell's Tab key. It offers no groups or topics, since
@@ -16,7 +18,7 @@ func (a *app) addCompletions(root *cobra.Command) {
 	}
 	switch a.Args[1] {
 	case cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd:
-		// Only now, since cobra keeps these in a global map and serve builds the commands anew at each reload.
+		// Only now, since cobra keeps these in a global map, and only a completion reads them.
 		root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 		completeFlags(root)
 	case "completion":
@@ -36,9 +38,9 @@ func completeFlags(command *cobra.Command) {
 		flag.Usage = strings.Join(strings.Fields(usage), " ") // A shell would show only the first line.
 
 		var complete cobra.CompletionFunc
-		if choice, isChoice := flag.Value.(interface{ words() []string }); isChoice {
-			complete = cobra.FixedCompletions(choice.words(), cobra.ShellCompDirectiveNoFileComp)
-		} else if _, isPath := flag.Annotations[cobra.BashCompFilenameExt]; isPath || strings.EqualFold(placeholder, "file") {
+		if declared := flagset.Describe(flag); declared.Choices() != nil {
+			complete = cobra.FixedCompletions(declared.Choices(), cobra.ShellCompDirectiveNoFileComp)
+		} else if declared.Has(flagset.Path) || strings.EqualFold(placeholder, "file") {
 			complete = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 		}
 		if complete != nil {
@@ -48,11 +50,4 @@ func completeFlags(command *cobra.Command) {
 	for _, child := range command.Commands() {
 		completeFlags(child)
 	}
-}
-
-func (c choiceValue[S]) words() (words []string) {
-	for _, choice := range c.choices {
-		words = append(words, string(choice))
-	}
-	return words
 }

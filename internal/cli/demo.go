@@ -15,17 +15,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/headway/headway/internal/demo"
+	"github.com/headway/headway/internal/flagset"
 	"github.com/headway/headway/internal/monitor/board"
 	"github.com/headway/headway/internal/monitor/metrics"
 	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/monitor/session"
 	"github.com/headway/headway/internal/monitor/terminal"
-	"github.com/headway/headway/internal/names"
 	"github.com/headway/headway/internal/serve"
+	"github.com/headway/headway/internal/target"
 )
 
 type demoCommand struct {
 	*app
-	source      source
+	targetFlags
 	kafkaListen string
 	listen      string
 	board       board.Board
@@ -35,7 +37,6 @@ type demoCommand struct {
 
 func (a *app) demoCommand() *cobra.Command {
 	d := &demoCommand{app: a}
-	d.source.interval, d.source.settings.Window = time.Second, demo.Window
 	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch live incidents on an embedded cluster",
@@ -53,11 +54,11 @@ It serves the dashboard, and the other commands work against its broker.`,
 		Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error { return d.run(c.Context()) },
 	}
-	flags := command.Flags()
-	flags.Var(duration(&d.duration), "duration", "stop after this long, not at Ctrl-C")
+	flags := flagset.For(command)
+	flags.Var(flagset.Duration(&d.duration), "duration", "stop after this long, not at Ctrl-C")
 	flags.StringVar(&d.listen, "listen", defaultListen, "dashboard's `ADDR`")
 	flags.StringVar(&d.kafkaListen, "kafka-listen", "", "`ADDR` for the broker (default: a free port)")
-	d.source.addVerdictFlags(flags)
+	d.targetFlags = a.declareTarget(flags, target.Command{Window: demo.Window, Interval: time.Second})
 	return command
 }
 
@@ -70,7 +71,7 @@ func parseListenAddress(typed string) (string, error) {
 		typed = "127.0.0.1:" + port
 	}
 	withoutPort, anyPort := strings.CutSuffix(typed, ":0")
-	addresses, err := parseBrokers(withoutPort)
+	addresses, err := target.ParseBrokers(withoutPort)
 	if err != nil {
 		return "", err
 	}
@@ -85,23 +86,23 @@ func parseListenAddress(typed string) (string, error) {
 }
 
 func (d *demoCommand) run(ctx context.Context) error {
-	if err := d.source.fitPace(); err != nil {
-		return err
-	}
 	address, err := parseListenAddress(d.kafkaListen)
 	if err != nil {
-		return fmt.Errorf("%s: %w", origin(d.source.flags, "kafka-listen"), err)
+		return fmt.Errorf("%s: %w", d.flags.Origin("kafka-listen"), err)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
-		return fmt.Errorf("%w: choose another %s", err, origin(d.source.flags, "kafka-listen"))
+		return fmt.Errorf("%w: choose another %s", err, d.flags.Origin("kafka-listen"))
 	}
 	stage, err := demo.NewStage(listener)
 	if err != nil {
 		return unfinishedError{err}
 	}
 	defer stage.Close()
-	d.source.brokers = []string{listener.Addr().String()}
+	d.target = d.resolver.At(listener.Addr().String())
+	if err := d.target.PaceForWatching(); err != nil {
+		return err
+	}
 
 	if d.duration > 0 {
 		var cancel context.CancelFunc
@@ -113,7 +114,7 @@ func (d *demoCommand) run(ctx context.Context) error {
 		return err
 	}
 	defer stopServing()
-	view := &view{app: d.app, interval: d.source.interval, layOut: d.layOut}
+	view := &view{app: d.app, interval: d.target.Interval(), layOut: d.layOut}
 	for ctx.Err() == nil && view.err == nil {
 		err := stage.Perform(ctx, func(ctx context.Context) error { return d.watch(ctx, view) })
 		if err != nil && ctx.Err() == nil {
@@ -124,12 +125,12 @@ func (d *demoCommand) run(ctx context.Context) error {
 }
 
 func (d *demoCommand) serve(ctx context.Context) (stop func(), err error) {
-	listener, err := listenOrAnywhere(ctx, d.source.flags, d.listen)
+	listener, err := listenOrAnywhere(ctx, d.flags, d.listen)
 	if err != nil {
 		return nil, err
 	}
-	d.dashboard = "http://" + reachableAt(listener) + "/"
-	d.board.Watch(board.Watched{Name: defaultCluster, Interval: d.source.interval})
+	d.dashboard = "http://" + serve.ReachableAt(listener) + "/"
+	d.board.Watch(board.Watched{Name: target.DefaultCluster, Interval: d.target.Interval()})
 	routes := serve.Routes(&d.board, "", metrics.Options{Detail: metrics.Partition, Version: version()})
 
 	ctx, cancel := context.WithCancel(ctx)
@@ -145,12 +146,12 @@ func (d *demoCommand) serve(ctx context.Context) (stop func(), err error) {
 // watch shows one performance. Where the screen cannot be redrawn, it shows only
 // the reports in which a verdict has changed.
 func (d *demoCommand) watch(ctx context.Context, view *view) error {
-	session, err := d.source.open(true)
+	rounds, err := session.Open(d.target, true)
 	if err != nil {
 		return err
 	}
-	defer session.Close()
-	first := session.round(ctx)
+	defer rounds.Close()
+	first := rounds.Round(ctx)
 	if first == nil {
 		return nil
 	}
@@ -163,9 +164,9 @@ func (d *demoCommand) watch(ctx context.Context, view *view) error {
 		d.log(page.String())
 	}
 	var shown map[string]string
-	session.follow(ctx, first, func(r *report.Report, fresh bool) bool {
+	rounds.Follow(ctx, first, func(r *report.Report, fresh bool) bool {
 		if fresh {
-			d.board.Publish(defaultCluster, r, time.Since(r.ObservedAt))
+			d.board.Publish(target.DefaultCluster, r, time.Since(r.ObservedAt))
 		}
 		if current := verdicts(r); redrawn || d.json || !maps.Equal(current, shown) {
 			shown = current
@@ -198,10 +199,10 @@ func (d *demoCommand) layOut(page *terminal.Page, r *report.Report, redrawn bool
 
 func (d *demoCommand) invite(page *terminal.Page) {
 	page.Say("The dashboard is at " + d.dashboard)
-	page.Say("Kafka is at " + d.source.brokers[0] + ". Ctrl-C stops it. In another terminal, try:")
-	page.Command(d.suggest(&d.source, "lag"))
-	page.Command(d.suggest(&d.source, "explain --peek"))
-	connected := " -b " + names.ShellQuote(d.source.brokers[0])
+	page.Say("Kafka is at " + d.cluster().Kafka().Brokers[0] + ". Ctrl-C stops it. In another terminal, try:")
+	page.Command(d.suggest(d.target, "lag"))
+	page.Command(d.suggest(d.target, "explain --peek"))
+	connected := " " + strings.Join(d.target.ConnectionArgs, " ")
 	page.Command(d.program() + " dlq list" + connected + " " + demo.DeadLetterTopic)
 	page.Command(fmt.Sprintf("%s skip%s %s --topic %s --partition %d", d.program(), connected, demo.CrashedGroup, demo.CrashedTopic, demo.CrashedPartition))
 }

@@ -8,12 +8,13 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/headway/headway/internal/deadletter"
 	"github.com/headway/headway/internal/deadletter/dlq"
+	"github.com/headway/headway/internal/flagset"
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/names"
+	"github.com/headway/headway/internal/target"
 )
 
 func (a *app) dlqCommand() *cobra.Command {
@@ -36,16 +37,15 @@ wrote. Only replay --execute writes anything.`,
 // letters is which dead letters to work on, as the command line says.
 type letters struct {
 	*app
-	source source
-	topic  string
+	targetFlags
+	topic string
 	letterFilter
 }
 
 // command completes a command of dlq, which runs on the opened topic.
 func (l *letters) command(c *cobra.Command, check func() error, run func(context.Context, *dlq.Topic) error) *cobra.Command {
-	flags := c.Flags()
-	l.source.getenv = l.Getenv
-	l.source.addConnectionFlags(flags)
+	flags := flagset.For(c)
+	l.targetFlags = l.declareTarget(flags, target.Command{Kafka: true})
 	flags.Func("topic", "the dead-letter `topic`, in place of TOPIC", topicInto(&l.topic))
 	l.addFilterFlags(flags)
 
@@ -63,7 +63,7 @@ func (l *letters) command(c *cobra.Command, check func() error, run func(context
 	return c
 }
 
-func (l *letters) resolve(flags *pflag.FlagSet, args []string) error {
+func (l *letters) resolve(flags *flagset.Set, args []string) error {
 	if len(args) > 1 {
 		return fmt.Errorf("name one topic, not %q: quote a flag's value if it has spaces", args)
 	}
@@ -72,7 +72,7 @@ func (l *letters) resolve(flags *pflag.FlagSet, args []string) error {
 		if err := topicInto(&l.topic)(args[0]); err != nil {
 			return fmt.Errorf("%q: %w", args[0], err)
 		}
-		if flagged != "" && flagged != l.topic && origin(flags, "topic") == "--topic" {
+		if flagged != "" && flagged != l.topic && flags.Origin("topic").Level == flagset.CommandLine {
 			return fmt.Errorf("both %s and --topic %s are named as the dead-letter topic: to filter by origin, use --source-topic", l.topic, flagged)
 		}
 	}
@@ -80,21 +80,21 @@ func (l *letters) resolve(flags *pflag.FlagSet, args []string) error {
 		return errors.New("name the dead-letter topic")
 	}
 	if !l.filter.Until.IsZero() && !l.filter.Since.Before(l.filter.Until) {
-		return fmt.Errorf("%s is not before %s, so nothing can match", origin(flags, "since"), origin(flags, "until"))
+		return fmt.Errorf("%s is not before %s, so nothing can match", flags.Origin("since"), flags.Origin("until"))
 	}
-	return l.source.resolveOnly(nil)
+	return l.resolveCluster(nil)
 }
 
 func (l *letters) work(ctx context.Context, run func(context.Context, *dlq.Topic) error) error {
-	l.tellClientNotes(&l.source)
-	if err := l.source.reach(ctx); err != nil {
+	l.tellWarnings(l.target)
+	if err := l.reach(ctx); err != nil {
 		return err
 	}
-	topic, err := dlq.Open(ctx, l.topic, l.source.connect)
+	topic, err := dlq.Open(ctx, l.topic, l.cluster().Kafka().Connect)
 	if err == nil {
 		defer topic.Close()
 		if partition := l.filter.Partition.Or(0); int(partition) >= topic.Partitions() {
-			return fmt.Errorf("%s is %d, but %s has %s, counted from 0", origin(l.source.flags, "partition"), partition, l.topic, human.Plural(topic.Partitions(), "partition"))
+			return fmt.Errorf("%s is %d, but %s has %s, counted from 0", l.flags.Origin("partition"), partition, l.topic, human.Plural(topic.Partitions(), "partition"))
 		}
 		if topic.Compacted(ctx) {
 			l.say(l.topic + " is compacted, so it may have lost all but the last letter of each key. Set its cleanup.policy to delete.")
@@ -122,7 +122,7 @@ func (l *letters) suggest(command string, more ...string) string {
 		topic = "--topic=" + topic
 	}
 	start := []string{l.program(), "dlq", command, topic}
-	return strings.Join(slices.Concat(start, l.source.connection(), l.filterWords(), more), " ")
+	return strings.Join(slices.Concat(start, l.target.ConnectionArgs, l.filterWords(), more), " ")
 }
 
 func (l *letters) noneFound() string {
@@ -132,9 +132,10 @@ func (l *letters) noneFound() string {
 	return l.topic + " holds no records."
 }
 
-func topicInto(target *string) func(string) error {
+func topicInto(topic *string) func(string) error {
 	return func(typed string) error {
-		if *target = strings.TrimSpace(typed); !deadletter.ValidTopic(*target) {
+		*topic = strings.TrimSpace(typed)
+		if !deadletter.ValidTopic(*topic) {
 			return errors.New("a topic's name is 1 to 249 letters, digits, '.', '_' or '-'")
 		}
 		return nil

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/headway/headway/internal/deadletter/dlq"
+	"github.com/headway/headway/internal/flagset"
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/names"
 )
@@ -21,15 +20,15 @@ type letterFilter struct {
 	relative bool
 }
 
-func (f *letterFilter) addFilterFlags(flags *pflag.FlagSet) {
+func (f *letterFilter) addFilterFlags(flags *flagset.Set) {
 	flags.Func("error", "only errors with this `text`, in any case", textInto(&f.filter.Error))
 	flags.Func("source-topic", "only records that came from this `topic`", topicInto(&f.filter.SourceTopic))
 	flags.Func("group", "only records that this `group` gave up on", textInto(&f.filter.Group))
 	flags.Func("since", "only letters written from this `time`: an\nage such as 2h, '03:10 local', 03:10Z\nor 2027-01-05T10:00:00Z",
 		f.timeInto(&f.filter.Since))
 	flags.Func("until", "only letters written before this `time`", f.timeInto(&f.filter.Until))
-	flags.Var(optional(&f.filter.Partition, parsePartition), "partition", "only this partition `number` of TOPIC")
-	flags.Var(optional(&f.filter.Offsets, parseOffsets), "offset", "only this `range` of TOPIC: 7, 7-20 or 7-")
+	flags.Var(flagset.Optional(&f.filter.Partition, parsePartition), "partition", "only this partition `number` of TOPIC")
+	flags.Var(flagset.Optional(&f.filter.Offsets, parseOffsets), "offset", "only this `range` of TOPIC: 7, 7-20 or 7-")
 }
 
 // filterWords repeats the filter for another command, with ages as fixed times.
@@ -69,7 +68,8 @@ func (f *letterFilter) period() string {
 // a replay to the whole topic.
 func textInto(target *string) func(string) error {
 	return func(typed string) error {
-		if *target = names.Unescape(strings.TrimSpace(typed)); *target == "" {
+		*target = names.Unescape(strings.TrimSpace(typed))
+		if *target == "" {
 			return errors.New("it is empty: leave the flag out to match everything")
 		}
 		return nil
@@ -91,7 +91,8 @@ func parseOffsets(typed string) (offsets dlq.Offsets, err error) {
 		last = first
 	}
 	offsets.Last = math.MaxInt64
-	if offsets.First, err = parseOffset(first); err == nil && last != "" {
+	offsets.First, err = parseOffset(first)
+	if err == nil && last != "" {
 		offsets.Last, err = parseOffset(last)
 	}
 	if err != nil || offsets.Last < offsets.First {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/headway/headway/internal/deadletter/dlq"
+	"github.com/headway/headway/internal/flagset"
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/monitor/terminal"
 )
@@ -44,7 +45,7 @@ It stops at the end that it saw when it began, and leaves out what earlier runs
 have replayed, whatever their filters were.`,
 		Example: "  headway dlq replay orders.dlq --error timeout --rate-limit 100 --execute",
 	}, r.check, r.run)
-	flags := command.Flags()
+	flags := r.flags
 	flags.Func("to", "write to this `topic`, not the original", topicInto(&r.plan.To))
 	flags.Func("for-group", "mark them for this `group`, not the one\nthat failed", func(typed string) error {
 		if textInto(&r.plan.For)(typed) != nil {
@@ -53,16 +54,16 @@ have replayed, whatever their filters were.`,
 		return nil
 	})
 	flags.Func("allow", "go ahead despite these `risks`:\ncompaction, other_groups, no_reader,\nrepeats", r.allow)
-	flags.Var(rate(&r.plan.Rate), "rate-limit", "most records, as in 500/s")
+	flags.Var(flagset.Rate(&r.plan.Rate), "rate-limit", "most records, as in 500/s")
 	flags.BoolVar(&r.plan.Restart, "restart", false, "also repeat what earlier runs have replayed")
-	flags.BoolVar(&r.plan.Execute, "execute", false, "write the records")
+	flags.BoolVar(&r.plan.Execute, "execute", false, "write the records", executeTraits)
 	return command
 }
 
 func (r *dlqReplayCommand) allow(typed string) error {
-	for _, word := range listed([]string{typed}) {
+	for _, word := range flagset.SplitList([]string{typed}) {
 		var harm dlq.Harm
-		if err := choice(&harm, dlq.Harms...).Set(word); err != nil {
+		if err := flagset.Choice(&harm, dlq.Harms...).Set(word); err != nil {
 			return err
 		}
 		r.plan.Allow = append(r.plan.Allow, harm)
@@ -73,7 +74,7 @@ func (r *dlqReplayCommand) allow(typed string) error {
 func (r *dlqReplayCommand) check() error {
 	switch {
 	case r.plan.To == r.topic:
-		return fmt.Errorf("%s is the dead-letter topic itself: name another", origin(r.source.flags, "to"))
+		return fmt.Errorf("%s is the dead-letter topic itself: name another", r.flags.Origin("to"))
 	case r.plan.Execute && r.relative:
 		return fmt.Errorf("an age means another time in each run, so this replay could not resume: use %s", strings.Join(r.filterWords(), " "))
 	}
@@ -81,7 +82,7 @@ func (r *dlqReplayCommand) check() error {
 }
 
 func (r *dlqReplayCommand) run(ctx context.Context, topic *dlq.Topic) error {
-	r.plan.Filter, r.plan.Cluster = r.filter, r.source.observerConfig(false)
+	r.plan.Filter, r.plan.Cluster = r.filter, r.cluster().KafkaConfig()
 	r.plan.OnLeft, r.plan.OnProgress = r.tellLeft, r.tellProgress
 	r.toldAt = time.Now()
 	outcome, err := topic.Replay(ctx, r.plan)

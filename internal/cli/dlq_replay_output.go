@@ -9,6 +9,7 @@ import (
 
 	"github.com/headway/headway/internal/deadletter"
 	"github.com/headway/headway/internal/deadletter/dlq"
+	"github.com/headway/headway/internal/flagset"
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/monitor/terminal"
 	"github.com/headway/headway/internal/names"
@@ -147,7 +148,7 @@ func replayWords(plan dlq.Replay) (words []string) {
 		words = append(words, "--for-group="+names.ShellQuote(names.Escape(plan.For)))
 	}
 	if plan.Rate > 0 {
-		words = append(words, "--rate-limit="+exactly(plan.Rate))
+		words = append(words, "--rate-limit="+flagset.Rate(&plan.Rate).String())
 	}
 	if plan.Restart {
 		words = append(words, "--restart")

@@ -34,7 +34,7 @@ func (a *app) dlqShowCommand() *cobra.Command {
 time and oldest first. With --json it writes one exact record a line.`,
 		Example: "  headway dlq show orders.dlq --partition 0 --offset 17",
 	}, nil, s.run)
-	command.Flags().Func("limit", "stop after this `number` of records; 0 for all\n(default 20, or all with --json)", func(typed string) (err error) {
+	s.flags.Func("limit", "stop after this `number` of records; 0 for all\n(default 20, or all with --json)", func(typed string) (err error) {
 		s.limit, err = parseOffset(typed)
 		return err
 	})
@@ -42,7 +42,7 @@ time and oldest first. With --json it writes one exact record a line.`,
 }
 
 func (s *dlqShowCommand) run(ctx context.Context, topic *dlq.Topic) error {
-	if !s.json && !s.source.flags.Changed("limit") {
+	if !s.json && !s.flags.Given("limit") {
 		s.limit = lettersShown
 	}
 	errEnough := errors.New("enough")

@@ -8,26 +8,24 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/headway/headway/internal/flagset"
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/monitor/session"
 	"github.com/headway/headway/internal/monitor/terminal"
+	"github.com/headway/headway/internal/target"
 )
 
-const (
-	explainWindow = 30 * time.Second
-	// explainRounds spreads a long window thinly, to spare the cluster.
-	explainRounds = 30
-)
+const explainWindow = 30 * time.Second
 
 type explainCommand struct {
 	*app
-	source source
-	peek   bool
+	targetFlags
+	peek bool
 }
 
 func (a *app) explainCommand() *cobra.Command {
-	e := &explainCommand{app: a, source: source{getenv: a.Getenv}}
-	e.source.interval, e.source.settings.Window = time.Second, explainWindow
+	e := &explainCommand{app: a}
 	command := &cobra.Command{
 		Use:   "explain [GROUP...]",
 		Short: "Say why a group is behind, and what to do",
@@ -43,59 +41,52 @@ It exits with 1 if a group is in trouble, with 3 if it could not tell, and with
   headway explain --json | jq '.groups[].findings'`,
 		RunE: func(c *cobra.Command, args []string) error { return e.run(c.Context(), args) },
 	}
-	command.Flags().BoolVar(&e.peek, "peek", false, "show hot keys and blocking records;\nneeds Read on the topic")
-	e.source.addFlags(command.Flags())
+	flags := flagset.For(command)
+	flags.BoolVar(&e.peek, "peek", false, "show hot keys and blocking records;\nneeds Read on the topic", flagset.KafkaOnly)
+	e.targetFlags = a.declareTarget(flags, target.Command{
+		Kafka: true, RabbitMQ: true, Groups: true, Topics: true, Window: explainWindow, Interval: time.Second,
+	})
 	return command
 }
 
 func (e *explainCommand) resolve(args []string) error {
-	s := &e.source
-	if err := s.resolve(args); err != nil {
+	if err := e.resolveTarget(args); err != nil {
 		return err
 	}
-	for _, cluster := range s.each() {
-		if e.peek && cluster.describeOnly {
-			return fmt.Errorf("%s reads records, which %s forbids: drop one", origin(s.flags, "peek"), origin(cluster.flags, "describe-only"))
+	for _, cluster := range e.target.Clusters {
+		if e.peek && cluster.DescribeOnly {
+			return fmt.Errorf("%s reads records, which %s forbids: drop one", e.flags.Origin("peek"), cluster.Origins.Of("describe-only"))
 		}
 	}
-	if !s.flags.Changed("interval") {
-		s.interval = max(min(time.Second, s.settings.Window/2), s.settings.Window/explainRounds, shortestInterval)
-	}
-	if err := s.checkPace(); err != nil {
-		return err
-	}
-	// Shortened to divide the window, so that the last round ends it.
-	rounds := (s.settings.Window + s.interval - 1) / s.interval
-	s.interval = s.settings.Window / rounds
-	return nil
+	return e.target.PaceForOneWindow()
 }
 
 func (e *explainCommand) run(ctx context.Context, args []string) error {
 	if err := e.resolve(args); err != nil {
 		return err
 	}
-	e.tellClientNotes(&e.source)
-	session, err := e.source.open(true)
+	e.tellWarnings(e.target)
+	rounds, err := session.Open(e.target, true)
 	if err != nil {
 		return err
 	}
-	defer session.Close()
+	defer rounds.Close()
 
 	e.showProgress(nil, 0)
-	r := session.round(ctx)
+	r := rounds.Round(ctx)
 	e.eraseProgress()
 	if r == nil {
 		return errInterrupted
 	}
-	e.tellIdleExclusions(&e.source, r)
+	e.tellUnusedPatterns(e.target, r)
 	e.tellProblems(r) // Now, so that nobody waits for a misspelt name.
 	if (nothingToWatch(r) && !slices.ContainsFunc(r.Groups, awaitsStatistics)) || len(r.Groups) == 0 {
 		return e.giveUp(r)
 	}
 
-	r, finished := e.watch(ctx, session, r)
+	r, finished := e.watch(ctx, rounds, r)
 	if e.peek {
-		session.peek(context.WithoutCancel(ctx), r)
+		rounds.Peek(context.WithoutCancel(ctx), r)
 	}
 	e.exit = verdict(r, finished)
 	defer e.tellProblems(r)
@@ -103,7 +94,7 @@ func (e *explainCommand) run(ctx context.Context, args []string) error {
 		return e.printJSON(r, false)
 	}
 	page := e.screen(e.Stdout).Page()
-	page.Explain(e.source.labelled(r), len(e.source.named) > 0)
+	page.Explain(labelled(e.target, r), len(e.target.Named) > 0)
 	e.suggestQuotas(page, r)
 	e.suggestNext(page, r)
 	return e.print(page.String())
@@ -117,7 +108,7 @@ func awaitsStatistics(g report.Group) bool {
 func (e *explainCommand) giveUp(r *report.Report) error {
 	e.exit = exitCouldNotTell
 	if fullyMeasured(r) {
-		e.say(e.source.emptiness())
+		e.say(e.target.Words().None)
 	}
 	if e.json {
 		return e.printJSON(r, false)
@@ -126,16 +117,16 @@ func (e *explainCommand) giveUp(r *report.Report) error {
 }
 
 // watch returns the last report, and whether the whole window was watched.
-func (e *explainCommand) watch(ctx context.Context, session *session, first *report.Report) (last *report.Report, finished bool) {
-	window := e.source.settings.Window
+func (e *explainCommand) watch(ctx context.Context, rounds *session.Session, first *report.Report) (last *report.Report, finished bool) {
+	window := e.target.Window()
 	if e.screen(e.Stderr).Height == 0 {
-		e.say(fmt.Sprintf("Watching %s for %s.", human.Plural(len(first.Groups), e.source.noun()), human.Duration(window)))
+		e.say(fmt.Sprintf("Watching %s for %s.", human.Plural(len(first.Groups), e.target.Words().Noun), human.Duration(window)))
 	}
 	start := time.Now()
-	last = session.follow(ctx, first, func(r *report.Report, fresh bool) bool {
+	last = rounds.Follow(ctx, first, func(r *report.Report, fresh bool) bool {
 		e.showProgress(r, time.Since(start))
 		// Half an interval of slack, or a round that is early by a hair costs another.
-		finished = fresh && r != first && r.ObservedAt.Sub(start) > window-e.source.interval/2
+		finished = fresh && r != first && r.ObservedAt.Sub(start) > window-e.target.Interval()/2
 		return !finished
 	})
 	e.eraseProgress()
@@ -147,7 +138,7 @@ func (e *explainCommand) watch(ctx context.Context, session *session, first *rep
 
 func (e *explainCommand) showProgress(r *report.Report, elapsed time.Duration) {
 	if screen := e.screen(e.Stderr); screen.Height > 0 {
-		e.log(screen.Progress(r, elapsed, e.source.settings.Window))
+		e.log(screen.Progress(r, elapsed, e.target.Window()))
 	}
 }
 
@@ -186,17 +177,21 @@ func (e *explainCommand) suggestNext(page *terminal.Page, r *report.Report) {
 		}
 	}
 
-	sentence, command, groups := "To keep an eye on it:", "lag --watch", namedGroups(&e.source, r)
-	switch {
-	case len(peekable) > 0 && !e.peek && !e.source.describeOnly:
-		sentence, command, groups = "To see the records behind this (needs Read on the topic):", "explain --peek", peekable[:min(len(peekable), 3)]
-	case len(troubled) > 0:
-		sentence, groups = "To watch the recovery:", troubled[:min(len(troubled), 3)]
-	case len(undecided) > 0:
-		longer := max(4*e.source.settings.Window, explainWindow)
-		sentence, command, groups = "A longer look may settle it:", "explain --window "+duration(&longer).String(), undecided[:min(len(undecided), 3)]
+	suggest := func(sentence, command string, groups []string) {
+		page.Break()
+		page.Say(sentence)
+		page.Command(e.suggest(e.target, command, groups...))
 	}
-	page.Break()
-	page.Say(sentence)
-	page.Command(e.suggest(&e.source, command, groups...))
+	worstFew := func(groups []string) []string { return groups[:min(len(groups), 3)] }
+	switch {
+	case len(peekable) > 0 && !e.peek && !e.target.DescribeOnly:
+		suggest("To see the records behind this (needs Read on the topic):", "explain --peek", worstFew(peekable))
+	case len(troubled) > 0:
+		suggest("To watch the recovery:", "lag --watch", worstFew(troubled))
+	case len(undecided) > 0:
+		longer := max(4*e.target.Window(), explainWindow)
+		suggest("A longer look may settle it:", "explain --window "+flagset.Duration(&longer).String(), worstFew(undecided))
+	default:
+		suggest("To keep an eye on it:", "lag --watch", namedGroups(e.target, r))
+	}
 }

@@ -1,53 +1,9 @@
 package cli
 
 import (
-	"slices"
 	"strings"
 	"testing"
 )
-
-func TestBrokersAsPeopleTypeThem(t *testing.T) {
-	for typed, want := range map[string]string{
-		"kafka":                                "kafka:9092",
-		"kafka:":                               "kafka:9092",
-		" a:1 , b:2,\n":                        "a:1 b:2",
-		"a:1;b:2 a:1":                          "a:1 b:2",
-		"PLAINTEXT://a:1,kafka://my_broker:2/": "a:1 my_broker:2",
-		"PLAINTEXT://:9093":                    "localhost:9093",
-		"bootstrap.servers = a:1,b:2":          "a:1 b:2",
-		`["a:1", "b:2"]`:                       "a:1 b:2",
-		"[::1]:1,[::1],fe80::2%eth0":           "[::1]:1 [::1]:9092 [fe80::2%eth0]:9092",
-	} {
-		if got, err := parseBrokers(typed); err != nil || strings.Join(got, " ") != want {
-			t.Errorf("parseBrokers(%q) = %q, %v; want %s", typed, got, err, want)
-		}
-	}
-	for typed, cause := range map[string]string{
-		",,": "no address", "9092": "no host", "a:99999": "port", "a:0": "port", "a:x": "port",
-		"a:1:2": "not an address", "a/b": "not an address",
-		"https://a": "web address", "kafka://me:hunter2@a:1": "password",
-	} {
-		if got, err := parseBrokers(typed); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("parseBrokers(%q) = %q, %v; want an error with %q", typed, got, err, cause)
-		}
-	}
-}
-
-func FuzzParseBrokers(f *testing.F) {
-	for _, seed := range []string{"a:1, b", "PLAINTEXT://[::1]:9092/", `["a:1"]`, "fe80::1%eth0"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, typed string) {
-		brokers, err := parseBrokers(typed)
-		if err != nil {
-			return
-		}
-		// Suggested commands repeat the clean form, so it must mean the same.
-		if again, err := parseBrokers(strings.Join(brokers, ",")); err != nil || !slices.Equal(again, brokers) {
-			t.Fatalf("%q reads as %q, which reads as %q, %v", typed, brokers, again, err)
-		}
-	})
-}
 
 func TestListenAddress(t *testing.T) {
 	for typed, want := range map[string]string{
@@ -56,37 +12,6 @@ func TestListenAddress(t *testing.T) {
 	} {
 		if got, err := parseListenAddress(typed); got != want || (err != nil) != (want == "") {
 			t.Errorf("parseListenAddress(%q) = %q, %v; want %q", typed, got, err, want)
-		}
-	}
-}
-
-func TestPatterns(t *testing.T) {
-	all := []string{"shop", "shop-eu", "shop-us", "workshop-eu", "orders.dlq", "orders-dlq", "$Default", "a\nb", "g\xff"}
-	for typed, want := range map[string][]string{
-		"shop":          {"shop"},
-		"shop-*":        {"shop-eu", "shop-us"},
-		"shop-.*":       {"shop-eu", "shop-us"},
-		"shop-??":       {"shop-eu", "shop-us"},
-		"^shop-*":       {"shop-eu", "shop-us"},
-		"shop-[a-f]*u":  {"shop-eu"},
-		"*-eu":          {"shop-eu", "workshop-eu"},
-		"*.dlq":         {"orders.dlq"},
-		"shop|work*":    {"shop", "workshop-eu"},
-		"shop(-eu)?":    {"shop", "shop-eu"},
-		"(shop|work)-*": {"shop-eu", "shop-us"},
-		`shop-\w*`:      {"shop-eu", "shop-us"},
-		"$Default":      {"$Default"},
-		"a.b":           {"a\nb"},
-		`g\xff`:         {"g\xff"},
-		"*":             all,
-	} {
-		var f filter
-		if err := f.include.Set(typed); err != nil {
-			t.Errorf("%s: %v", typed, err)
-			continue
-		}
-		if got := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !f.wants(name) }); !slices.Equal(got, want) {
-			t.Errorf("%s matches %q, want %q", typed, got, want)
 		}
 	}
 }

@@ -19,6 +19,13 @@ import (
 // patience is how long a test waits for something that should happen at once.
 const patience = 2 * time.Minute
 
+const passwordVariable = "HEADWAY_RABBITMQ_PASSWORD"
+
+// withVariables returns an app that is only to read its settings.
+func withVariables(env map[string]string) *app {
+	return &app{Process: Process{Getenv: func(name string) string { return env[name] }}}
+}
+
 // invocation is one run of the command.
 type invocation struct {
 	env map[string]string

@@ -8,9 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/headway/headway/internal/flagset"
 	"github.com/headway/headway/internal/monitor/assess"
 	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/monitor/session"
 	"github.com/headway/headway/internal/monitor/terminal"
+	"github.com/headway/headway/internal/target"
 )
 
 const (
@@ -20,15 +23,14 @@ const (
 
 type lagCommand struct {
 	*app
-	source     source
+	targetFlags
 	watch      bool
 	partitions bool
 	format     string
 }
 
 func (a *app) lagCommand() *cobra.Command {
-	l := &lagCommand{app: a, source: source{getenv: a.Getenv}, format: formatTable}
-	l.source.interval, l.source.settings.Window = 2*time.Second, assess.DefaultWindow
+	l := &lagCommand{app: a, format: formatTable}
 	command := &cobra.Command{
 		Use:   "lag [GROUP...]",
 		Short: "Show how late each group is now",
@@ -44,39 +46,42 @@ cause, use explain.`,
   headway lag billing --format kafka`,
 		RunE: func(c *cobra.Command, args []string) error { return l.run(c.Context(), args) },
 	}
-	flags := command.Flags()
+	flags := flagset.For(command)
 	flags.BoolVarP(&l.watch, "watch", "w", false, "keep measuring, every --interval")
 	flags.BoolVar(&l.partitions, "partitions", false, "list every partition, however many")
-	flags.Var(choice(&l.format, formatTable, formatKafka), "format", "`layout`: table, or kafka for the\ncolumns of Kafka's tool")
-	l.source.addFlags(flags)
+	flags.Var(flagset.Choice(&l.format, formatTable, formatKafka), "format", "`layout`: table, or kafka for the\ncolumns of Kafka's tool")
+	l.targetFlags = a.declareTarget(flags, target.Command{
+		Kafka: true, RabbitMQ: true, Groups: true, Topics: true, Window: assess.DefaultWindow, Interval: 2 * time.Second,
+	})
 	return command
 }
 
 func (l *lagCommand) run(ctx context.Context, args []string) error {
 	if l.json && l.format != formatTable {
-		return fmt.Errorf("%s and %s each choose the output: drop one", origin(l.source.flags, "json"), origin(l.source.flags, "format"))
+		return fmt.Errorf("%s and %s each choose the output: drop one", l.flags.Origin("json"), l.flags.Origin("format"))
 	}
-	if err := l.source.resolve(args); err != nil {
+	if err := l.resolveTarget(args); err != nil {
 		return err
 	}
-	if err := l.source.fitPace(); err != nil {
+	if err := l.target.PaceForWatching(); err != nil {
 		return err
 	}
-	l.tellClientNotes(&l.source)
-	session, err := l.source.open(l.watch)
+	l.tellWarnings(l.target)
+	rounds, err := session.Open(l.target, l.watch)
 	if err != nil {
 		return err
 	}
-	defer session.Close()
+	defer rounds.Close()
 
-	r := session.round(ctx)
+	r := rounds.Round(ctx)
 	if r == nil {
 		return errInterrupted
 	}
-	l.tellIdleExclusions(&l.source, r)
+	l.tellUnusedPatterns(l.target, r)
 	if l.watch && !nothingToWatch(r) {
-		view := view{app: l.app, interval: l.source.interval, layOut: func(page *terminal.Page, r *report.Report, _ bool) { l.layOut(page, r) }}
-		r = session.follow(ctx, r, view.show)
+		layOut := func(page *terminal.Page, r *report.Report, _ bool) { l.layOut(page, r) }
+		view := view{app: l.app, interval: l.target.Interval(), layOut: layOut}
+		r = rounds.Follow(ctx, r, view.show)
 		err = view.close()
 	} else {
 		err = l.printOnce(r)
@@ -89,14 +94,14 @@ func (l *lagCommand) run(ctx context.Context, args []string) error {
 }
 
 func (l *lagCommand) layOut(page *terminal.Page, r *report.Report) {
-	r = l.source.labelled(r)
+	r = labelled(l.target, r)
 	switch {
 	case l.format == formatKafka:
 		page.KafkaFormat(r)
 	case len(r.Groups) == 0 && fullyMeasured(r):
-		page.Say(l.source.emptiness())
+		page.Say(l.target.Words().None)
 	default:
-		page.Lag(r, l.partitions || len(l.source.named) > 0)
+		page.Lag(r, l.partitions || len(l.target.Named) > 0)
 	}
 }
 
@@ -105,7 +110,7 @@ func (l *lagCommand) printOnce(r *report.Report) error {
 		return l.printJSON(r, l.watch)
 	}
 	hasPartitions := func(g report.Group) bool { return len(g.Partitions) > 0 }
-	if nothingToWatch(r) && len(r.Groups) <= len(l.source.named) && !slices.ContainsFunc(r.Groups, hasPartitions) {
+	if nothingToWatch(r) && len(r.Groups) <= len(l.target.Named) && !slices.ContainsFunc(r.Groups, hasPartitions) {
 		return nil // The problems say it all.
 	}
 	page := l.screen(l.Stdout).Page()
@@ -114,8 +119,8 @@ func (l *lagCommand) printOnce(r *report.Report) error {
 	worthExplaining := func(g report.Group) bool { return g.InTrouble() || (g.Status == report.Unknown && g.Backlog.Or(0) > 0) }
 	if l.format == formatTable && slices.ContainsFunc(r.Groups, worthExplaining) {
 		page.Break()
-		page.Say("One look shows how late a " + l.source.noun() + " is, not where it is heading. For that, and why:")
-		page.Command(l.suggest(&l.source, "explain", namedGroups(&l.source, r)...))
+		page.Say("One look shows how late a " + l.target.Words().Noun + " is, not where it is heading. For that, and why:")
+		page.Command(l.suggest(l.target, "explain", namedGroups(l.target, r)...))
 	}
 	return l.print(page.String())
 }

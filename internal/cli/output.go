@@ -17,7 +17,7 @@ import (
 	"github.com/headway/headway/internal/longjson"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/terminal"
-	"github.com/headway/headway/internal/names"
+	"github.com/headway/headway/internal/target"
 )
 
 const (
@@ -124,7 +124,8 @@ func (a *app) tellProblems(r *report.Report) {
 	var fresh []report.Problem
 	current := map[report.Problem]bool{}
 	for _, problem := range problemsOf(r) {
-		if current[problem] = true; !a.told[problem] {
+		current[problem] = true
+		if !a.told[problem] {
 			fresh = append(fresh, problem)
 		}
 	}
@@ -134,22 +135,22 @@ func (a *app) tellProblems(r *report.Report) {
 	a.log(page.String())
 }
 
-// tellIdleExclusions mentions the patterns that left nothing out. Unlike an idle
-// inclusion that is no failure: the groups meant may exist only now and then.
-func (a *app) tellIdleExclusions(s *source, r *report.Report) {
-	tell := func(flag string, excluded patterns) {
-		for _, typed := range excluded.unmatched() {
-			a.say(origin(s.flags, flag) + " " + names.ShellQuote(typed) + " leaves nothing out: a pattern must match a whole name.")
-		}
+// tellWarnings writes to stderr what is amiss but tolerated in the clients' settings.
+func (a *app) tellWarnings(t *target.Target) {
+	page := a.screen(a.Stderr).Page()
+	for _, warning := range t.Warnings() {
+		page.Warning(warning)
 	}
-	if len(r.Groups) > 0 && len(s.named) == 0 && s.clusters == nil {
-		tell("exclude-group", s.groups.exclude)
-		tell("exclude-topic", s.topics.exclude)
+	a.log(page.String())
+}
+
+// tellUnusedPatterns takes the first report, since with no groups the patterns were never tried.
+func (a *app) tellUnusedPatterns(t *target.Target, r *report.Report) {
+	if len(r.Groups) == 0 {
+		return
 	}
-	if len(r.Groups) > 0 {
-		for _, idle := range s.idleRules() {
-			a.say(idle)
-		}
+	for _, sentence := range slices.Concat(t.UnusedExclusions(), t.UnusedRules()) {
+		a.say(sentence)
 	}
 }
 
@@ -165,20 +166,15 @@ func nothingToWatch(r *report.Report) bool {
 	})
 }
 
-const noGroups = "The cluster lists no consumer groups."
-
-// emptiness says that a cluster has nothing to watch.
-func (s *source) emptiness() string {
-	if s.watchesQueues() {
-		return "The cluster has no queues, or none in a virtual host that the user may see."
+// labelled puts the cluster before each name, for a terminal that shows several.
+func labelled(t *target.Target, r *report.Report) *report.Report {
+	if !t.Several() {
+		return r
 	}
-	return noGroups
-}
-
-// noun is what the source's reports list.
-func (s *source) noun() string {
-	if s.watchesQueues() {
-		return "queue"
+	shown := *r
+	shown.Groups = slices.Clone(r.Groups)
+	for i := range shown.Groups {
+		shown.Groups[i].Name = r.Groups[i].Cluster + ":" + r.Groups[i].Name
 	}
-	return "group"
+	return &shown
 }

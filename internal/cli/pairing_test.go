@@ -12,10 +12,11 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headway/headway/internal/flagset"
+	"github.com/headway/headway/internal/target"
 	"github.com/headway/headway/internal/testkit/kafkatest"
 )
 
@@ -93,10 +94,10 @@ func kafkaOffers(t *testing.T, r *recorder) []offer {
 	login := fmt.Sprintf("security.protocol=sasl_plaintext\nsasl.mechanism=PLAIN\nsasl.username=%s\nsasl.password=%s\n", r.user(), r.password())
 	bare, whole := save(t, "login.conf", "%s", login), save(t, "whole.conf", "%sbootstrap.servers=%s", login, r.address)
 	return []offer{
-		{map[string]string{"bootstrap-server": r.address, kcatFlag: bare}, r, true, true},
-		{map[string]string{kcatFlag: whole}, r, true, true},
+		{map[string]string{"bootstrap-server": r.address, "kcat-config": bare}, r, true, true},
+		{map[string]string{"kcat-config": whole}, r, true, true},
 		{map[string]string{"bootstrap-server": r.address}, r, true, false},
-		{map[string]string{kcatFlag: bare}, r, false, true},
+		{map[string]string{"kcat-config": bare}, r, false, true},
 	}
 }
 
@@ -177,7 +178,7 @@ func (m mix) spell(t *testing.T, saved map[string]string) (args []string, env ma
 		if key == "rabbitmq-password-file" {
 			key, value = "rabbitmq-password", m.variables.broker.password()
 		}
-		env[variableFor(key)] = value
+		env[flagset.Variable(key)] = value
 	}
 	for _, o := range m.file {
 		if m.listed {
@@ -202,8 +203,11 @@ func (m mix) spell(t *testing.T, saved map[string]string) (args []string, env ma
 func (m mix) try(t *testing.T, saved map[string]string, eu, us *recorder) (loggedIn int) {
 	args, env, yaml := m.spell(t, saved)
 	given := fmt.Sprintf("%q with %v and\n%s\n", args, env, yaml)
-	if s, err := resolved(strings.Join(args, " "), env); err == nil && !overlap(s.each()[0].addresses(), []string{eu.address, us.address}) {
-		t.Fatalf("%sleads to %s", given, s.each()[0].addresses())
+	if s, err := resolved(strings.Join(args, " "), env); err == nil {
+		addresses := s.Clusters[0].Broker.Addresses()
+		if !slices.Contains(addresses, eu.address) && !slices.Contains(addresses, us.address) {
+			t.Fatalf("%sleads to %s", given, addresses)
+		}
 	}
 	out := invocation{env: env}.run(t, append([]string{"lag"}, args...)...).keepsTheSecret(t)
 	for _, broker := range []*recorder{eu, us} {
@@ -253,7 +257,7 @@ func TestEveryCommandRefusesAnotherClusterForTheNamedOne(t *testing.T) {
 		mentions(t, in.run(t, strings.Fields(command+" --cluster eu --config "+named)...).exits(t, exitUsage).stderr, "unset HEADWAY_BOOTSTRAP_SERVER")
 	}
 	for _, command := range []string{"lag", "explain", "serve --listen 0", "check", "plan g", "dlq list d", "skip g", "relay --group g --topic t --to unix:none"} {
-		in := invocation{env: map[string]string{"HEADWAY_BOOTSTRAP_SERVER": eu.address, "HEADWAY_KCAT_CONFIG": variables[kcatFlag]}}
+		in := invocation{env: map[string]string{"HEADWAY_BOOTSTRAP_SERVER": eu.address, "HEADWAY_KCAT_CONFIG": variables["kcat-config"]}}
 		mentions(t, in.run(t, strings.Fields(command+" -b "+us.address)...).exits(t, exitUsage).stderr, "HEADWAY_KCAT_CONFIG is for "+eu.address)
 	}
 	in := invocation{env: map[string]string{"HEADWAY_BOOTSTRAP_SERVER": us.address}}
@@ -263,11 +267,20 @@ func TestEveryCommandRefusesAnotherClusterForTheNamedOne(t *testing.T) {
 	}
 }
 
-func resolved(args string, env map[string]string) (*source, error) {
-	getenv, flags := func(name string) string { return env[name] }, pflag.NewFlagSet("", pflag.ContinueOnError)
-	s := &source{getenv: getenv}
-	s.addServingFlags(flags)
-	return s, cmp.Or(flags.Parse(strings.Fields(args)), readEnvironment(flags, getenv), s.resolve(nil))
+// declared returns the settings of serve, with a command line and the variables read.
+func declared(args string, env map[string]string) (*serveSettings, error) {
+	a := withVariables(env)
+	s := a.declareServe(flagset.New())
+	return s, cmp.Or(s.flags.Parse(strings.Fields(args)), s.flags.ReadEnvironment(a.Getenv))
+}
+
+func resolved(args string, env map[string]string) (*target.Target, error) {
+	s, err := declared(args, env)
+	if err != nil {
+		return nil, err
+	}
+	err = s.resolveTarget(nil)
+	return s.target, err
 }
 
 func TestThePasswordVariableIsForOneBroker(t *testing.T) {
@@ -297,14 +310,21 @@ func TestThePasswordVariableIsForOneBroker(t *testing.T) {
 			c.args += " --config " + file
 		}
 		s, err := resolved(c.args, map[string]string{passwordVariable: "variable", "HEADWAY_RABBITMQ": c.url})
+		if err != nil {
+			if !strings.Contains(strings.ReplaceAll(err.Error(), file, "F"), c.want) {
+				t.Errorf("%s %s\n%s\n got: %v\nwant: %s", c.url, c.args, c.yaml, err, c.want)
+			}
+			continue
+		}
 		var logins []string
-		for _, cluster := range s.each() {
-			if a := cluster.rabbit.address; cluster.watchesQueues() {
+		for _, cluster := range s.Clusters {
+			if broker, isRabbitMQ := cluster.Broker.(target.RabbitMQ); isRabbitMQ {
+				a := broker.Address
 				logins = append(logins, a.User+":"+a.Password+"@"+strings.TrimSuffix(strings.TrimPrefix(a.URL, "http://"), ":15672"))
 			}
 		}
-		if got := strings.Join(logins, " "); (err == nil && got != c.want) || (err != nil && !strings.Contains(strings.ReplaceAll(err.Error(), file, "F"), c.want)) {
-			t.Errorf("%s %s\n%s\n got: %s, %v\nwant: %s", c.url, c.args, c.yaml, got, err, c.want)
+		if got := strings.Join(logins, " "); got != c.want {
+			t.Errorf("%s %s\n%s\n got: %s\nwant: %s", c.url, c.args, c.yaml, got, c.want)
 		}
 	}
 }
@@ -344,7 +364,7 @@ func TestAReloadDoesNotMoveALoginThatIsNotInTheFile(t *testing.T) {
 		if err := cmp.Or(firstErr, nextErr); err != nil {
 			t.Fatal(err)
 		}
-		if err := next.checkLoginsStay(first); (err != nil) != c.refused {
+		if err := next.CheckReload(first); (err != nil) != c.refused {
 			t.Errorf("from %q to %q: %v", c.before, c.after, err)
 		}
 	}
@@ -361,8 +381,8 @@ func TestARelaysCredentialStaysWithItsService(t *testing.T) {
 		{"Authorization: Bearer hunter2", "http://prod/v2", false},
 		{"X-Team: payments", "http://staging/records", false},
 	} {
-		s, flags := &relaySettings{source: source{getenv: func(string) string { return "" }}}, pflag.NewFlagSet("relay", pflag.ContinueOnError)
-		s.addFlags(flags)
+		flags := flagset.New()
+		s := withVariables(nil).declareRelay(flags)
 		file := save(t, "relay.yaml", "{group: g, topic: t, to: 'http://prod/records', header: '%s'}", c.header)
 		if err := cmp.Or(flags.Parse([]string{"--config", file, "--to", c.to}), s.resolve()); (err != nil) != c.refused {
 			t.Errorf("%s to %s: %v", c.header, c.to, err)
@@ -410,10 +430,13 @@ func TestASecretThatSettingsLeaveToAVariableIsForOneCluster(t *testing.T) {
 
 	first, firstErr := resolved("--config "+save(t, "headway.yaml", "bootstrap-server: prod\n%s", bare), nil)
 	moved, movedErr := resolved("--config "+save(t, "headway.yaml", "bootstrap-server: other\n%s", bare), nil)
-	if err := cmp.Or(firstErr, movedErr, first.checkLoginsStay(first)); err != nil {
+	if err := cmp.Or(firstErr, movedErr); err != nil {
 		t.Fatal(err)
 	}
-	if moved.checkLoginsStay(first) == nil {
+	if err := first.CheckReload(first); err != nil {
+		t.Fatal(err)
+	}
+	if moved.CheckReload(first) == nil {
 		t.Error("a reload took the JAAS file's password to other brokers")
 	}
 }

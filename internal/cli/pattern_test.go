@@ -8,58 +8,6 @@ import (
 	"testing"
 )
 
-func TestAPatternThatReadsTwoWaysIsRefusedWithBothSpellings(t *testing.T) {
-	for typed, want := range map[string]string{
-		"shop-*|bill-.*": "the glob shop-*|bill-* or the expression shop-.*|bill-.*",
-		".*-eu-*":        "the glob *-eu-* or the expression .*-eu-.*",
-		"shop-??|b.*":    "the glob shop-??|b* or the expression shop-..|b.*",
-		"shop-*|bill-.+": "write the expression shop-.*|bill-.+",
-		"shop-*(-eu)?":   "write the expression shop-.*(-eu)?",
-		"app-?":          "write app-. for any one character, or app(-)? for an optional one",
-		"worker?":        "write worker. for any one character, or worke(r)? for",
-		"app-?|bill-.*":  "write app-.|bill-.* for any one character",
-		"app-[!0-9]*":    "write [^",
-		"(shop|bill)*":   "write (shop|bill).* for names that begin so, or (shop|bill)+ for",
-	} {
-		if _, err := parsePattern(typed); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: %v, want %q", typed, err, want)
-		}
-	}
-}
-
-func TestAPatternWithOneReadingKeepsIt(t *testing.T) {
-	for _, c := range [][3]string{ // The pattern, a name that it matches, and one that it does not.
-		{"*.dlq.*", "a.dlq.b", "a.dlq-b"},
-		{"(?i)shop-*", "SHOP-eu", "xishop-eu"},
-		{`shop-*-\d+`, "shop-eu-12", "shop-eu-x"},
-		{"app-?-*", "app-1-x", "app-x"},
-		{`orders?-\d+`, "order-1", "ordersx-1"},
-		{"app(-)?", "app", "app-1"},
-		{"app[0-9]?", "app", "app12"},
-		{"a.*?b", "axxb", "axx"},
-		{"[[:alpha:]]*", "abc", "a1"},
-	} {
-		p, err := parsePattern(c[0])
-		if err != nil || !p.match(c[1]) || p.match(c[2]) {
-			t.Errorf("%s should match %s and not %s: %v", c[0], c[1], c[2], err)
-		}
-	}
-}
-
-func FuzzParsePattern(f *testing.F) {
-	for _, seed := range []string{"shop-*|bill-.*", "app-?", `(?i)\pL{2}[^a]*`, "(a{30}){30}7"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, typed string) {
-		if tokens := patternToken.FindAllString(typed, -1); strings.Join(tokens, "") != typed {
-			t.Fatalf("%q is split into %q", typed, tokens)
-		}
-		if p, err := parsePattern(typed); err == nil && regexp.QuoteMeta(typed) == typed && !p.match(typed) {
-			t.Fatalf("%q does not match itself", typed)
-		}
-	})
-}
-
 func TestPatternsThatWouldFillMemoryAreRefused(t *testing.T) {
 	t.Parallel()
 	many := func(n int, format string) (text string) {

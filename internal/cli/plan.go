@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,11 +12,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/headway/headway/internal/consume"
+	"github.com/headway/headway/internal/flagset"
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/scale"
+	"github.com/headway/headway/internal/monitor/session"
 	"github.com/headway/headway/internal/plan"
 	"github.com/headway/headway/internal/relay"
+	"github.com/headway/headway/internal/target"
 )
 
 type planCommand struct {
@@ -29,9 +31,7 @@ type planCommand struct {
 }
 
 func (a *app) planCommand() *cobra.Command {
-	p := &planCommand{explainCommand: explainCommand{app: a, source: source{getenv: a.Getenv}}}
-	p.source.interval, p.source.settings.Window = time.Second, explainWindow
-	p.source.settings.Workload = true
+	p := &planCommand{explainCommand: explainCommand{app: a}}
 	command := &cobra.Command{
 		Use:   "plan [GROUP]",
 		Short: "Size partitions, workers and replicas for a load",
@@ -50,36 +50,35 @@ wins over what is measured.`,
 		},
 		RunE: func(c *cobra.Command, args []string) error { return p.run(c.Context(), args) },
 	}
-	flags, l := command.Flags(), &p.load
+	flags := flagset.For(command)
+	l := &p.load
 	*l = plan.Load{Peak: 1, CPUTime: 100 * time.Microsecond, Cores: 1, CallsPerReplica: consume.DefaultMaxConcurrency}
-	flags.Var(rateWithUnit(&l.PerSecond), "rate", "usual input, as in 5k/s or 300/min")
-	flags.Var(factor(&l.Peak), "peak", "peak input over the usual")
-	flags.Var(duration(&l.HandlerTime), "handler-time", "mean time to handle a record")
-	flags.Var(size(&l.RecordBytes), "record-size", "mean size of a record (default 1kB)")
-	flags.Var(share(&l.HottestKey, true), "hottest-key", "records with the most common key")
-	flags.Var(duration(&l.Retention), "retention", "the topic's (default 7d)")
-	flags.Var(size(&l.RetentionBytes), "retention-size", "each partition's, if limited")
-	flags.Var(share(&l.Utilization, false), "target-utilization", "how busy at the peak (default 80%)")
+	flags.Var(flagset.RateWithUnit(&l.PerSecond), "rate", "usual input, as in 5k/s or 300/min")
+	flags.Var(flagset.Factor(&l.Peak), "peak", "peak input over the usual")
+	flags.Var(flagset.Duration(&l.HandlerTime), "handler-time", "mean time to handle a record")
+	flags.Var(flagset.Size(&l.RecordBytes), "record-size", "mean size of a record (default 1kB)")
+	flags.Var(flagset.Share(&l.HottestKey, true), "hottest-key", "records with the most common key")
+	flags.Var(flagset.Duration(&l.Retention), "retention", "the topic's (default 7d)")
+	flags.Var(flagset.Size(&l.RetentionBytes), "retention-size", "each partition's, if limited")
+	flags.Var(flagset.Share(&l.Utilization, false), "target-utilization", "how busy at the peak (default 80%)")
 	l.Utilization = scale.DefaultUtilization // Set late, or the help would show it as a fraction.
-	flags.Var(duration(&l.CPUTime), "cpu-time", "CPU for each record")
-	flags.Var(number(&l.Cores), "cores", "cores of a replica")
-	flags.Var(count(&l.CallsPerReplica), "max-concurrency", "most calls in a replica")
-	p.source.addConnectionFlags(flags)
-	p.source.addVerdictFlags(flags)
-	p.source.addTopicFlags(flags)
-	_ = flags.MarkHidden("reaction-time")
+	flags.Var(flagset.Duration(&l.CPUTime), "cpu-time", "CPU for each record")
+	flags.Var(flagset.Number(&l.Cores), "cores", "cores of a replica")
+	flags.Var(flagset.Count(&l.CallsPerReplica), "max-concurrency", "most calls in a replica")
+	p.targetFlags = a.declareTarget(flags, target.Command{Kafka: true, Topics: true, Window: explainWindow, Interval: time.Second})
+	flags.Hide(func(flag *flagset.Flag) bool { return flag.Name == "reaction-time" })
 	return command
 }
 
 func (p *planCommand) run(ctx context.Context, args []string) error {
-	if len(args) == 1 && p.source.flags.Changed("record-size") && p.load.RecordBytes < 1024 && isSizeUnit(args[0]) {
+	if len(args) == 1 && p.flags.Given("record-size") && p.load.RecordBytes < 1024 && isSizeUnit(args[0]) {
 		return fmt.Errorf("%s was taken for a group: write the size without a space, or quote it", args[0])
 	}
 	if err := p.resolve(args); err != nil {
 		return err
 	}
 	l := &p.load
-	l.Objective = p.source.settings.Objective
+	l.Objective = p.target.Objective
 	if len(args) == 1 {
 		g, err := p.measure(ctx)
 		if err != nil {
@@ -94,7 +93,7 @@ func (p *planCommand) run(ctx context.Context, args []string) error {
 	}
 	fillIn(p, &l.RecordBytes, 1000, "Record size", human.Bytes, "assumed; see --record-size")
 	fillIn(p, &l.Retention, 7*24*time.Hour, "Retention", human.Duration, "assumed; see --retention")
-	if !p.source.flags.Changed("cpu-time") {
+	if !p.flags.Given("cpu-time") {
 		l.CPUTime = min(l.CPUTime, l.HandlerTime)
 	} else if l.CPUTime > l.HandlerTime {
 		return errors.New("--cpu-time is longer than the handler's time, of which it is a part")
@@ -119,18 +118,22 @@ func isSizeUnit(word string) bool {
 // fillIn sets an input that was not typed, if there is a value for it, and says where that is from.
 func fillIn[T comparable](p *planCommand, input *T, value T, name string, format func(T) string, origin string) {
 	if none := *new(T); *input == none && value != none {
-		*input, p.inputs = value, append(p.inputs, plan.Step{Name: name, Result: format(value), Arithmetic: origin})
+		*input = value
+		p.inputs = append(p.inputs, plan.Step{Name: name, Result: format(value), Arithmetic: origin})
 	}
 }
 
 func (p *planCommand) measure(ctx context.Context) (*report.Group, error) {
-	p.tellClientNotes(&p.source)
-	session, err := p.source.open(true)
+	p.tellWarnings(p.target)
+	for i := range p.target.Clusters {
+		p.target.Clusters[i].Settings.Workload = true
+	}
+	rounds, err := session.Open(p.target, true)
 	if err != nil {
 		return nil, err
 	}
-	defer session.Close()
-	r := session.round(ctx)
+	defer rounds.Close()
+	r := rounds.Round(ctx)
 	if r == nil {
 		return nil, errInterrupted
 	}
@@ -138,9 +141,10 @@ func (p *planCommand) measure(ctx context.Context) (*report.Group, error) {
 		return nil, errors.New("several clusters have that group: choose one with --cluster")
 	}
 	if len(r.Groups) == 1 && !nothingToWatch(r) {
-		r, _ = p.watch(ctx, session, r)
+		r, _ = p.watch(ctx, rounds, r)
 	}
-	if p.tellProblems(r); len(r.Groups) != 1 || !fullyMeasured(r) {
+	p.tellProblems(r)
+	if len(r.Groups) != 1 || !fullyMeasured(r) {
 		return nil, unfinishedError{errors.New("the group could not be measured in full, so a plan for it would be too small")}
 	}
 	return &r.Groups[0], nil
@@ -158,8 +162,8 @@ func (p *planCommand) adopt(g *report.Group) error {
 	fillIn(p, &l.RecordBytes, int64(math.Ceil(w.RecordBytes.Or(0))), "Record size", human.Bytes, "as stored; if records are compressed, give --record-size")
 	fillIn(p, &l.Retention, inSeconds(w.RetentionSeconds.Or(0)), "Retention", human.Duration, "the topics' least")
 	fillIn(p, &l.RetentionBytes, w.RetentionBytes.Or(0), "Retention size", human.Bytes, "the topics' least")
-	if !p.source.flags.Changed("hottest-key") {
-		fillIn(p, &l.HottestKey, excessShare(g), "Key skew", func(s float64) string { return human.Number(100*s) + "%" },
+	if !p.flags.Given("hottest-key") {
+		fillIn(p, &l.HottestKey, plan.ExcessShare(g), "Key skew", func(s float64) string { return human.Number(100*s) + "%" },
 			"what the busiest partition gets beyond a typical one, taken for one key")
 	}
 	switch {
@@ -170,24 +174,6 @@ func (p *planCommand) adopt(g *report.Group) error {
 	default:
 		return nil
 	}
-}
-
-// excessShare is 0 unless one partition gets twice the input of the median one.
-func excessShare(g *report.Group) float64 {
-	var rates []float64
-	for _, partition := range g.Partitions {
-		rates = append(rates, partition.InPerSecond.Or(0))
-	}
-	const enoughRecords = 100
-	slices.Sort(rates)
-	if len(rates) < 2 {
-		return 0
-	}
-	most, typical := rates[len(rates)-1], rates[(len(rates)-1)/2]
-	if most < 2*typical || most*g.WindowSeconds < enoughRecords {
-		return 0
-	}
-	return min(1, (most-typical)/cmp.Or(g.InPerSecond.Or(0), most))
 }
 
 func inSeconds(seconds float64) time.Duration {
@@ -206,7 +192,7 @@ func (p *planCommand) show(planned plan.Plan) error {
 	if planned.Feasible {
 		page.Break()
 		page.Say("As flags of headway relay, whose names the Go library's fields follow:")
-		bytes := func(n int64) string { return size(&n).String() }
+		bytes := func(n int64) string { return flagset.Size(&n).String() }
 		page.Command(fmt.Sprintf("--max-concurrency %d --max-buffer %s --drain-timeout %gs \\", planned.MaxConcurrency, bytes(planned.MaxBufferBytes), planned.DrainTimeoutSeconds))
 		page.Command(fmt.Sprintf("--max-fetch %s --max-partition-fetch %s \\", bytes(planned.MaxFetchBytes), bytes(planned.MaxPartitionFetchBytes)))
 		page.Command(strings.TrimSpace(fmt.Sprintf("--session-timeout %gs --heartbeat-interval %gs %s",

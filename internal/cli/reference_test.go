@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/headway/headway/internal/flagset"
 )
 
 var updateReference = flag.Bool("update", false, "rewrite docs/commands.md")
@@ -107,10 +109,10 @@ func flagRow(f *pflag.Flag) string {
 	if match := helpDefault.FindStringSubmatch(oneLine(alone.FlagUsages())); match != nil {
 		fallback = match[1]
 	}
-	// A variable that is read is either taken or refused.
-	if err := readEnvironment(alone, func(string) string { return "1" }); err != nil || f.Changed {
-		variable = "`" + variableFor(f.Name) + "`"
-	}
+	_ = flagset.Of(alone).ReadEnvironment(func(read string) string { // Nothing is set, so nothing is refused.
+		variable = "`" + read + "`"
+		return ""
+	})
 	meaning := markdownEscape.Replace(helpDefault.ReplaceAllString(oneLine(usage), ""))
 	return fmt.Sprintf("| `%s` | %s | %s | %s |\n", spelling, meaning, fallback, variable)
 }

@@ -7,12 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/headway/headway/internal/flagset"
 	"github.com/headway/headway/internal/openfiles"
 	"github.com/headway/headway/internal/relay"
+	"github.com/headway/headway/internal/serve"
 )
 
 func (a *app) relayCommand() *cobra.Command {
-	settings := &relaySettings{source: source{getenv: a.Getenv}}
+	var settings *relaySettings
 	command := &cobra.Command{
 		Use:   "relay",
 		Short: "Consume, and POST each record to a service",
@@ -39,7 +41,7 @@ json:PATH in the value. SIGTERM drains, commits and leaves the group.`,
 		},
 		RunE: func(c *cobra.Command, _ []string) error { return a.runRelay(c.Context(), settings) },
 	}
-	settings.addFlags(command.Flags())
+	settings = a.declareRelay(flagset.For(command))
 	return command
 }
 
@@ -48,8 +50,8 @@ func (a *app) runRelay(ctx context.Context, s *relaySettings) error {
 		return err
 	}
 	log := a.queuedLogger(a.logFormat())
-	for _, note := range s.source.clientNotes() {
-		log.Warn(note)
+	for _, warning := range s.target.Warnings() {
+		log.Warn(warning)
 	}
 	s.FitOpenFiles(openfiles.Limit(), log)
 	process, err := relay.NewProcess(s.Settings, relay.Environment{Getenv: a.Getenv, Version: version(), Logger: log})
@@ -57,15 +59,15 @@ func (a *app) runRelay(ctx context.Context, s *relaySettings) error {
 		return err
 	}
 	defer process.Close()
-	listener, err := listenOrAnywhere(ctx, s.source.flags, s.listen)
+	listener, err := listenOrAnywhere(ctx, s.flags, s.listen)
 	if err != nil {
 		return err
 	}
 	// The diagnosis is the monitor's, since that knows the client's settings by the names that they have in a file.
 	err = process.Run(ctx, relay.RunConfig{
-		Listener: listener, Address: reachableAt(listener), LogQueue: a.logQueue,
+		Listener: listener, Address: serve.ReachableAt(listener), LogQueue: a.logQueue,
 		OnSlowConnect: func(ctx context.Context) {
-			if failed, found := errors.AsType[problemError](s.source.reach(ctx)); found {
+			if failed, found := errors.AsType[problemError](s.reach(ctx)); found {
 				log.Warn(failed.Message, "fix", failed.Fix)
 			}
 		},
@@ -74,7 +76,7 @@ func (a *app) runRelay(ctx context.Context, s *relaySettings) error {
 	case err == nil:
 		return nil
 	case ctx.Err() == nil && process.AwaitsKafka(): // After a signal there is no time left to ask why.
-		return cmp.Or[error](s.source.reach(ctx), unfinishedError{err})
+		return cmp.Or[error](s.reach(ctx), unfinishedError{err})
 	default:
 		return unfinishedError{err}
 	}

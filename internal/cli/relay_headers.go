@@ -1,22 +1,25 @@
 package cli
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/headway/headway/internal/config"
+	"github.com/headway/headway/internal/flagset"
+)
 
 // checkHeadersStay refuses to send a credential to another service than the one that it was given with.
-func (s *relaySettings) checkHeadersStay() error {
-	flags := s.source.flags
-	at := levelOf(flags, "header")
-	if at >= levelOf(flags, "to") || !s.Service.HasCredential() {
+func (s *relaySettings) checkHeadersStay(file config.Section) error {
+	header, to := s.flags.Origin("header"), s.flags.Origin("to")
+	if header.Level >= to.Level || !s.Service.HasCredential() {
 		return nil
 	}
-	own := s.source.top.Get("to").Values
-	if variable := s.source.getenv(variableFor("to")); at == environment && variable != "" {
+	own := file.Get("to").Values
+	if variable := s.getenv(flagset.Variable("to")); header.Level == flagset.Environment && variable != "" {
 		own = []string{variable}
 	}
-	own = listedURLs(own)
+	own = flagset.SplitURLs(own)
 	if len(own) > 0 && !s.Service.PostsOnlyTo(own) {
-		return fmt.Errorf("%s holds a credential for another service than %s names: drop one, or give both in the same place",
-			origin(flags, "header"), origin(flags, "to"))
+		return fmt.Errorf("%s holds a credential for another service than %s names: drop one, or give both in the same place", header, to)
 	}
 	return nil
 }

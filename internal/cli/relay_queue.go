@@ -5,55 +5,41 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/spf13/pflag"
-
 	"github.com/headway/headway/internal/check"
+	"github.com/headway/headway/internal/flagset"
 )
 
-// The flags that apply to one broker only.
-var (
-	topicFlags = []string{
-		"group", "topic", "dead-letter-topic", "start-at", "isolation-level", "group-protocol", "instance-id", "session-timeout",
-		"heartbeat-interval", "rebalance-timeout", "commit-interval", "max-fetch", "max-partition-fetch",
-		"bootstrap-server", javaFlag, kcatFlag,
-	}
-	queueFlags = []string{"queue", "dead-letter-exchange", "dead-letter-key", "prefetch", "no-rescue"}
-)
-
-func (s *relaySettings) addQueueFlags(flags *pflag.FlagSet) {
+func (s *relaySettings) addQueueFlags(flags *flagset.Set) {
 	q := &s.Queue
-	flags.StringVar(&q.URL, "amqp", "", "read RabbitMQ at this `URL`, not Kafka")
-	flags.StringVar(&q.Queue, "queue", "", "the queue's `name`")
-	flags.StringVar(&q.DeadLetterExchange, "dead-letter-exchange", "", "`exchange` for its bad messages")
-	flags.StringVar(&q.DeadLetterKey, "dead-letter-key", "", "their routing `key`; alone, a queue")
-	flags.Var(count(&q.Prefetch), "prefetch", "most unacknowledged messages")
-	flags.BoolVar(&q.NoRescue, "no-rescue", false, "let a delivery limit drop messages")
+	flags.StringVar(&q.URL, "amqp", "", "read RabbitMQ at this `URL`, not Kafka", flagset.Distinctive)
+	flags.StringVar(&q.Queue, "queue", "", "the queue's `name`", flagset.RabbitMQOnly, flagset.Required, flagset.Distinctive)
+	flags.StringVar(&q.DeadLetterExchange, "dead-letter-exchange", "", "`exchange` for its bad messages", flagset.RabbitMQOnly)
+	flags.StringVar(&q.DeadLetterKey, "dead-letter-key", "", "their routing `key`; alone, a queue", flagset.RabbitMQOnly)
+	flags.Var(flagset.Count(&q.Prefetch), "prefetch", "most unacknowledged messages", flagset.RabbitMQOnly)
+	flags.BoolVar(&q.NoRescue, "no-rescue", false, "let a delivery limit drop messages", flagset.RabbitMQOnly)
 }
 
-func (s *relaySettings) readsQueue() bool { return s.source.flags.Changed("amqp") }
+func (s *relaySettings) readsQueue() bool { return s.flags.Given("amqp") }
 
 // checkBroker wants the flags of one broker, and none of the other's.
 func (s *relaySettings) checkBroker() error {
-	flags := s.source.flags
-	needed := []string{"group", "topic", "to"}
-	foreign, why := queueFlags, "needs --amqp"
+	otherBroker, why := flagset.RabbitMQOnly, "needs --amqp"
 	if s.readsQueue() {
-		needed = []string{"queue", "to"}
-		foreign, why = topicFlags, "is for Kafka: with --amqp use --queue, and --dead-letter-key for a dead-letter queue"
+		otherBroker, why = flagset.KafkaOnly, "is for Kafka: with --amqp use --queue, and --dead-letter-key for a dead-letter queue"
 	}
-	for _, name := range foreign {
-		// Kafka may be in the environment for the other commands' sake.
-		ambient := (name == "bootstrap-server" || name == javaFlag || name == kcatFlag) && levelOf(flags, name) == environment
-		if flags.Changed(name) && !ambient {
-			return fmt.Errorf("%s %s", origin(flags, name), why)
+	for _, flag := range s.flags.With(otherBroker) {
+		// How to reach Kafka may be in the environment for the other commands' sake.
+		forOthers := flag.Has(flagset.Access) && flag.Origin().Level == flagset.Environment
+		if flag.Origin().Given() && !forOthers {
+			return fmt.Errorf("%s %s", flag.Origin(), why)
 		}
 	}
-	if mapping := s.source.security.mapping; s.readsQueue() && mapping.Given() {
-		return fmt.Errorf("%s (%s) is for Kafka: RabbitMQ's login and certificates go in the amqp URL", mapping.Key, mapping.Place)
+	if mapping := s.resolver.ClientMapping(); s.readsQueue() && mapping.Given() {
+		return fmt.Errorf("%s is for Kafka: RabbitMQ's login and certificates go in the amqp URL", mapping)
 	}
-	for _, name := range needed {
-		if !flags.Changed(name) {
-			return fmt.Errorf("--%s is missing: a relay needs --to, and either --group and --topic or --amqp and --queue", name)
+	for _, flag := range s.flags.With(flagset.Required) {
+		if !flag.Origin().Given() && !flag.Has(otherBroker) {
+			return fmt.Errorf("--%s is missing: a relay needs --to, and either --group and --topic or --amqp and --queue", flag.Name)
 		}
 	}
 	return nil

@@ -16,10 +16,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/headway/headway/internal/flagset"
 )
 
 // relayTo relays the 100 records of orders.
@@ -154,8 +155,8 @@ func TestADrainWaitsAsLongAsACallMayRun(t *testing.T) {
 		"": "5m0s 5m0s", "--timeout 1s": "5m0s 5m0s", "--timeout 2m": "20m0s 20m0s", "--abandon-after 1m": "1m0s 1m0s",
 		"--drain-timeout 40s": "5m0s 40s", "--rebalance-timeout 1m": "5m0s 40s",
 	} {
-		s, flags := new(relaySettings), pflag.NewFlagSet("relay", pflag.ContinueOnError)
-		s.addFlags(flags)
+		flags := flagset.New()
+		s := withVariables(nil).declareRelay(flags)
 		if err := errors.Join(flags.Parse(strings.Fields(args)), s.resolveTimeouts()); err != nil {
 			t.Fatal(err)
 		}
@@ -183,12 +184,13 @@ func TestTheManifestLeavesTimeToDrain(t *testing.T) {
 		}
 	}
 	documents := yaml.NewDecoder(manifest)
-	s, flags := new(relaySettings), pflag.NewFlagSet("relay", pflag.ContinueOnError)
-	s.addFlags(flags)
+	flags := flagset.New()
+	s := withVariables(nil).declareRelay(flags)
 	if err := errors.Join(documents.Decode(&configMap), documents.Decode(&deployment)); err != nil {
 		t.Fatal(err)
 	}
-	if err := errors.Join(flags.Set("config", save(t, "relay.yaml", "%s", configMap.Data["relay.yaml"])), s.resolve()); err != nil {
+	file := save(t, "relay.yaml", "%s", configMap.Data["relay.yaml"])
+	if err := errors.Join(flags.Parse([]string{"--config", file}), s.resolve()); err != nil {
 		t.Fatal(err)
 	}
 	grace := time.Duration(deployment.Spec.Template.Spec.Grace) * time.Second

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -18,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
+	"github.com/headway/headway/internal/target"
 	"github.com/headway/headway/internal/testkit/kafkatest"
 	"github.com/headway/headway/internal/testkit/pki"
 )
@@ -143,9 +145,13 @@ func pairings(args string, env map[string]string) string {
 		return err.Error()
 	}
 	var all []string
-	for _, c := range s.each() {
-		host, _, _ := net.SplitHostPort(strings.Join(c.brokers, ","))
-		all = append(all, strings.TrimPrefix(c.security.Principal, "User:")+"@"+host)
+	for _, c := range s.Clusters {
+		host, _, _ := net.SplitHostPort(strings.Join(c.Broker.Addresses(), ","))
+		var principal string
+		if _, isKafka := c.Broker.(target.Kafka); isKafka {
+			principal = c.KafkaCheck().Principal
+		}
+		all = append(all, strings.TrimPrefix(principal, "User:")+"@"+host)
 	}
 	return strings.Join(all, " ")
 }
@@ -218,19 +224,46 @@ func TestALoginGoesOnlyToItsOwnCluster(t *testing.T) {
 	}
 }
 
-func TestAReloadReconnectsOnlyWhenTheLoginChanges(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "headway.yaml")
-	identity := func(password string) string {
-		save(t, path, "client: {security.protocol: SASL_PLAINTEXT, sasl: {mechanism: PLAIN, username: ann, password: %s}}", password)
-		a := &app{Process: Process{Args: []string{"headway", "serve", "--config", path}, Getenv: func(string) string { return "" }}}
-		settings, err := a.rereadServeSettings()
+func TestAReloadReconnectsOnlyWhenTheLoginOrWhatIsReadChanges(t *testing.T) {
+	const (
+		kafka  = "client: {security.protocol: SASL_PLAINTEXT, sasl: {mechanism: PLAIN, username: ann, password: old}}\n"
+		rabbit = "rabbitmq: ann:old@rabbit\n"
+	)
+	newPassword := strings.NewReplacer("old", "new").Replace
+	for _, c := range []struct {
+		before, after string
+		reconnects    bool
+	}{
+		{kafka, kafka, false},
+		{kafka, "# Moved down.\n" + kafka, false},
+		{kafka, kafka + "objective: 1m\ninterval: 1s\ngroups: [{match: a, objective: 2m}]", false},
+		{kafka + "exclude-topic: a*", "exclude-topic: a*\n" + kafka, false},
+		{rabbit, "objective: 1m\n" + rabbit, false},
+		{kafka, newPassword(kafka), true},
+		{rabbit, newPassword(rabbit), true},
+		{kafka, rabbit, true},
+		{kafka, kafka + "bootstrap-server: other", true},
+		{kafka + "exclude-topic: a*", kafka + "exclude-topic: b*", true},
+		{kafka, kafka + "exclude-group: a*", true},
+		{kafka, kafka + "describe-only: true", true},
+		{kafka, kafka + "max-probes: 5", true},
+		{kafka, kafka + "isolation-level: read_committed", true},
+		{kafka, kafka + "compat: kafka_exporter", true},
+	} {
+		path := save(t, "headway.yaml", "%s", c.before)
+		first, err := declared("--include-group shop-* --config "+path, nil)
+		input := first.input([]string{"shop-eu"})
+		if err := cmp.Or(err, first.resolve(input)); err != nil {
+			t.Fatal(err)
+		}
+		save(t, path, "%s", c.after)
+		next, err := withVariables(nil).reread(first, input)
 		if err != nil {
 			t.Fatal(err)
 		}
-		return settings.clusters(nil)[0].Identity
-	}
-	if first := identity("old"); first != identity("old") || first == identity("new") {
-		t.Error("the identity does not follow the password")
+		if same := first.serverConfig(nil).Clusters[0].Source.Equal(next.serverConfig(nil).Clusters[0].Source); same == c.reconnects {
+			t.Errorf("from %q to %q: reconnects is %t", c.before, c.after, !same)
+		}
 	}
 }
 

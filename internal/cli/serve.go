@@ -1,34 +1,32 @@
 package cli
 
 import (
-	"cmp"
-	"errors"
+	"context"
 	"fmt"
 	"log/slog"
-	"net/url"
-	"slices"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
+	"github.com/headway/headway/internal/flagset"
 	"github.com/headway/headway/internal/monitor/alert"
 	"github.com/headway/headway/internal/monitor/assess"
 	"github.com/headway/headway/internal/monitor/metrics"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/serve"
+	"github.com/headway/headway/internal/target"
 )
 
 const (
 	defaultListen       = "127.0.0.1:9480"
-	defaultProbes       = 100
 	compatKafkaExporter = "kafka_exporter"
 )
 
 // serveSettings are read afresh on each reload.
 type serveSettings struct {
-	source              source
+	targetFlags
 	listen, webConfig   string
 	externalURL, prefix string
 	detail              metrics.Detail
@@ -37,7 +35,7 @@ type serveSettings struct {
 }
 
 func (a *app) serveCommand() *cobra.Command {
-	settings := &serveSettings{source: source{getenv: a.Getenv}}
+	var settings *serveSettings
 	command := &cobra.Command{
 		Use:   "serve [GROUP...]",
 		Short: "Run the dashboard, API, metrics and alerts",
@@ -49,113 +47,122 @@ objectives per group. SIGHUP reloads it; a bad file changes nothing.`,
 		Example: `  headway serve -b kafka:9092
   headway serve -b kafka:9092 --listen :9480 --compat kafka_exporter
   headway serve --config headway.yaml --alertmanager http://alertmanager:9093`,
-		RunE: func(c *cobra.Command, args []string) error {
-			if err := settings.resolve(args); err != nil {
-				return err
-			}
-			return a.runServer(c.Context(), settings)
-		},
+		RunE: func(c *cobra.Command, args []string) error { return a.runServer(c.Context(), settings, args) },
 	}
-	settings.addFlags(command.Flags())
+	settings = a.declareServe(flagset.For(command))
 	return command
 }
 
-// addServingFlags adds the flags that each cluster of serve can have its own of.
-func (s *source) addServingFlags(flags *pflag.FlagSet) {
-	s.serving, s.interval, s.settings.Window = true, 10*time.Second, assess.DefaultWindow
-	s.addFlags(flags)
-	flags.IntVar(&s.maxProbes, "max-probes", defaultProbes, "most `requests` a round to date\ncommits")
-}
+// serveKeys are the flags that a file may set. Every command but the relay allows those of serve, so that one file serves them all.
+func serveKeys() []string { return new(app).declareServe(flagset.New()).flags.Keys() }
 
-func (s *serveSettings) addFlags(flags *pflag.FlagSet) {
-	s.detail = metrics.Partition
-	s.source.addServingFlags(flags)
+func (a *app) declareServe(flags *flagset.Set) *serveSettings {
+	s := &serveSettings{detail: metrics.Partition}
+	s.targetFlags = a.declareTarget(flags, target.Command{
+		Kafka: true, RabbitMQ: true, Groups: true, Topics: true, Serves: true, Window: assess.DefaultWindow, Interval: 10 * time.Second,
+	})
 	flags.StringVar(&s.listen, "listen", defaultListen, "`ADDR` to serve on; :PORT for every\ninterface")
 	flags.StringVar(&s.externalURL, "external-url", "", "the `URL` at which people reach it, for\nlinks; its path is a prefix")
-	flags.StringVar(&s.webConfig, "web-config", "", "Prometheus web configuration `file`, for\nTLS and passwords")
-	_ = cobra.MarkFlagFilename(flags, "web-config")
-	flags.Var(choice(&s.detail, metrics.Group, metrics.Topic, metrics.Partition), "metrics-detail", "finest `level`: group, topic or\npartition")
-	flags.Var(choice(&s.compat, compatKafkaExporter), "compat", "add this `tool`'s metrics: kafka_exporter")
+	flags.StringVar(&s.webConfig, "web-config", "", "Prometheus web configuration `file`, for\nTLS and passwords", flagset.Path)
+	flags.Var(flagset.Choice(&s.detail, metrics.Group, metrics.Topic, metrics.Partition), "metrics-detail", "finest `level`: group, topic or\npartition")
+	flags.Var(flagset.Choice(&s.compat, compatKafkaExporter), "compat", "add this `tool`'s metrics: kafka_exporter")
 	s.alerts.Receivers = alert.ReceiversByKind()
 	for i, receivers := range s.alerts.Receivers {
-		flags.StringArrayVar(&s.alerts.Receivers[i].URLs, receivers.Kind.Name, nil, receivers.Kind.Usage)
+		flags.ListVar(&s.alerts.Receivers[i].URLs, receivers.Kind.Name, receivers.Kind.Usage)
 	}
+	return s
 }
 
-// rereadServeSettings reads the same command line again, with the file as it is now.
-func (a *app) rereadServeSettings() (*serveSettings, error) {
-	root := new(app).rootCommand()
-	_, args, err := root.Find(a.Args[1:])
-	if err != nil {
-		return nil, err
-	}
-	settings, flags := &serveSettings{source: source{getenv: a.Getenv}}, pflag.NewFlagSet("serve", pflag.ContinueOnError)
-	settings.addFlags(flags)
-	flags.AddFlagSet(root.PersistentFlags())
-	if err := cmp.Or(flags.Parse(args), readEnvironment(flags, a.Getenv)); err != nil {
-		return nil, err
-	}
-	return settings, settings.resolve(flags.Args())
-}
-
-func (s *serveSettings) resolve(args []string) error {
-	if err := s.source.resolve(args); err != nil {
+func (a *app) runServer(ctx context.Context, first *serveSettings, args []string) error {
+	input := first.input(args)
+	if err := first.resolve(input); err != nil {
 		return err
 	}
-	flags := s.source.flags
-	for _, cluster := range s.source.each() {
-		if cluster.maxProbes < 1 {
-			return fmt.Errorf("%s must be 1 or more", origin(cluster.flags, "max-probes"))
-		}
-		if err := cluster.fitPace(); err != nil {
-			return err
-		}
+	var hangups <-chan os.Signal
+	if a.Hangups != nil {
+		hangups = a.Hangups()
 	}
+	listener, err := listenOn(ctx, first.flags, first.listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	log := a.logger()
+	server, err := serve.Start(ctx, listener, first.serverConfig(log), log)
+	if err != nil {
+		return err
+	}
+	err = server.Run(ctx, hangups, func() (serve.Config, error) {
+		next, err := a.reread(first, input)
+		if err != nil {
+			return serve.Config{}, err
+		}
+		return next.serverConfig(log), nil
+	})
+	if err != nil {
+		return unfinishedError{err}
+	}
+	return nil
+}
+
+// reread resolves the same flags and variables again, with the file as it is now.
+func (a *app) reread(first *serveSettings, input target.Input) (*serveSettings, error) {
+	next := a.declareServe(flagset.New())
+	if err := next.flags.Apply(first.flags.Settings(flagset.Environment)...); err != nil {
+		return nil, err
+	}
+	if err := next.resolve(input); err != nil {
+		return nil, err
+	}
+	return next, next.target.CheckReload(first.target)
+}
+
+func (s *serveSettings) resolve(input target.Input) (err error) {
+	s.target, err = s.resolver.Resolve(input)
+	if err != nil {
+		return err
+	}
+	if err := s.target.PaceForWatching(); err != nil {
+		return err
+	}
+	flags := s.flags
 	for _, receivers := range s.alerts.Receivers {
 		name := receivers.Kind.Name
 		for _, receiver := range receivers.URLs {
 			if strings.Contains(strings.ReplaceAll(receiver, " ", ""), ",http") {
-				return fmt.Errorf("%s holds several URLs: repeat the flag, or write a list in the file", origin(flags, name))
+				return fmt.Errorf("%s holds several URLs: repeat the flag, or write a list in the file", flags.Origin(name))
 			}
 			if err := alert.CheckURL(receiver); err != nil {
-				return fmt.Errorf("%s: %w", origin(flags, name), err)
+				return fmt.Errorf("%s: %w", flags.Origin(name), err)
 			}
 		}
 	}
 	if err := serve.CheckWebConfig(s.webConfig); err != nil {
-		return fmt.Errorf("%s: %w", origin(flags, "web-config"), err)
+		return fmt.Errorf("%s: %w", flags.Origin("web-config"), err)
 	}
-	if err := s.readExternalURL(); err != nil {
-		return fmt.Errorf("%s: %w", origin(flags, "external-url"), err)
+	s.externalURL, s.prefix, err = serve.ParseExternalURL(s.externalURL)
+	if err != nil {
+		return fmt.Errorf("%s: %w", flags.Origin("external-url"), err)
 	}
 	return nil
 }
 
-func (s *serveSettings) readExternalURL() error {
-	if s.externalURL = strings.TrimRight(strings.TrimSpace(s.externalURL), "/"); s.externalURL == "" {
-		return nil
+func (s *serveSettings) serverConfig(log *slog.Logger) serve.Config {
+	kafkaExporter := s.compat == compatKafkaExporter
+	server := serve.Config{
+		Listen: s.listen, WebConfig: s.webConfig, ExternalURL: s.externalURL, Prefix: s.prefix,
+		Metrics:  metrics.Options{Detail: s.detail, KafkaExporter: kafkaExporter, Version: version()},
+		Alerts:   s.alerts,
+		Warnings: s.target.Warnings(),
 	}
-	parsed, err := url.Parse(s.externalURL)
-	if err != nil || !slices.Contains([]string{"http", "https"}, parsed.Scheme) || parsed.Host == "" || parsed.User != nil || strings.ContainsAny(s.externalURL, "?#") {
-		return errors.New("write a URL with no password or query, such as https://ops.example.com/headway")
-	}
-	s.prefix = parsed.Path
-	return nil
-}
-
-func (s *serveSettings) clusters(log *slog.Logger) (clusters []serve.Cluster) {
-	idle := &idleRuleLog{source: &s.source, log: log, seen: map[string]bool{}}
-	for _, c := range s.source.each() {
-		config := c.observerConfig(true)
-		config.Inventory = s.compat == compatKafkaExporter
-		clusters = append(clusters, serve.Cluster{
-			Name: c.name(), Interval: c.interval, Settings: c.settings,
-			Identity: fmt.Sprintf("%q %v", [][]string{
-				c.brokers, c.named, c.groups.include.each(), c.groups.exclude.each(), c.topics.include.each(), c.topics.exclude.each(),
-			}, []any{config.DescribeOnly, config.ReadCommitted, config.MaxProbes, config.Inventory, c.rabbit.identity(), c.security.Identity}),
-			Open:       func() (serve.Observer, error) { return c.observe(config) },
-			AfterRound: func(r *report.Report) { idle.afterRound(c.name(), r) },
+	warnOfUnusedRules := s.target.WarnOfUnusedRules(log)
+	for _, cluster := range s.target.Clusters {
+		cluster.RecallPast = true
+		cluster.Inventory = kafkaExporter
+		server.Clusters = append(server.Clusters, serve.Cluster{
+			Name: cluster.Name, Interval: cluster.Interval, Settings: cluster.Settings, Source: cluster.Query,
+			AfterRound: func(r *report.Report) { warnOfUnusedRules(cluster.Name, r) },
 		})
 	}
-	return clusters
+	return server
 }

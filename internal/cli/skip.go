@@ -9,15 +9,17 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/headway/headway/internal/deadletter"
+	"github.com/headway/headway/internal/flagset"
 	"github.com/headway/headway/internal/longjson"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/assess"
 	"github.com/headway/headway/internal/monitor/observe/kafka"
 	"github.com/headway/headway/internal/names"
 	"github.com/headway/headway/internal/skip"
+	"github.com/headway/headway/internal/target"
+	"github.com/headway/headway/internal/textfile"
 )
 
 // defaultQuiet outlasts the 5s at which most clients commit by default.
@@ -25,9 +27,10 @@ const defaultQuiet = 6 * time.Second
 
 type skipCommand struct {
 	*app
-	source              source
+	targetFlags
 	group               string
-	target              skip.Target
+	record              skip.Target
+	isolation           assess.Isolation
 	saveTopic, saveFile string
 	undo                maybe.Value[skip.Undo]
 	quiet               time.Duration
@@ -36,7 +39,7 @@ type skipCommand struct {
 }
 
 func (a *app) skipCommand() *cobra.Command {
-	s := &skipCommand{app: a, source: source{getenv: a.Getenv}, quiet: defaultQuiet, document: newRecordJSON(false)}
+	s := &skipCommand{app: a, quiet: defaultQuiet, document: newRecordJSON(false)}
 	command := &cobra.Command{
 		Use:   "skip GROUP",
 		Short: "Move a stopped group past the record that blocks it",
@@ -55,89 +58,92 @@ stopped first; the preview shows the record while they run.`,
 			return s.run(c.Context())
 		},
 	}
-	flags := command.Flags()
-	s.source.addConnectionFlags(flags)
+	flags := flagset.For(command)
+	s.targetFlags = a.declareTarget(flags, target.Command{Kafka: true})
 	flags.StringVar(&s.group, "group", "", "the group's `name`, in place of the argument")
-	flags.StringVar(&s.target.Topic, "topic", "", "the topic's `name`")
-	flags.Var(optional(&s.target.Partition, parsePartition), "partition", "the partition's `number`; neither is needed if\nonly one partition has a backlog")
-	flags.Var(optional(&s.target.Offset, parseOffset), "offset", "refuse unless the record has this `offset`")
+	flags.StringVar(&s.record.Topic, "topic", "", "the topic's `name`")
+	flags.Var(flagset.Optional(&s.record.Partition, parsePartition), "partition", "the partition's `number`; neither is needed if\nonly one partition has a backlog")
+	flags.Var(flagset.Optional(&s.record.Offset, parseOffset), "offset", "refuse unless the record has this `offset`")
 	flags.StringVar(&s.saveTopic, "save-topic", "", "save it as a dead letter in this `topic`")
 	flags.StringVar(&s.saveFile, "save-file", "", "or append it to this `file`, as a line of JSON")
-	flags.Var(choice(&s.source.settings.Isolation, assess.ReadCommitted, assess.ReadUncommitted), "isolation-level",
+	flags.Var(flagset.Choice(&s.isolation, assess.ReadCommitted, assess.ReadUncommitted), "isolation-level",
 		"consumers' `level`: read_committed or\nread_uncommitted; asked for if it matters")
-	flags.Var(duration(&s.quiet), "quiet-for", "watch this long for commits")
-	flags.Var(optional(&s.undo, skip.ParseUndo), "undo", "reverse the skip that printed this `token`")
-	flags.BoolVar(&s.execute, "execute", false, "do it; without this, nothing changes")
+	flags.Var(flagset.Duration(&s.quiet), "quiet-for", "watch this long for commits")
+	flags.Var(flagset.Optional(&s.undo, skip.ParseUndo), "undo", "reverse the skip that printed this `token`")
+	flags.BoolVar(&s.execute, "execute", false, "do it; without this, nothing changes", executeTraits)
 	return command
 }
 
 // resolve checks the command line.
 func (s *skipCommand) resolve(args []string) error {
-	flags := s.source.flags
-	if s.group != "" && (len(args) == 0 || origin(flags, "group") == "--group") {
+	flags := s.flags
+	if s.group != "" && (len(args) == 0 || flags.Origin("group").Level == flagset.CommandLine) {
 		args = append(args, s.group)
 	}
-	if err := s.source.resolveOnly(args); err != nil {
+	if err := s.resolveCluster(args); err != nil {
 		return err
 	}
-	if len(s.source.named) != 1 || s.source.named[0] == "" {
+	if len(s.target.Named) != 1 || s.target.Named[0] == "" {
 		return errors.New("name one group, as in: headway skip billing --topic orders --partition 2")
 	}
-	s.group = s.source.named[0]
-	if level := s.source.settings.Isolation; level != "" {
-		s.target.ReadUncommitted = maybe.Of(level == assess.ReadUncommitted)
+	s.group = s.target.Named[0]
+	if s.isolation != "" {
+		s.record.ReadUncommitted = maybe.Of(s.isolation == assess.ReadUncommitted)
 	}
 	if err := s.resolveTopics(); err != nil {
 		return err
 	}
 
 	switch saves := s.saveTopic != "" || s.saveFile != ""; {
-	case s.undo.Known() && (s.target.Topic == "" || !s.target.Partition.Known()):
+	case s.undo.Known() && (s.record.Topic == "" || !s.record.Partition.Known()):
 		return errors.New("--undo needs --topic and --partition")
 	case s.undo.Known():
 		return nil
 	case s.saveTopic != "" && s.saveFile != "":
-		return fmt.Errorf("give %s or %s, not both", origin(flags, "save-topic"), origin(flags, "save-file"))
+		return fmt.Errorf("give %s or %s, not both", flags.Origin("save-topic"), flags.Origin("save-file"))
 	case s.execute && !saves:
 		return errors.New("a record is skipped only once it is saved: add --save-topic TOPIC or --save-file FILE")
 	case s.saveFile == "-":
 		return errors.New("--save-file needs a real file: what goes to stdout is not known to be kept")
 	}
-	var err error
-	if s.saveFile, err = expandHome(s.saveFile); err != nil {
-		return fmt.Errorf("%s: %w", origin(flags, "save-file"), err)
+	expanded, err := textfile.ExpandHome(s.saveFile)
+	if err != nil {
+		return fmt.Errorf("%s: %w", flags.Origin("save-file"), err)
 	}
+	s.saveFile = expanded
 	return nil
 }
 
 // resolveTopics also takes orders/2 and orders:2, as Headway and Kafka write them.
 func (s *skipCommand) resolveTopics() error {
-	s.target.Topic, s.saveTopic = strings.TrimSpace(s.target.Topic), strings.TrimSpace(s.saveTopic)
-	if i := strings.IndexAny(s.target.Topic, "/:"); i > 0 {
-		if partition, err := parsePartition(s.target.Topic[i+1:]); err == nil {
-			if s.target.Partition.Or(partition) != partition {
+	s.record.Topic, s.saveTopic = strings.TrimSpace(s.record.Topic), strings.TrimSpace(s.saveTopic)
+	if i := strings.IndexAny(s.record.Topic, "/:"); i > 0 {
+		if partition, err := parsePartition(s.record.Topic[i+1:]); err == nil {
+			if s.record.Partition.Or(partition) != partition {
 				return errors.New("--topic and --partition name different partitions")
 			}
-			s.target.Topic, s.target.Partition = s.target.Topic[:i], maybe.Of(partition)
+			s.record.Topic, s.record.Partition = s.record.Topic[:i], maybe.Of(partition)
 		}
 	}
-	for flag, topic := range map[string]string{"topic": s.target.Topic, "save-topic": s.saveTopic} {
+	for flag, topic := range map[string]string{"topic": s.record.Topic, "save-topic": s.saveTopic} {
 		if topic != "" && !deadletter.ValidTopic(topic) {
-			return invalidValue(origin(s.source.flags, flag), topic, errors.New("a topic's name has only letters, digits, dots, dashes and underscores"))
+			return flagset.InvalidValue(s.flags.Origin(flag), topic, errors.New("a topic's name has only letters, digits, dots, dashes and underscores"))
 		}
 	}
 	return nil
 }
 
 func (s *skipCommand) run(ctx context.Context) error {
-	s.tellClientNotes(&s.source)
-	s.source.describeOnly = true // The skipper reads the one record that matters.
-	observer, err := kafka.New(s.source.observerConfig(false))
+	s.tellWarnings(s.target)
+	cluster := s.cluster()
+	cluster.DescribeOnly = true // The skipper reads the one record that matters.
+	cluster.ReadCommitted = s.isolation == assess.ReadCommitted
+	observer, err := kafka.New(cluster.KafkaConfig())
 	if err != nil {
 		return err
 	}
 	defer observer.Close()
-	client, err := s.source.connect(skip.ClientOptions()...)
+	client, err := cluster.Kafka().Connect(skip.ClientOptions()...)
 	if err != nil {
 		return err
 	}
@@ -158,7 +164,7 @@ func (s *skipCommand) run(ctx context.Context) error {
 
 func (s *skipCommand) skip(ctx context.Context, skipper *skip.Skipper, store skip.Store) error {
 	result := &skipResult{Group: names.Escape(s.group)}
-	plan, err := skipper.Plan(ctx, s.target)
+	plan, err := skipper.Plan(ctx, s.record)
 	if plan != nil {
 		result.describe(plan, s.document)
 		if err := s.showPlan(plan); err != nil {
@@ -176,7 +182,7 @@ func (s *skipCommand) skip(ctx context.Context, skipper *skip.Skipper, store ski
 		return s.conclude(result, nil)
 	}
 
-	s.say(fmt.Sprintf("Watching for %s that nothing commits for the group...", duration(&s.quiet)))
+	s.say(fmt.Sprintf("Watching for %s that nothing commits for the group...", flagset.Duration(&s.quiet)))
 	receipt, err := skipper.Execute(ctx, plan, store)
 	result.Saved, result.Executed = savedAt(receipt), err == nil
 	if failure, _ := errors.AsType[*skip.Error](err); err == nil || failure != nil && failure.Code == skip.Unconfirmed {
@@ -186,7 +192,8 @@ func (s *skipCommand) skip(ctx context.Context, skipper *skip.Skipper, store ski
 }
 
 func (s *skipCommand) reverse(ctx context.Context, skipper *skip.Skipper) error {
-	topic, partition, undo := s.target.Topic, s.target.Partition.Or(0), s.undo.Or(skip.Undo{})
+	topic, partition := s.record.Topic, s.record.Partition.Or(0)
+	undo := s.undo.Or(skip.Undo{})
 	result := &skipResult{
 		Group: names.Escape(s.group), Topic: topic, Partition: &partition,
 		From: &undo.Expect, To: &undo.Restore.Offset,
@@ -210,8 +217,8 @@ func (s *skipCommand) executeCommand(plan *skip.Plan) string {
 	default:
 		words = append(words, "--save-file", "skipped.jsonl")
 	}
-	if level := s.source.settings.Isolation; level != "" {
-		words = append(words, "--isolation-level", string(level))
+	if s.isolation != "" {
+		words = append(words, "--isolation-level", string(s.isolation))
 	}
 	return s.commandLine(plan.Topic, plan.Partition, words...)
 }
@@ -223,36 +230,14 @@ func (s *skipCommand) commandLine(topic string, partition int32, more ...string)
 		group = "--group=" + group
 	}
 	words := []string{
-		s.program(), "skip", group, strings.Join(s.source.connection(), " "),
+		s.program(), "skip", group, strings.Join(s.target.ConnectionArgs, " "),
 		"--topic", names.ShellQuote(topic), "--partition", strconv.Itoa(int(partition)),
 	}
-	if s.source.flags.Changed("quiet-for") {
-		words = append(words, "--quiet-for", duration(&s.quiet).String())
+	if s.flags.Given("quiet-for") {
+		words = append(words, "--quiet-for", flagset.Duration(&s.quiet).String())
 	}
 	return strings.Join(append(append(words, more...), "--execute"), " ")
 }
-
-// optionalValue is a flag that has no default.
-type optionalValue[T any] struct {
-	target *maybe.Value[T]
-	parse  func(string) (T, error)
-}
-
-func optional[T any](target *maybe.Value[T], parse func(string) (T, error)) pflag.Value {
-	return optionalValue[T]{target, parse}
-}
-
-func (o optionalValue[T]) Set(typed string) error {
-	value, err := o.parse(typed)
-	if err == nil {
-		*o.target = maybe.Of(value)
-	}
-	return err
-}
-
-func (optionalValue[T]) String() string { return "" }
-
-func (optionalValue[T]) Type() string { return "string" }
 
 // parseOffset is decimal even with a leading zero, and takes the commas with
 // which offsets are printed.

@@ -6,33 +6,15 @@ import (
 
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/names"
+	"github.com/headway/headway/internal/target"
 )
 
 // suggest writes a command that looks at the same cluster in the same way.
-func (a *app) suggest(s *source, command string, groups ...string) string {
-	words := append([]string{a.program(), command}, s.connection()...)
-	for _, name := range []string{"objective", "reaction-time", "isolation-level"} {
-		if typed(s.flags, name) {
-			words = append(words, "--"+name, s.flags.Lookup(name).Value.String())
-		}
-	}
-	if s.describeOnly && typed(s.flags, "describe-only") {
-		words = append(words, "--describe-only")
-	}
-	repeat := func(flag string, given []string) {
-		for _, pattern := range given {
-			if typed(s.flags, strings.TrimPrefix(flag, "--")) {
-				words = append(words, flag+"="+names.ShellQuote(pattern))
-			}
-		}
-	}
-	repeat("--include-topic", s.topics.include.each())
-	repeat("--exclude-topic", s.topics.exclude.each())
+func (a *app) suggest(t *target.Target, command string, groups ...string) string {
+	words := slices.Concat([]string{a.program(), command}, t.ConnectionArgs, t.VerdictArgs)
 	if len(groups) == 0 {
-		repeat("--include-group", s.groups.include.each())
-		repeat("--exclude-group", s.groups.exclude.each())
+		words = append(words, t.GroupArgs...)
 	}
-
 	if slices.ContainsFunc(groups, func(name string) bool { return strings.HasPrefix(name, "-") }) {
 		words = append(words, "--")
 	}
@@ -43,9 +25,9 @@ func (a *app) suggest(s *source, command string, groups ...string) string {
 }
 
 // namedGroups returns the groups of a report if they were asked for by name.
-func namedGroups(s *source, r *report.Report) (groups []string) {
+func namedGroups(t *target.Target, r *report.Report) (groups []string) {
 	for _, g := range r.Groups {
-		if len(s.named) > 0 && !slices.Contains(groups, g.Name) {
+		if len(t.Named) > 0 && !slices.Contains(groups, g.Name) {
 			groups = append(groups, g.Name)
 		}
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"time"
 
@@ -10,52 +9,6 @@ import (
 )
 
 var errInterrupted = unfinishedError{errors.New("interrupted before anything was measured")}
-
-// follow takes a round every interval until ctx ends or show says to stop, and
-// returns the last report. It shows the first report and each new one, and in
-// between repeats the latest every second, so that a clock on the screen keeps
-// running while the cluster is slow to answer.
-func (s *session) follow(ctx context.Context, first *report.Report, show func(r *report.Report, fresh bool) (more bool)) *report.Report {
-	ctx, stop := context.WithCancel(ctx)
-	reports := make(chan *report.Report)
-	go s.takeRounds(ctx, reports)
-	defer func() {
-		stop()
-		for range reports { //nolint:revive // Waits for the round in flight.
-		}
-	}()
-
-	latest, fresh := first, true
-	for show(latest, fresh) {
-		select {
-		case <-time.After(time.Second):
-			fresh = false
-		case r, open := <-reports:
-			if !open {
-				return latest
-			}
-			latest, fresh = r, true
-		}
-	}
-	return latest
-}
-
-// takeRounds closes reports when ctx ends.
-func (s *session) takeRounds(ctx context.Context, reports chan<- *report.Report) {
-	defer close(reports)
-	ticker := time.NewTicker(s.source.interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			if r := s.round(ctx); r != nil {
-				reports <- r
-			}
-		}
-	}
-}
 
 // view shows a stream of reports: redrawn in place on a terminal, and one after
 // another elsewhere.

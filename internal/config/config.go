@@ -3,24 +3,23 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/headway/headway/internal/textfile"
 )
 
 // The limits of a file. Values are counted after aliases are expanded.
 const (
-	maxBytes  = 1 << 20
 	maxDepth  = 8
 	maxValues = 200_000
-	maxText   = 8 * maxBytes
+	maxText   = 8 * textfile.MaxBytes
 	// maxDotted is for the keys under one setting.
 	maxDotted = 500
 )
@@ -80,7 +79,7 @@ func (s Section) Get(name string) Setting {
 
 // Read returns the top section of a file.
 func Read(path string) (Section, error) {
-	text, err := ReadSmall(path)
+	text, err := readText(path)
 	if err != nil {
 		return Section{}, err
 	}
@@ -89,34 +88,29 @@ func Read(path string) (Section, error) {
 
 // ReadForeign is Read for a format of others, in which keys that are spelt differently, such as users' names, are different.
 func ReadForeign(path string) (Section, error) {
-	text, err := ReadSmall(path)
+	text, err := readText(path)
 	if err != nil {
 		return Section{}, err
 	}
 	return (&reader{path: path, identity: func(s Setting) string { return s.Key }}).parse(text)
 }
 
-// ReadSmall reads a file of settings or secrets, and refuses one too large to be that.
-func ReadSmall(path string) ([]byte, error) {
-	file, err := os.Open(path) //nolint:gosec // The user names the file.
+// readText is textfile.Read with the path in its errors.
+func readText(path string) (string, error) {
+	text, err := textfile.Read(path)
 	if err != nil {
-		return nil, err
+		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
-	if len(text) > maxBytes {
-		return nil, fmt.Errorf("%s is larger than the limit of 1 MiB", path)
-	}
-	return text, err
+	return text, nil
 }
 
-func parse(path string, text []byte) (Section, error) {
+func parse(path, text string) (Section, error) {
 	return (&reader{path: path, identity: Setting.Name}).parse(text)
 }
 
-func (r *reader) parse(text []byte) (Section, error) {
+func (r *reader) parse(text string) (Section, error) {
 	top := Section{Place: Place{r.path, 1}}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -132,7 +126,8 @@ func (r *reader) parse(text []byte) (Section, error) {
 			return Section{}, fmt.Errorf("%s: a second document begins: remove the --- and join the two", r.place(root))
 		}
 		var err error
-		if top, err = r.section(root, 1); err != nil {
+		top, err = r.section(root, 1)
+		if err != nil {
 			return Section{}, err
 		}
 	}
@@ -160,13 +155,15 @@ func isEmpty(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node
 
 // enter counts a node against the limits, and follows it if it is an alias.
 func (r *reader) enter(node *yaml.Node, depth int) (*yaml.Node, error) {
-	if r.values++; r.values > maxValues || depth > maxDepth {
+	r.values++
+	if r.values > maxValues || depth > maxDepth {
 		return nil, fmt.Errorf("%s: the file is past the limit of %d levels or %d values", r.place(node), maxDepth, maxValues)
 	}
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	if r.text += len(node.Value); r.text > maxText {
+	r.text += len(node.Value)
+	if r.text > maxText {
 		return nil, fmt.Errorf("%s: with its aliases written out, the file is past the limit of 8 MiB", r.place(node))
 	}
 	if !strings.HasPrefix(node.ShortTag(), "!!") {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf16"
+
+	"github.com/headway/headway/internal/textfile"
 )
 
 func describe(s Section) (out string) {
@@ -17,6 +19,22 @@ func describe(s Section) (out string) {
 		}
 	}
 	return out
+}
+
+func save(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "headway.yaml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestAFileInAnotherEncodingIsRefusedWithItsLine(t *testing.T) {
+	_, err := Read(save(t, "client:\n  sasl.password: p\xe4\n"))
+	if err == nil || !strings.Contains(err.Error(), "headway.yaml: line 2 is not UTF-8") {
+		t.Errorf("a file in Windows-1252: %v", err)
+	}
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -32,7 +50,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"JSON":        `{"reactionTime": "10m", "clusters": [{"name": "007", "brokers": ["a", "b"]}]}`,
 		"merged":      "reaction-time: |\n  10m\nclusters:\n  - name: 007\n    <<: {name: other, brokers: [a, b]}\n",
 	} {
-		section, err := parse("f", []byte(text))
+		section, err := Read(save(t, text))
 		if got, want := describe(section), `reaction-time=["10m"]clusters=[]{name=["007"]brokers=["a" "b"]}`; got != want || err != nil {
 			t.Errorf("%s: %s, %v", name, got, err)
 		}
@@ -56,7 +74,7 @@ func TestAFileThatIsAmbiguousOrTooLargeIsRefusedWithItsLine(t *testing.T) {
 		"objective: 1m\nwindwo: 2m": `f:2: unknown key "windwo": the nearest that fits here is "window"`,
 		"token=hunter2: x":          "f:1: this is no key",
 	} {
-		section, err := parse("f", []byte(text))
+		section, err := parse("f", text)
 		if err == nil {
 			err = section.Allow([]string{"objective", "window"})
 		}
@@ -65,11 +83,7 @@ func TestAFileThatIsAmbiguousOrTooLargeIsRefusedWithItsLine(t *testing.T) {
 		}
 	}
 
-	path := filepath.Join(t.TempDir(), "large.yaml")
-	if err := os.WriteFile(path, []byte(strings.Repeat("#\n", maxBytes)), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := Read(path); err == nil || !strings.Contains(err.Error(), "1 MiB") {
+	if _, err := Read(save(t, strings.Repeat("#\n", textfile.MaxBytes))); err == nil || !strings.Contains(err.Error(), "1 MiB") {
 		t.Errorf("a large file: %v", err)
 	}
 }
@@ -77,7 +91,7 @@ func TestAFileThatIsAmbiguousOrTooLargeIsRefusedWithItsLine(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add("a: &x {b: [1, 2]}\nc: {<<: *x}\n? [d]\n: e\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		if _, err := parse("f", []byte(text)); err != nil && !strings.HasPrefix(err.Error(), "f:") {
+		if _, err := parse("f", text); err != nil && !strings.HasPrefix(err.Error(), "f:") {
 			t.Errorf("an error without its place: %v", err)
 		}
 	})

@@ -33,7 +33,8 @@ func appendDotted(flat []Setting, prefix string, parent Setting) (_ []Setting, e
 			case nested && len(setting.Values) > 0:
 				return nil, fmt.Errorf("%s: %s takes either values or keys, not both", setting.Place, setting.Key)
 			case nested:
-				if flat, err = appendDotted(flat, setting.Key+".", setting); err != nil {
+				flat, err = appendDotted(flat, setting.Key+".", setting)
+				if err != nil {
 					return nil, err
 				}
 			case earlier >= 0:

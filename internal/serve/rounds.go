@@ -16,21 +16,13 @@ import (
 	"github.com/headway/headway/internal/monitor/report"
 )
 
-// Observer is one that holds connections.
-type Observer interface {
-	monitor.Observer
-	Close()
-}
-
 // Cluster says how to watch one cluster.
 type Cluster struct {
 	Name     string
 	Interval time.Duration
 	Settings assess.Settings
-	// Identity sums up what Open would open. While it stays the same, so do the
-	// connections and all that has been learned.
-	Identity string
-	Open     func() (Observer, error)
+	// While Source stays equal, the connections are kept, and so is all that has been learned.
+	Source monitor.Source
 	// AfterRound, if set, is given each report that was made with these Settings.
 	AfterRound func(*report.Report)
 }
@@ -47,22 +39,27 @@ func NewRounds(b *board.Board, log *slog.Logger) *Rounds { return &Rounds{board:
 
 // Apply changes what is watched, until ctx ends. After an error nothing has changed.
 func (r *Rounds) Apply(ctx context.Context, clusters []Cluster) error {
-	next, watched := map[string]*watcher{}, make([]board.Watched, len(clusters))
+	next := map[string]*watcher{}
+	watched := make([]board.Watched, len(clusters))
 	var fresh []*watcher
 	for i, c := range clusters {
 		w := r.watchers[c.Name]
-		if w == nil || w.cluster.Load().Identity != c.Identity {
-			observer, err := c.Open()
+		if w == nil || !w.cluster.Load().Source.Equal(c.Source) {
+			observer, err := c.Source.Open()
 			if err != nil {
 				for _, opened := range fresh {
 					opened.observer.Close()
 				}
 				return fmt.Errorf("cluster %s: %w", c.Name, err)
 			}
-			w = &watcher{observer: observer, board: r.board, log: r.log.With("cluster", c.Name), changed: make(chan struct{}, 1), done: make(chan struct{})}
+			w = &watcher{
+				observer: observer, board: r.board, log: r.log.With("cluster", c.Name),
+				changed: make(chan struct{}, 1), done: make(chan struct{}),
+			}
 			fresh = append(fresh, w)
 		}
-		next[c.Name], watched[i] = w, board.Watched{Name: c.Name, Interval: c.Interval}
+		next[c.Name] = w
+		watched[i] = board.Watched{Name: c.Name, Interval: c.Interval}
 	}
 
 	for name, w := range r.watchers {
@@ -91,7 +88,7 @@ func (r *Rounds) Close() {
 
 // watcher takes one cluster's rounds.
 type watcher struct {
-	observer Observer
+	observer monitor.ClosingObserver
 	board    *board.Board
 	log      *slog.Logger
 	cluster  atomic.Pointer[Cluster]
@@ -123,9 +120,10 @@ func (w *watcher) close() {
 
 func (w *watcher) run(ctx context.Context) {
 	defer close(w.done)
-	m := monitor.New(w.observer, assess.Settings{})
+	m := &Monitor{Monitor: monitor.New(w.observer, assess.Settings{})}
 	for ctx.Err() == nil {
-		began, c := time.Now(), w.cluster.Load()
+		began := time.Now()
+		c := w.cluster.Load()
 		m.SetSettings(c.Settings)
 		// Ends in time to replace the last report before that goes stale.
 		round, cancel := context.WithTimeout(ctx, board.StaleAfter(c.Interval)-c.Interval*5/4)
@@ -139,12 +137,12 @@ func (w *watcher) run(ctx context.Context) {
 		if c.AfterRound != nil {
 			c.AfterRound(r)
 		}
-		w.rest(ctx, began)
+		w.awaitNextRound(ctx, began)
 	}
 }
 
-// rest waits for the next round, by an interval that may change meanwhile.
-func (w *watcher) rest(ctx context.Context, lastBegan time.Time) {
+// awaitNextRound goes by an interval that may change meanwhile.
+func (w *watcher) awaitNextRound(ctx context.Context, lastBegan time.Time) {
 	for {
 		select {
 		case <-w.changed:

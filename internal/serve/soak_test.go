@@ -24,6 +24,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headway/headway/internal/monitor"
 	"github.com/headway/headway/internal/monitor/alert"
 	"github.com/headway/headway/internal/monitor/assess"
 	"github.com/headway/headway/internal/monitor/board"
@@ -118,18 +119,28 @@ func (s *soak) must(err error) {
 	}
 }
 
+// soakSource is the one cluster under a name.
+type soakSource struct {
+	name string
+	soak *soak
+}
+
+func (s soakSource) Equal(other monitor.Source) bool { return other == s }
+
+func (s soakSource) Open() (monitor.ClosingObserver, error) {
+	return kafka.New(kafka.Config{
+		Cluster: s.name, Brokers: []string{soakAddress(0)}, ClientOptions: []kgo.Opt{kgo.Dialer(s.soak.network.dial)},
+		MaxProbes: 100, RecallPast: true, Inventory: true,
+	})
+}
+
 // reload watches the one cluster under each name. "main" is never opened again, so it keeps whatever it leaks.
 func (s *soak) reload(names ...string) {
 	var clusters []serve.Cluster
 	for _, name := range names {
 		clusters = append(clusters, serve.Cluster{
-			Name: name, Identity: name, Interval: soakInterval, Settings: assess.Settings{Objective: time.Minute},
-			Open: func() (serve.Observer, error) {
-				return kafka.New(kafka.Config{
-					Cluster: name, Brokers: []string{soakAddress(0)}, ClientOptions: []kgo.Opt{kgo.Dialer(s.network.dial)},
-					MaxProbes: 100, RecallPast: true, Inventory: true,
-				})
-			},
+			Name: name, Interval: soakInterval, Settings: assess.Settings{Objective: time.Minute},
+			Source: soakSource{name, s},
 		})
 	}
 	s.must(s.rounds.Apply(s.t.Context(), clusters))

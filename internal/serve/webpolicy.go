@@ -17,7 +17,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 	"golang.org/x/time/rate"
 
-	"github.com/headway/headway/internal/config"
+	"github.com/headway/headway/internal/textfile"
 )
 
 // webPolicy is one version of the web configuration file. The toolkit's own server is not used, because it
@@ -148,9 +148,12 @@ func (f *webFile) current() *webPolicy {
 }
 
 func (f *webFile) reread() error {
-	text, err := config.ReadSmall(f.path)
-	if err != nil || (len(text) > 0 && bytes.Equal(text, f.policy.text)) {
-		return err
+	text, err := textfile.ReadBytes(f.path) // Prometheus's toolkit decodes it.
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.path, err)
+	}
+	if len(text) > 0 && bytes.Equal(text, f.policy.text) {
+		return nil
 	}
 	if err := CheckWebConfig(f.path); err != nil {
 		return err

@@ -1,4 +1,4 @@
-package cli
+package pattern
 
 import (
 	"slices"
@@ -13,16 +13,16 @@ func TestAFiltersScopeCoversWhatItMatches(t *testing.T) {
 		"$Default": "$Default", "*": "*", ".*-orders": "*", "(?i)shop": "*",
 		"app-[^x]": "app-*", "a[0-9][0-9]|b.*": "a0* a1* a2* a3* a4* a5* a6* a7* a8* a9* b*",
 	} {
-		var f filter
-		if err := f.include.Set(typed); err != nil {
+		var f Filter
+		if err := f.Include.Set(typed); err != nil {
 			t.Fatal(err)
 		}
-		scope := f.scope()
-		got := scope.Names
-		for _, prefix := range scope.Prefixes {
+		got, prefixes := f.Scope()
+		for _, prefix := range prefixes {
 			got = append(got, prefix+"*")
 		}
-		if slices.Sort(got); strings.Join(got, " ") != want {
+		slices.Sort(got)
+		if strings.Join(got, " ") != want {
 			t.Errorf("%s: got %q, want %s", typed, got, want)
 		}
 	}

@@ -1,4 +1,4 @@
-package cli
+package flagset
 
 import (
 	"cmp"
@@ -14,9 +14,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/maybe"
 )
 
-// parsedValue is a flag with a parser of ours. Its zero is shown as no default.
+// parsedValue is a flag with a parser of ours. While it is zero, the help shows no default.
 type parsedValue[T comparable] struct {
 	target    *T
 	kind      string
@@ -48,17 +49,20 @@ func (v parsedValue[T]) Type() string { return v.kind }
 
 func exactly(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 
-func rate(target *float64) pflag.Value {
-	return parsedValue[float64]{target: target, kind: "rate", parse: func(typed string) (float64, error) { return human.ParseRate(typed, true) }, format: exactly}
+// Rate is a number a second, unless it has another unit of time.
+func Rate(target *float64) pflag.Value {
+	parse := func(typed string) (float64, error) { return human.ParseRate(typed, true) }
+	return parsedValue[float64]{target: target, kind: "rate", parse: parse, format: exactly}
 }
 
-// rateWithUnit is for where people think in minutes and days as often as in seconds.
-func rateWithUnit(target *float64) pflag.Value {
-	return parsedValue[float64]{target: target, kind: "rate", parse: func(typed string) (float64, error) { return human.ParseRate(typed, false) }, format: exactly}
+// RateWithUnit is for where people think in minutes and days as often as in seconds.
+func RateWithUnit(target *float64) pflag.Value {
+	parse := func(typed string) (float64, error) { return human.ParseRate(typed, false) }
+	return parsedValue[float64]{target: target, kind: "rate", parse: parse, format: exactly}
 }
 
-// factor is 1 or more, as in 3 or 3x.
-func factor(target *float64) pflag.Value {
+// Factor is 1 or more, as in 3 or 3x.
+func Factor(target *float64) pflag.Value {
 	return parsedValue[float64]{target: target, kind: "factor", format: exactly, parse: func(typed string) (float64, error) {
 		n, err := parseNumber(strings.Trim(typed, " xX×"))
 		if err != nil || n < 1 {
@@ -68,7 +72,8 @@ func factor(target *float64) pflag.Value {
 	}}
 }
 
-func size[N int32 | int64](target *N) pflag.Value {
+// Size is a number of bytes, with or without a unit.
+func Size[N int32 | int64](target *N) pflag.Value {
 	return parsedValue[N]{target: target, kind: "size", parse: func(typed string) (N, error) {
 		bytes, err := human.ParseBytes(typed)
 		if int64(N(bytes)) != bytes {
@@ -80,8 +85,8 @@ func size[N int32 | int64](target *N) pflag.Value {
 	}}
 }
 
-// count is decimal even with a leading zero, unlike pflag's.
-func count(target *int) pflag.Value {
+// Count is decimal even with a leading zero, unlike pflag's.
+func Count(target *int) pflag.Value {
 	return parsedValue[int]{target: target, kind: "number", parse: func(typed string) (int, error) {
 		n, err := strconv.ParseUint(strings.TrimSpace(typed), 10, 31)
 		return int(n), err
@@ -96,32 +101,35 @@ func parseNumber(typed string) (float64, error) {
 	return n, err
 }
 
-func number(target *float64) pflag.Value {
+// Number is above 0, and may have a fraction.
+func Number(target *float64) pflag.Value {
 	return parsedValue[float64]{target: target, kind: "number", format: exactly, parse: func(typed string) (float64, error) {
 		n, err := parseNumber(typed)
 		return n, cmp.Or(err, human.CheckPoint(strings.TrimSpace(typed)))
 	}}
 }
 
-// share is from 0 to 1, or a percentage.
-func share(target *float64, mayBeZero bool) pflag.Value {
-	return parsedValue[float64]{target: target, kind: "share", mayBeZero: mayBeZero, format: exactly, parse: func(typed string) (float64, error) {
-		digits, percent := strings.CutSuffix(strings.TrimSpace(typed), "%")
-		n, err := parseNumber(digits)
-		if percent {
-			n /= 100
-		}
-		if n == 1 && digits == "1" && !percent {
-			err = errors.New("1 is ambiguous: write 1% or 100%")
-		} else if err == nil && n > 1 {
-			err = errors.New("write a share up to 1, such as 0.1 or 10%")
-		}
-		return n, err
-	}}
+// Share is from 0 to 1, or a percentage.
+func Share(target *float64, mayBeZero bool) pflag.Value {
+	return parsedValue[float64]{target: target, kind: "share", mayBeZero: mayBeZero, format: exactly, parse: parseShare}
 }
 
-// listed splits repeated values at commas too.
-func listed(values []string) (items []string) {
+func parseShare(typed string) (float64, error) {
+	digits, percent := strings.CutSuffix(strings.TrimSpace(typed), "%")
+	n, err := parseNumber(digits)
+	if percent {
+		n /= 100
+	}
+	if n == 1 && digits == "1" && !percent {
+		err = errors.New("1 is ambiguous: write 1% or 100%")
+	} else if err == nil && n > 1 {
+		err = errors.New("write a share up to 1, such as 0.1 or 10%")
+	}
+	return n, err
+}
+
+// SplitList splits repeated values at commas too.
+func SplitList(values []string) (items []string) {
 	for _, value := range values {
 		for item := range strings.SplitSeq(value, ",") {
 			if item = strings.TrimSpace(item); item != "" {
@@ -134,18 +142,18 @@ func listed(values []string) (items []string) {
 
 var nextURL = regexp.MustCompile(`[,\s]+(https?://|unix:|[\w.-]*:\d)`)
 
-// listedURLs splits only where another URL begins, since one may hold a comma.
-func listedURLs(values []string) (urls []string) {
+// SplitURLs splits only where another URL begins, since one may hold a comma.
+func SplitURLs(values []string) (urls []string) {
 	for _, value := range values {
 		urls = append(urls, strings.Split(nextURL.ReplaceAllString(strings.TrimSpace(value), "\n$1"), "\n")...)
 	}
 	return urls
 }
 
-// durationValue is a positive duration as people type it.
 type durationValue time.Duration
 
-func duration(target *time.Duration) pflag.Value { return (*durationValue)(target) }
+// Duration is longer than zero, and written as people type it.
+func Duration(target *time.Duration) pflag.Value { return (*durationValue)(target) }
 
 func (d *durationValue) Set(typed string) error {
 	parsed, err := human.ParseDuration(typed)
@@ -180,18 +188,18 @@ func (d *durationValue) String() string {
 
 func (*durationValue) Type() string { return "duration" }
 
-// choiceValue is one of a few words, in any case and with - for _.
 type choiceValue[S ~string] struct {
 	target  *S
 	choices []S
 }
 
-func choice[S ~string](target *S, choices ...S) pflag.Value { return choiceValue[S]{target, choices} }
+// Choice is one of a few words, in any case and with - for _.
+func Choice[S ~string](target *S, choices ...S) pflag.Value { return choiceValue[S]{target, choices} }
 
 func (c choiceValue[S]) Set(typed string) error {
 	word := S(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(typed)), "-", "_"))
 	if !slices.Contains(c.choices, word) {
-		return fmt.Errorf("choose one of %s", strings.ReplaceAll(strings.Trim(fmt.Sprint(c.choices), "[]"), " ", ", "))
+		return fmt.Errorf("choose one of %s", strings.Join(c.words(), ", "))
 	}
 	*c.target = word
 	return nil
@@ -200,3 +208,40 @@ func (c choiceValue[S]) Set(typed string) error {
 func (c choiceValue[S]) String() string { return string(*c.target) }
 
 func (choiceValue[S]) Type() string { return "string" }
+
+func (c choiceValue[S]) words() (words []string) {
+	for _, choice := range c.choices {
+		words = append(words, string(choice))
+	}
+	return words
+}
+
+// Choices returns the words of a flag whose value is a Choice, and otherwise nil.
+func (f *Flag) Choices() []string {
+	if choice, isChoice := f.Value.(interface{ words() []string }); isChoice {
+		return choice.words()
+	}
+	return nil
+}
+
+type optionalValue[T any] struct {
+	target *maybe.Value[T]
+	parse  func(string) (T, error)
+}
+
+// Optional is for a flag that has no default, and for which zero is a value.
+func Optional[T any](target *maybe.Value[T], parse func(string) (T, error)) pflag.Value {
+	return optionalValue[T]{target, parse}
+}
+
+func (o optionalValue[T]) Set(typed string) error {
+	value, err := o.parse(typed)
+	if err == nil {
+		*o.target = maybe.Of(value)
+	}
+	return err
+}
+
+func (optionalValue[T]) String() string { return "" }
+
+func (optionalValue[T]) Type() string { return "string" }

@@ -1,4 +1,4 @@
-package cli
+package pattern
 
 import (
 	"errors"
@@ -6,64 +6,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
-
-	"github.com/headway/headway/internal/names"
 )
-
-// mostExamples is how many of the names that it matched a pattern remembers.
-const mostExamples = 4
-
-// pattern matches whole names.
-type pattern struct {
-	typed, literal string
-	expression     *regexp.Regexp
-
-	mu      sync.Mutex // The observer matches on several goroutines.
-	matched []string
-}
-
-func parsePattern(typed string) (*pattern, error) {
-	source, err := asExpression(typed)
-	if err != nil {
-		return nil, err
-	}
-	// On its own first, so that "a)(b" is refused and errors quote what was typed.
-	if size, err := expressionSize(source); err != nil {
-		return nil, err
-	} else if size > patternBudget {
-		return nil, errors.New("it is too large: " + patternAdvice)
-	}
-	expression, err := regexp.Compile(`(?s)^(?:` + source + `)$`)
-	if err != nil {
-		return nil, err
-	}
-	return &pattern{typed: typed, literal: names.Unescape(typed), expression: expression}, nil
-}
-
-// match also lets a name such as $Default match itself.
-func (p *pattern) match(raw string) bool {
-	if raw != p.literal && !p.expression.MatchString(raw) {
-		return false
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.matched) < mostExamples && !slices.Contains(p.matched, raw) {
-		p.matched = append(p.matched, raw)
-	}
-	return true
-}
-
-// examples returns the first few names that it matched.
-func (p *pattern) examples() []string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.Clone(p.matched)
-}
 
 // patternToken splits a pattern into the parts that a glob and a regular expression may read differently. An escape
 // or the start of a group is one part, with its repetition, since only an expression has those.
-var patternToken = regexp.MustCompile(`(?s)\\(?:[pPx]\{[^}]*\}|.)[*?]*|\(\?|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|[.)+}][*?]+|\.[+{]|\?+|.`)
+var patternToken = regexp.MustCompile(`(?s)\\(?:[pPx]\{[^}]*\}|.)[*?]*|\(\?|` +
+	`\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|[.)+}][*?]+|\.[+{]|\?+|.`)
 
 // reading is what a part says of the pattern that it is in.
 type reading int
@@ -74,27 +22,28 @@ const (
 	onlyGlob
 	// onlyExpression, such as .*, would mean something else in a glob.
 	onlyExpression
-	// doubtful is a lone ? after a character, which is either optional or followed by another.
-	doubtful
+	// ambiguous is a lone ? after a character, which is either optional or followed by another.
+	ambiguous
 )
 
 func readToken(previous, token string) reading {
 	switch afterClass := strings.HasPrefix(previous, "["); {
 	case len(token) > 1 && strings.ContainsAny(token[:1], ".)+}"):
 		return onlyExpression
-	case token == "*" && !afterClass, strings.HasPrefix(token, "??"), token == "?" && slices.Contains([]string{"", "|", "(", "^"}, previous):
+	case token == "*" && !afterClass, strings.HasPrefix(token, "??"),
+		token == "?" && slices.Contains([]string{"", "|", "(", "^"}, previous):
 		return onlyGlob
 	case token == "?" && !afterClass && previous != "*":
-		return doubtful
+		return ambiguous
 	default:
 		return either
 	}
 }
 
 var (
-	// expressionSign is what tells that a doubtful ? is an expression's.
+	// expressionSign is what tells that a ambiguous ? is an expression's.
 	expressionSign = regexp.MustCompile(`[\\(+{^$]|\.[*?]`)
-	// lastSeparator is a doubtful ? that no such sign excuses, since no name ends in an optional dash.
+	// lastSeparator is a ambiguous ? that no such sign excuses, since no name ends in an optional dash.
 	lastSeparator = regexp.MustCompile(`[-_]\?($|\|)`)
 	// dottedGlob is a glob over names with dots in them, such as *.dlq.*, in which .* is a dot and a star.
 	dottedGlob = regexp.MustCompile(`^[\w*?-]+(\.[\w*?-]+){2,}$`)
@@ -112,21 +61,24 @@ func asExpression(typed string) (string, error) {
 	if choice := starredChoice.FindStringSubmatch(typed); choice != nil {
 		return "", fmt.Errorf("its * is ambiguous: write %s.* for names that begin so, or %[1]s+ for a repetition", choice[1])
 	}
-	tokens, found, previous := patternToken.FindAllString(typed, -1), map[reading]bool{}, ""
+	tokens := patternToken.FindAllString(typed, -1)
+	found := map[reading]bool{}
+	previous := ""
 	for _, token := range tokens {
 		if strings.HasPrefix(token, "[!") {
 			return "", errors.New(`[! means "none of" only in a shell: write [^ for that, or [\! for the sign itself`)
 		}
-		found[readToken(previous, token)], previous = true, token
+		found[readToken(previous, token)] = true
+		previous = token
 	}
 	switch {
 	case found[onlyGlob] && (!found[onlyExpression] || (dottedGlob.MatchString(typed) && plainDot.MatchString(typed))):
 		return globAsExpression(tokens), nil
 	case found[onlyGlob]:
 		return "", mixedError(tokens)
-	case found[doubtful] && (!expressionSign.MatchString(typed) || lastSeparator.MatchString(typed)):
+	case found[ambiguous] && (!expressionSign.MatchString(typed) || lastSeparator.MatchString(typed)):
 		return "", fmt.Errorf("its ? is ambiguous: write %s for any one character, or %s for an optional one",
-			respell(tokens, doubtful, func(string) string { return "." }), asOptional(tokens))
+			respell(tokens, ambiguous, func(string) string { return "." }), asOptional(tokens))
 	default:
 		return typed, nil
 	}
@@ -157,11 +109,11 @@ func respell(tokens []string, kind reading, change func(token string) string) st
 	return strings.Join(changed, "")
 }
 
-// asOptional puts brackets around each character before a doubtful ?.
+// asOptional puts brackets around each character before a ambiguous ?.
 func asOptional(tokens []string) string {
 	changed := slices.Clone(tokens)
 	for i := 1; i < len(tokens); i++ {
-		if readToken(tokens[i-1], tokens[i]) == doubtful {
+		if readToken(tokens[i-1], tokens[i]) == ambiguous {
 			changed[i-1] = "(" + tokens[i-1] + ")"
 		}
 	}
@@ -178,5 +130,6 @@ func mixedError(tokens []string) error {
 	if !hasGlob {
 		return fmt.Errorf("it mixes a glob with a regular expression: write the expression %s", expression)
 	}
-	return fmt.Errorf("it mixes a glob with a regular expression: write the glob %s or the expression %s (a dot itself is [.])", glob, expression)
+	return fmt.Errorf("it mixes a glob with a regular expression: write the glob %s or the expression %s (a dot itself is [.])",
+		glob, expression)
 }

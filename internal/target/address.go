@@ -1,4 +1,4 @@
-package cli
+package target
 
 import (
 	"cmp"
@@ -16,22 +16,17 @@ import (
 const defaultPort = "9092"
 
 var (
-	propertyKey = regexp.MustCompile(`^\s*(bootstrap[._-]servers?|metadata\.broker\.list)\s*[=:]`)
-	quotedList  = regexp.MustCompile(`^\s*\[\s*(["'].*["'])\s*\]\s*$`)
-	schemes     = regexp.MustCompile(`([\w+-]+)://`)
-	hostName    = regexp.MustCompile(`^[\w][\w.-]*$`)
+	schemes  = regexp.MustCompile(`([\w+-]+)://`)
+	hostName = regexp.MustCompile(`^[\w][\w.-]*$`)
 )
 
-// parseBrokers reads a list of addresses as it may be pasted from a properties
-// file, a listener setting or a provider's console.
-func parseBrokers(typed string) ([]string, error) {
+// ParseBrokers reads addresses that are separated by commas or spaces. Each may start with a listener's name, as in SASL_SSL://.
+func ParseBrokers(typed string) ([]string, error) {
 	if strings.Contains(typed, "@") { // Checked first, so that no message repeats a password.
 		return nil, errors.New("an address cannot hold a user name or password: give only HOST:PORT")
 	}
-	typed = quotedList.ReplaceAllString(propertyKey.ReplaceAllString(typed, ""), "$1")
-
 	var brokers []string
-	for _, field := range strings.FieldsFunc(typed, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,;"'`, r) }) {
+	for _, field := range strings.FieldsFunc(typed, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
 		broker, err := parseBroker(field)
 		if err != nil {
 			return nil, err
@@ -65,8 +60,8 @@ func checkSchemes(typed, protocol string) error {
 		default:
 			continue
 		}
-		return fmt.Errorf("%s:// %s, but security.protocol is %s: set it in a file for --command-config or --kcat-config, or choose another listener",
-			found[1], why, protocol)
+		return fmt.Errorf("%s:// %s, but security.protocol is %s: "+
+			"set it in a file for --command-config or --kcat-config, or choose another listener", found[1], why, protocol)
 	}
 	return nil
 }
@@ -84,19 +79,23 @@ func parseBroker(typed string) (string, error) {
 		return "", fmt.Errorf("%q has no host: write HOST:PORT, such as localhost:%s", typed, address)
 	}
 
+	if !strings.Contains(address, ":") || strings.HasSuffix(address, "]") {
+		address += ":" + defaultPort
+	}
+
 	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		host, port = strings.TrimSuffix(strings.TrimPrefix(address, "["), "]"), ""
+	host = cmp.Or(host, "localhost") // As in a listener setting, PLAINTEXT://:9092.
+	if err != nil || !validHost(host) {
+		return "", fmt.Errorf("%q is not an address: write HOST:PORT, or [ADDRESS]:PORT for IPv6, with commas between several", typed)
 	}
-	if host == "" && port != "" {
-		host = "localhost" // As in a listener setting, PLAINTEXT://:9092.
-	}
-	if _, err := netip.ParseAddr(host); (err != nil && !hostName.MatchString(host)) || strings.ContainsAny(host, "[]") {
-		return "", fmt.Errorf("%q is not an address: write HOST:PORT, or [ADDRESS]:PORT for IPv6", typed)
-	}
-	number, err := strconv.ParseUint(cmp.Or(port, defaultPort), 10, 16)
+	number, err := strconv.ParseUint(port, 10, 16)
 	if err != nil || number == 0 {
 		return "", fmt.Errorf("the port of %q is not a number from 1 to 65535", typed)
 	}
 	return net.JoinHostPort(host, strconv.FormatUint(number, 10)), nil
+}
+
+func validHost(host string) bool {
+	_, err := netip.ParseAddr(host)
+	return err == nil || hostName.MatchString(host)
 }

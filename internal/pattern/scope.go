@@ -1,10 +1,8 @@
-package cli
+package pattern
 
 import (
 	"regexp"
 	"regexp/syntax"
-
-	"github.com/headway/headway/internal/kafkaconn/acl"
 )
 
 // mostStems bounds how far one pattern is spelt out.
@@ -19,10 +17,10 @@ type stem struct {
 	whole bool
 }
 
-// scope bounds the names that the filter can want, so that the observer can ask
+// Scope bounds the names that the filter can want by whole names and prefixes, so that the observer can ask
 // whether the principal may describe them all.
-func (f *filter) scope() (scope acl.Scope) {
-	for _, p := range f.include {
+func (f Filter) Scope() (whole, prefixes []string) {
+	for _, p := range f.Include {
 		stems := []stem{{p.literal, true}}
 		if !plainName.MatchString(p.typed) {
 			parsed, _ := syntax.Parse(p.expression.String(), syntax.Perl) // It has been compiled.
@@ -30,13 +28,13 @@ func (f *filter) scope() (scope acl.Scope) {
 		}
 		for _, s := range stems {
 			if !s.whole {
-				scope.Prefixes = append(scope.Prefixes, s.text)
+				prefixes = append(prefixes, s.text)
 			} else if s.text != "" {
-				scope.Names = append(scope.Names, s.text)
+				whole = append(whole, s.text)
 			}
 		}
 	}
-	return scope
+	return whole, prefixes
 }
 
 // stemsOf returns stems that cover all that an expression matches.

@@ -1,0 +1,133 @@
+package serve
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/headway/headway/internal/monitor/alert"
+	"github.com/headway/headway/internal/monitor/board"
+	"github.com/headway/headway/internal/monitor/metrics"
+)
+
+// Config is all that a Server is told. A reload replaces it whole.
+type Config struct {
+	Clusters []Cluster
+	// Listen and WebConfig take effect only at the start.
+	Listen, WebConfig string
+	// ExternalURL is empty if the user gave none, and Prefix is its path.
+	ExternalURL, Prefix string
+	Metrics             metrics.Options
+	Alerts              alert.Config
+	// Warnings are logged, unless the last Config had them too.
+	Warnings []string
+}
+
+// Server is what outlives a reload.
+type Server struct {
+	log      *slog.Logger
+	listener net.Listener
+	// url is that of the listener.
+	url   string
+	first Config
+
+	board    board.Board
+	rounds   *Rounds
+	alerter  *alert.Alerter
+	reloaded prometheus.Gauge
+	warnings []string
+
+	// Requests read these while a reload writes them.
+	routes      atomic.Pointer[http.Handler]
+	externalURL atomic.Pointer[string]
+}
+
+// Start begins the rounds, which go on until ctx ends or Run returns. It takes a Config that has been checked.
+func Start(ctx context.Context, listener net.Listener, first Config, log *slog.Logger) (*Server, error) {
+	TuneCollector()
+	s := &Server{log: log, listener: listener, url: Scheme(first.WebConfig) + "://" + ReachableAt(listener), first: first}
+	s.rounds = NewRounds(&s.board, log)
+	s.alerter = alert.New(&s.board, log)
+	s.reloaded = prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "headway_config_last_reload_successful", Help: "Whether the configuration that was last read is in force.",
+	})
+	if err := s.apply(ctx, first); err != nil {
+		s.rounds.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Run answers requests and sends alerts until ctx ends. At each hangup it puts in force the Config that reread returns.
+func (s *Server) Run(ctx context.Context, hangups <-chan os.Signal, reread func() (Config, error)) error {
+	ctx, stop := context.WithCancel(ctx)
+	var background sync.WaitGroup
+	defer func() {
+		stop()
+		background.Wait()
+		s.rounds.Close()
+	}()
+	background.Go(func() { s.alerter.Run(ctx) })
+	background.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-hangups:
+				s.reload(ctx, reread)
+			}
+		}
+	})
+	s.log.Info("serving", "url", s.url+s.first.Prefix+"/", "version", s.first.Metrics.Version)
+	routes := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*s.routes.Load()).ServeHTTP(w, r) })
+	access := Access{WebConfig: s.first.WebConfig, ExternalURL: func() string { return *s.externalURL.Load() }}
+	return HTTP(ctx, s.listener, routes, access, s.log)
+}
+
+// apply can fail only at opening a cluster, since the Config has been checked.
+func (s *Server) apply(ctx context.Context, next Config) error {
+	if err := s.rounds.Apply(ctx, next.Clusters); err != nil {
+		return err
+	}
+	next.Alerts.ExternalURL = cmp.Or(next.ExternalURL, s.url)
+	if err := s.alerter.Configure(next.Alerts); err != nil {
+		return err
+	}
+	next.Metrics.Extra = []prometheus.Collector{s.alerter.Collector(), s.reloaded}
+	routes := Routes(&s.board, next.Prefix, next.Metrics)
+	s.routes.Store(&routes)
+	s.externalURL.Store(&next.ExternalURL)
+	s.reloaded.Set(1)
+	for _, warning := range next.Warnings {
+		if !slices.Contains(s.warnings, warning) {
+			s.log.Warn(warning)
+		}
+	}
+	s.warnings = next.Warnings
+	return nil
+}
+
+func (s *Server) reload(ctx context.Context, reread func() (Config, error)) {
+	next, err := reread()
+	if err == nil {
+		err = s.apply(ctx, next)
+	}
+	if err != nil {
+		s.reloaded.Set(0)
+		s.log.Error("the configuration was not reloaded, and the old one stays in force", "error", err)
+		return
+	}
+	if next.Listen != s.first.Listen || next.WebConfig != s.first.WebConfig {
+		s.reloaded.Set(0) // Passwords that were just added, say, are not in force.
+		s.log.Warn("listen and web-config change only on a restart")
+	}
+	s.log.Info("reloaded the configuration")
+}
