@@ -11,7 +11,7 @@ func TestNearest(t *testing.T) {
 func TestSuggest(t *testing.T) {
 	groups := []string{"orders-us", "orders-eu", "Billing", "nightly-export-v2", "nightly-export-v10", "ab"}
 	for typed, want := range map[string]string{
-		" biling ":  "Billing",
+		"biling\n":  "Billing",
 		"orders-xx": "orders-eu",
 		"export":    "nightly-export-v2",
 		"ex":        "",
