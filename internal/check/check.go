@@ -98,3 +98,18 @@ func some(noun string, raw []string) string {
 		return human.Plural(len(raw), noun) + " (" + shown + ", ...)"
 	}
 }
+
+func setUpFailure(err error) []Result {
+	return []Result{failure(Connection, report.Problem{Message: names.Escape(err.Error())})}
+}
+
+// failures gives each problem once.
+func failures(subject Subject, problems []report.Problem) (results []Result) {
+	seen := map[report.Problem]bool{}
+	for _, problem := range problems {
+		if !seen[problem] {
+			seen[problem], results = true, append(results, failure(subject, problem))
+		}
+	}
+	return results
+}

@@ -41,10 +41,6 @@ type Kafka struct {
 	Protocol, Mechanism, Principal string
 }
 
-func setUpFailure(err error) []Result {
-	return []Result{failure(Connection, report.Problem{Message: names.Escape(err.Error())})}
-}
-
 func (k Kafka) connection(access *acl.Access) (results []Result) {
 	how := k.Protocol
 	if k.Mechanism != "" {
@@ -213,17 +209,6 @@ func measurement(snap *snapshot.Snapshot, access *acl.Access, permitted bool) (r
 	}
 	for _, limit := range limits {
 		results = append(results, Result{Subject: Measurement, Status: Degraded, Message: limit})
-	}
-	return results
-}
-
-// failures gives each problem once.
-func failures(subject Subject, problems []report.Problem) (results []Result) {
-	seen := map[report.Problem]bool{}
-	for _, problem := range problems {
-		if !seen[problem] {
-			seen[problem], results = true, append(results, failure(subject, problem))
-		}
 	}
 	return results
 }

@@ -271,6 +271,8 @@ func TestRealQueueCheckPassesWithTheLeastRights(t *testing.T) {
 			checkRelay(rabbitSecret, "counted").exits(t, exitCouldNotTell).troubles(t, `failed Quorum queue "counted" drops`)
 		}
 		checkRelay(rabbitSecret, "job").exits(t, exitCouldNotTell).troubles(t, "failed Cannot find queue job")
-		checkRelay("hunter2", "jobs").exits(t, exitCouldNotTell).troubles(t, "failed Cannot connect")
+		wrongPassword := checkRelay("hunter2", "jobs").exits(t, exitCouldNotTell)
+		wrongPassword.troubles(t, "failed Cannot connect")
+		mentions(t, wrongPassword.stdout, "refuses the password", "--amqp")
 	})
 }

@@ -83,6 +83,18 @@ func (b *Broker) dial(ctx context.Context, name string) (*link, error) {
 	return l, nil
 }
 
+// WithConnection calls use with a connection that is cut when ctx ends. Its error is the feed's own diagnosis.
+func (b *Broker) WithConnection(ctx context.Context, name string, use func(*amqp.Connection)) error {
+	l, err := b.dial(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	defer context.AfterFunc(ctx, l.cut)()
+	use(l.Connection)
+	return nil
+}
+
 func (b *Broker) logIn(ctx context.Context, socket net.Conn, name string) (*link, error) {
 	conn, err := b.secure(ctx, socket)
 	if err != nil {
