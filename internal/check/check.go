@@ -108,7 +108,8 @@ func failures(subject Subject, problems []report.Problem) (results []Result) {
 	seen := map[report.Problem]bool{}
 	for _, problem := range problems {
 		if !seen[problem] {
-			seen[problem], results = true, append(results, failure(subject, problem))
+			seen[problem] = true
+			results = append(results, failure(subject, problem))
 		}
 	}
 	return results

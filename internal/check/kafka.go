@@ -23,14 +23,18 @@ const plaintext = "PLAINTEXT"
 var (
 	describeGroup = right{"Describe", kmsg.ACLOperationDescribe, group, "DescribeGroup", true, "members and commits are unknown"}
 	describeTopic = right{"Describe", kmsg.ACLOperationDescribe, topic, "DescribeTopic", true, "lag cannot be measured there"}
-	seeDisks      = right{"Describe", kmsg.ACLOperationDescribe, wholeCluster, "DescribeCluster", false, "disk space and record sizes are unknown, so a full disk is not forecast"}
-	seeRetention  = right{
+	seeDisks      = right{
+		"Describe", kmsg.ACLOperationDescribe, wholeCluster, "DescribeCluster", false,
+		"disk space and record sizes are unknown, so a full disk is not forecast",
+	}
+	seeRetention = right{
 		"DescribeConfigs", kmsg.ACLOperationDescribeConfigs, topic, "DescribeTopicDynamicConfiguration", false,
 		"retention and compaction are unknown, so loss of data is not forecast",
 	}
 	seeRecords = right{
 		"Read", kmsg.ACLOperationRead, topic, "ReadData", false,
-		"there is no --peek, and transaction markers and timestamps out of order blur the time lag. Read also shows the records' contents; --describe-only does without it",
+		"there is no --peek, and transaction markers and timestamps out of order blur the time lag. " +
+			"Read also shows the records' contents; --describe-only does without it",
 	}
 )
 
@@ -70,7 +74,8 @@ func (k Kafka) Monitor(ctx context.Context) []Result {
 	defer observer.Close()
 	snap := observer.Observe(ctx)
 	groups, topics := k.inUse(snap)
-	access, problem := acl.Probe(ctx, observer.Cluster(), withSamples(groups, k.Config.GroupScope), withSamples(topics, k.Config.TopicScope))
+	access, problem := acl.Probe(ctx, observer.Cluster(),
+		withSamples(groups, k.Config.GroupScope), withSamples(topics, k.Config.TopicScope))
 	if problem != nil {
 		return []Result{failure(Connection, *problem)}
 	}
@@ -86,7 +91,9 @@ func (k Kafka) Monitor(ctx context.Context) []Result {
 		results = append(results, k.judge(seeRecords, topics, access.Topics)...)
 	}
 	if len(topics) == 0 {
-		results = append(results, Result{Subject: Permission, Status: Unknown, Message: "No topic is seen to be in use, so the rights on topics were not tried."})
+		results = append(results, Result{
+			Subject: Permission, Status: Unknown, Message: "No topic is seen to be in use, so the rights on topics were not tried.",
+		})
 	}
 	return append(results, measurement(snap, access, NewReport(results).Passed)...)
 }
@@ -119,28 +126,28 @@ func (k Kafka) hiddenGroups(snap *snapshot.Snapshot, access *acl.Access) []Resul
 	case access.Cluster.MayDescribe() && len(snap.Groups) > 0:
 		return nil // The list is whole, and each group in it has been judged.
 	case access.Cluster.MayDescribe():
-		return k.mendScope(describeGroup, denied, Degraded, "There is none to watch now, but a new one may be denied.")
+		return k.missingOnScope(describeGroup, denied, Degraded, "There is none to watch now, but a new one may be denied.")
 	case len(snap.Groups) == 0:
-		return k.mendScope(describeGroup, denied, Failed, "No group is visible, and the brokers hide those that lack Describe.")
+		return k.missingOnScope(describeGroup, denied, Failed, "No group is visible, and the brokers hide those that lack Describe.")
 	default:
-		return k.mendScope(describeGroup, denied, Failed, "The brokers hide those that lack it, so there may be more. "+
+		return k.missingOnScope(describeGroup, denied, Failed, "The brokers hide those that lack it, so there may be more. "+
 			"If the principal is limited on purpose, name its groups, as arguments or with --include-group.")
 	}
 }
 
-// mendScope returns the way to grant a right on a part of the groups or topics.
-func (k Kafka) mendScope(r right, denied *acl.Scope, status Status, consequence string) (results []Result) {
+// missingOnScope returns the way to grant a right on a part of the groups or topics.
+func (k Kafka) missingOnScope(r right, denied *acl.Scope, status Status, consequence string) (results []Result) {
 	message := func(part acl.Scope) string {
 		return fmt.Sprintf("No %s on %s. %s", r.name, names.Escape(part.Words(r.resource)), consequence)
 	}
 	if denied.Everything() || len(denied.Prefixes) > mostNamed {
-		return []Result{k.mend(r, nil, status, message(*denied))}
+		return []Result{k.missingRight(r, nil, status, message(*denied))}
 	}
 	if len(denied.Names) > 0 {
-		results = append(results, k.mend(r, denied.Names, status, message(acl.Scope{Names: denied.Names})))
+		results = append(results, k.missingRight(r, denied.Names, status, message(acl.Scope{Names: denied.Names})))
 	}
 	if len(denied.Prefixes) > 0 {
-		result := k.mend(r, denied.Prefixes, status, message(acl.Scope{Prefixes: denied.Prefixes}))
+		result := k.missingRight(r, denied.Prefixes, status, message(acl.Scope{Prefixes: denied.Prefixes}))
 		if result.Command != nil {
 			result.Command = append(result.Command, "--resource-pattern-type prefixed")
 		}
@@ -169,13 +176,13 @@ func (k Kafka) hiddenTopics(snap *snapshot.Snapshot, access *acl.Access, hidingN
 	const onPurpose = " If the principal is limited on purpose, name its topics with --include-topic."
 	switch {
 	case len(bare) > 0:
-		return k.mendScope(describeTopic, denied, Unknown,
+		return k.missingOnScope(describeTopic, denied, Unknown,
 			fmt.Sprintf("No topic of %s is visible, and the brokers hide those that lack Describe.", some(group, bare)))
 	case hidingNow:
-		return k.mendScope(describeTopic, denied, Failed,
+		return k.missingOnScope(describeTopic, denied, Failed,
 			"The brokers hide commits on those that lack it, so a group with no members may have more lag than is shown."+onPurpose)
 	default:
-		return k.mendScope(describeTopic, denied, Degraded,
+		return k.missingOnScope(describeTopic, denied, Degraded,
 			"The brokers hide commits on those that lack it, so a group cannot be called healthy while it has no members."+onPurpose)
 	}
 }
@@ -185,7 +192,8 @@ func measurement(snap *snapshot.Snapshot, access *acl.Access, permitted bool) (r
 	problems := slices.Clone(snap.Problems)
 	var limits []string
 	for _, g := range snap.Groups {
-		if problems = append(problems, g.Gaps...); g.Problem != nil {
+		problems = append(problems, g.Gaps...)
+		if g.Problem != nil {
 			problems = append(problems, *g.Problem)
 		}
 		for _, note := range g.Notes {
@@ -205,7 +213,8 @@ func measurement(snap *snapshot.Snapshot, access *acl.Access, permitted bool) (r
 		return slices.Contains(access.Problems, p) || (p.Kind == report.Denied && !permitted)
 	}))
 	if len(results) == 0 && permitted {
-		results = append(results, works(Measurement, fmt.Sprintf("Measured %s on %s.", human.Plural(len(snap.Groups), group), human.Plural(len(snap.Topics), topic))))
+		message := fmt.Sprintf("Measured %s on %s.", human.Plural(len(snap.Groups), group), human.Plural(len(snap.Topics), topic))
+		results = append(results, works(Measurement, message))
 	}
 	for _, limit := range limits {
 		results = append(results, Result{Subject: Measurement, Status: Degraded, Message: limit})

@@ -76,7 +76,7 @@ func (k Kafka) destination(ctx context.Context, name string, reads []string) Res
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
 		message := fmt.Sprintf("Without DescribeConfigs, it is unknown whether %s is compacted. "+
 			"The consumer finds out with the first record that it sets aside, and holds it if so.", named)
-		return k.mend(seePolicy, []string{name}, Unknown, message)
+		return k.missingRight(seePolicy, []string{name}, Unknown, message)
 	case err != nil:
 		message := fmt.Sprintf("It is unknown whether %s is compacted: %s", named, names.Escape(err.Error()))
 		return Result{Subject: Configuration, Status: Unknown, Message: Sentence(message)}
@@ -94,8 +94,8 @@ func (k Kafka) destination(ctx context.Context, name string, reads []string) Res
 }
 
 func (k Kafka) compacted(ctx context.Context, name string) (bool, error) {
-	const patience = 10 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	const timeout = 10 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	client, err := kgo.NewClient(slices.Concat([]kgo.Opt{kgo.SeedBrokers(k.Config.Brokers...)}, k.Config.ClientOptions)...)
 	if err != nil {

@@ -24,7 +24,8 @@ func Queues(ctx context.Context, config rabbitmq.Config) []Result {
 
 	vhosts, problems := map[string]bool{}, snap.Problems
 	for _, queue := range snap.Queues {
-		if vhosts[queue.Vhost] = true; queue.Problem != nil {
+		vhosts[queue.Vhost] = true
+		if queue.Problem != nil {
 			problems = append(problems, *queue.Problem)
 		}
 	}

@@ -31,13 +31,13 @@ type right struct {
 }
 
 // judge sorts resources, by raw name, into those with the right, without it and
-// untold, and gives a result for each sort that there is.
+// unknown, and gives a result for each sort that there is.
 func (k Kafka) judge(r right, resources []string, rights map[string]acl.Rights) (results []Result) {
-	var allowed, denied, untold []string
+	var allowed, denied, unknown []string
 	for _, name := range resources {
 		switch allows, known := rights[name].Allow(r.operation).Get(); {
 		case !known:
-			untold = append(untold, name)
+			unknown = append(unknown, name)
 		case allows:
 			allowed = append(allowed, name)
 		default:
@@ -58,10 +58,11 @@ func (k Kafka) judge(r right, resources []string, rights map[string]acl.Rights) 
 		if r.needed {
 			status = Failed
 		}
-		results = append(results, k.mend(r, denied, status, fmt.Sprintf("No %s. Without it, %s.", on(denied), r.loss)))
+		results = append(results, k.missingRight(r, denied, status, fmt.Sprintf("No %s. Without it, %s.", on(denied), r.loss)))
 	}
-	if len(untold) > 0 {
-		results = append(results, k.mend(r, untold, Unknown, fmt.Sprintf("The brokers do not say whether there is %s. Without it, %s.", on(untold), r.loss)))
+	if len(unknown) > 0 {
+		message := fmt.Sprintf("The brokers do not say whether there is %s. Without it, %s.", on(unknown), r.loss)
+		results = append(results, k.missingRight(r, unknown, Unknown, message))
 	}
 	return results
 }
@@ -69,8 +70,8 @@ func (k Kafka) judge(r right, resources []string, rights map[string]acl.Rights) 
 // mostNamed is the most resources that a command lists.
 const mostNamed = 20
 
-// mend returns a result with the way to grant a right. No resources means all.
-func (k Kafka) mend(r right, resources []string, status Status, message string) Result {
+// missingRight returns a result with the way to grant a right. No resources means all.
+func (k Kafka) missingRight(r right, resources []string, status Status, message string) Result {
 	result := Result{Subject: Permission, Status: status, Needed: r.needed && status != Degraded, Message: message}
 	if k.Mechanism == "AWS_MSK_IAM" { // ACLs do not apply to such a login.
 		result.Fix = fmt.Sprintf("Allow kafka-cluster:%s in the IAM policy.", r.action)
@@ -78,14 +79,16 @@ func (k Kafka) mend(r right, resources []string, status Status, message string) 
 	}
 	result.Fix = "To grant it, as an administrator:"
 	if r.resource != wholeCluster && (len(resources) == 0 || len(resources) > mostNamed) {
-		resources, result.Fix = []string{"*"}, fmt.Sprintf("To grant it on every %s, as an administrator:", r.resource)
+		resources = []string{"*"}
+		result.Fix = fmt.Sprintf("To grant it on every %s, as an administrator:", r.resource)
 	}
 	if k.Principal == "" {
 		result.Fix = "Fill in the principal, which kafka-authorizer.log names on the broker. " + result.Fix
 	}
 
 	result.Command = k.asAdministrator("kafka-acls.sh")
-	result.Command = append(result.Command, "--add", option("allow-principal", cmp.Or(k.Principal, "User:NAME")), option("operation", r.name))
+	result.Command = append(result.Command, "--add",
+		option("allow-principal", cmp.Or(k.Principal, "User:NAME")), option("operation", r.name))
 	if r.resource == wholeCluster {
 		result.Command = append(result.Command, "--cluster")
 		return result

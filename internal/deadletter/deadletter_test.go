@@ -75,7 +75,9 @@ func TestALetterThatIsSentBackKeepsItsFirstFailureAndItsLast(t *testing.T) {
 }
 
 func TestUnwrap(t *testing.T) {
-	fromSpring := Origin{Topic: "orders", Partition: 258, Offset: 1<<32 + 3, Group: "billing", Message: "Listener failed", Timestamp: time.Unix(1, 0).UTC()}
+	fromSpring := Origin{
+		Topic: "orders", Partition: 258, Offset: 1<<32 + 3, Group: "billing", Message: "Listener failed", Timestamp: time.Unix(1, 0).UTC(),
+	}
 	fromConnect := Origin{Topic: "clicks", Partition: 1, Offset: 7, Message: "Unknown magic byte!"}
 	fromBroker := origin
 	fromBroker.Timestamp = time.Time{}
@@ -85,15 +87,21 @@ func TestUnwrap(t *testing.T) {
 		headers []kgo.RecordHeader
 		want    Letter
 	}{
-		"ours":                 {stored, Letter{origin, Headway, stored[:1]}},
-		"a broker's":           {stored[1:7], Letter{fromBroker, Kafka, nil}},
-		"Connect's":            {slices.Concat(stored[:1], connect), Letter{fromConnect, Connect, stored[:1]}},
-		"Spring's":             {slices.Concat(headers("kafka_dlt-key-exception-fqcn", "E"), spring, stored[:1]), Letter{fromSpring, Spring, stored[:1]}},
+		"ours":       {stored, Letter{origin, Headway, stored[:1]}},
+		"a broker's": {stored[1:7], Letter{fromBroker, Kafka, nil}},
+		"Connect's":  {slices.Concat(stored[:1], connect), Letter{fromConnect, Connect, stored[:1]}},
+		"Spring's": {
+			slices.Concat(headers("kafka_dlt-key-exception-fqcn", "E"), spring, stored[:1]), Letter{fromSpring, Spring, stored[:1]},
+		},
 		"ours twice":           {slices.Concat(stored, stored[1:]), Letter{origin, Headway, stored}},
 		"ours, then Connect's": {slices.Concat(stored, connect), Letter{fromConnect, Connect, stored}},
 		"Spring's twice":       {slices.Concat(spring, headers("kafka_dlt-original-topic", "retry")), Letter{bare, Spring, spring}},
-		"damaged binary":       {headers("kafka_dlt-original-topic", "retry", "kafka_dlt-original-partition", "2"), Letter{bare, Spring, nil}},
-		"damaged text":         {headers(topicHeader, "retry", partitionHeader, "4294967296", offsetHeader, "-7"), Letter{bare, Kafka, nil}},
+		"damaged binary": {
+			headers("kafka_dlt-original-topic", "retry", "kafka_dlt-original-partition", "2"), Letter{bare, Spring, nil},
+		},
+		"damaged text": {
+			headers(topicHeader, "retry", partitionHeader, "4294967296", offsetHeader, "-7"), Letter{bare, Kafka, nil},
+		},
 	} {
 		if got, err := Unwrap(c.headers); err != nil || !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, c.want)
@@ -126,7 +134,8 @@ func FuzzUnwrap(f *testing.F) {
 		var given []kgo.RecordHeader
 		for line := range strings.SplitSeq(text, "\n") {
 			key, value, hasValue := strings.Cut(line, "=")
-			if given = append(given, kgo.RecordHeader{Key: key}); hasValue {
+			given = append(given, kgo.RecordHeader{Key: key})
+			if hasValue {
 				given[len(given)-1].Value = []byte(value)
 			}
 		}

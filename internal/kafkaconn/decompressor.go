@@ -115,7 +115,8 @@ func (d *Decompressor) decompressLarge(compressed []byte, codec kgo.CompressionC
 	case err != nil:
 		return nil, err
 	}
-	if stream, err = d.codecs.open(codec, compressed); err != nil {
+	stream, err = d.codecs.open(codec, compressed)
+	if err != nil {
 		return nil, err
 	}
 	batch := make([]byte, size)

@@ -76,7 +76,8 @@ func TestALargeBatchTakesLittleMoreThanItsSize(t *testing.T) {
 
 func TestASmallBatchMayDeclareTheWidestWindow(t *testing.T) {
 	batch := bytes.Repeat([]byte("level 22 "), 30)
-	if got, err := kafkaconn.NewDecompressor(1<<20).Decompress(zstdStream(t, batch, 128<<20), kgo.CodecZstd); err != nil || !bytes.Equal(got, batch) {
+	got, err := kafkaconn.NewDecompressor(1<<20).Decompress(zstdStream(t, batch, 128<<20), kgo.CodecZstd)
+	if err != nil || !bytes.Equal(got, batch) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }

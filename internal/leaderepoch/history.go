@@ -64,7 +64,8 @@ func (h *History) Extend(to int64, epoch int32) {
 	if last := len(h.Starts) - 1; last >= 0 && h.Starts[last].Offset == h.End {
 		h.Starts = h.Starts[:last]
 	}
-	if epoch = max(epoch, None); epoch != h.Last() {
+	epoch = max(epoch, None)
+	if epoch != h.Last() {
 		h.begin(epoch)
 	}
 	h.End = to

@@ -38,7 +38,9 @@ func (p position) String() string { return fmt.Sprintf("%s/%d", p.topic, p.parti
 
 // findBlocker returns the blocking record of the one partition that fits the
 // target and has a backlog.
-func (s *Skipper) findBlocker(ctx context.Context, g *snapshot.Group, topics map[string]*snapshot.Topic, target Target) (position, *kgo.Record, error) {
+func (s *Skipper) findBlocker(
+	ctx context.Context, g *snapshot.Group, topics map[string]*snapshot.Topic, target Target,
+) (position, *kgo.Record, error) {
 	lagging, err := laggingPositions(g, topics, target)
 	if err != nil {
 		return position{}, nil, err
@@ -66,7 +68,8 @@ func (s *Skipper) findBlocker(ctx context.Context, g *snapshot.Group, topics map
 		case err != nil:
 			return position{}, nil, err
 		}
-		blocked, blocker = append(blocked, p), record
+		blocked = append(blocked, p)
+		blocker = record
 		if len(blocked) > 1 {
 			return position{}, nil, ambiguous(append(blocked, lagging[i+1:]...))
 		}
@@ -104,7 +107,8 @@ func laggingPositions(g *snapshot.Group, topics map[string]*snapshot.Topic, targ
 		if !p.Committed.Known() {
 			continue
 		}
-		if committed = append(committed, fmt.Sprintf("%s/%d", p.Topic, p.Partition)); !fits {
+		committed = append(committed, fmt.Sprintf("%s/%d", p.Topic, p.Partition))
+		if !fits {
 			continue
 		}
 		fitting++
@@ -118,9 +122,11 @@ func laggingPositions(g *snapshot.Group, topics map[string]*snapshot.Topic, targ
 	}
 	switch {
 	case len(committed) == 0:
-		return nil, fail(NoCommit, "Without a commit, the consumer's auto.offset.reset decides where it starts.", "group %s has no commits", g.Name)
+		return nil, fail(NoCommit, "Without a commit, the consumer's auto.offset.reset decides where it starts.",
+			"group %s has no commits", g.Name)
 	case fitting == 0:
-		return nil, fail(NoCommit, "Check --topic and --partition. Without a commit, the consumer's auto.offset.reset decides where it starts.",
+		return nil, fail(NoCommit,
+			"Check --topic and --partition. Without a commit, the consumer's auto.offset.reset decides where it starts.",
 			"group %s has no commit on %s, only on %s", g.Name, target.scope(), list(committed))
 	case len(lagging) == 0:
 		return nil, fail(NoBacklog, "There is nothing to skip.", "group %s has no backlog on %s", g.Name, target.scope())

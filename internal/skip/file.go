@@ -89,7 +89,8 @@ func (f File) earlier(_ context.Context, plan *Plan) ([]pastSkip, error) {
 		text, err := readLine(lines)
 		// A line that does not parse is from a save that failed, and moved nothing.
 		var l line
-		if json.Unmarshal(text, &l) == nil && l.Group == names.Escape(plan.Group) && l.Topic == plan.Topic && l.Partition == plan.Partition {
+		parsed := json.Unmarshal(text, &l) == nil
+		if parsed && l.Group == names.Escape(plan.Group) && l.Topic == plan.Topic && l.Partition == plan.Partition {
 			skips = append(skips, pastSkip{l.Offset, l.SavedAt})
 		}
 		if errors.Is(err, io.EOF) {

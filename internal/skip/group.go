@@ -94,7 +94,8 @@ func (s *Skipper) awaitQuiet(ctx context.Context, move Move, seen *snapshot.Grou
 }
 
 func (s *Skipper) requireUnchanged(ctx context.Context, move Move, seen *snapshot.Group) error {
-	const stopCommitter = "Something commits without joining the group, such as Flink, Spark or a consumer that assigns itself partitions. " +
+	const stopCommitter = "Something commits without joining the group, " +
+		"such as Flink, Spark or a consumer that assigns itself partitions. " +
 		"Stop it, and run this again. A job that keeps its offsets in its own checkpoints ignores a skip."
 	group, _, err := s.look(ctx)
 	if err != nil {
@@ -112,7 +113,8 @@ func (s *Skipper) requireUnchanged(ctx context.Context, move Move, seen *snapsho
 	}
 	for _, p := range group.Positions {
 		if before, _ := commitOn(seen, p.Topic, p.Partition); p.Committed.Known() && before != (Commit{p.Committed.Or(-1), p.Metadata}) {
-			return fail(SeemsAlive, stopCommitter, "group %s has no members but seems alive: it has just committed on %s/%d", s.Group, p.Topic, p.Partition)
+			return fail(SeemsAlive, stopCommitter, "group %s has no members but seems alive: it has just committed on %s/%d",
+				s.Group, p.Topic, p.Partition)
 		}
 	}
 	return nil

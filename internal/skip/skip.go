@@ -105,9 +105,9 @@ type Plan struct {
 	// describes the old offset, so only an undo brings it back.
 	ForeignMetadata bool
 
-	// guarded says that the user named the record's offset.
-	guarded bool
-	seen    *snapshot.Group
+	// offsetGiven says that the user named the record's offset.
+	offsetGiven bool
+	seen        *snapshot.Group
 }
 
 // Skipper works on one group.
@@ -134,7 +134,7 @@ func (s *Skipper) Plan(ctx context.Context, target Target) (*Plan, error) {
 	}
 	plan := &Plan{
 		Move:   Move{Group: s.Group, Topic: at.topic, Partition: at.partition, From: at.commit},
-		Record: record, ForeignMetadata: at.foreign, guarded: target.Offset.Known(), seen: group,
+		Record: record, ForeignMetadata: at.foreign, offsetGiven: target.Offset.Known(), seen: group,
 	}
 	var epoch int32
 	plan.To, epoch, plan.Finished = at.commitPast(record)
@@ -147,10 +147,11 @@ func (s *Skipper) Plan(ctx context.Context, target Target) (*Plan, error) {
 		return plan, fail(WrongOffset, "If an earlier skip did that, there is nothing more to do. Otherwise check the offset.",
 			"the group is already past offset %d of %s; its next record is at %d", named, at, record.Offset)
 	case named > record.Offset:
-		return plan, fail(WrongOffset, "Check the offset and the partition. Skipping that one would also pass the records before it, unsaved. "+
+		return plan, fail(WrongOffset, "Check the offset and the partition. "+
+			"Skipping that one would also pass the records before it, unsaved. "+
 			"If the consumer does fail on it, have it commit after each record, so that its commit gets there.",
 			"the record that blocks %s is at offset %d, not %d", at, record.Offset, named)
-	case failing > record.Offset && !plan.guarded:
+	case failing > record.Offset && !plan.offsetGiven:
 		return plan, fail(WrongOffset, fmt.Sprintf("Let the consumer finish the records before that one. "+
 			"To skip offset %d even so, say so with --offset %[1]d.", record.Offset),
 			"the consumer has noted that it fails on offset %d of %s, not on %d", failing, at, record.Offset)
@@ -172,7 +173,7 @@ func (s *Skipper) Check(ctx context.Context, plan *Plan, store Store) error {
 	if err := store.check(ctx, plan); err != nil {
 		return notSaved(store, err)
 	}
-	if plan.guarded {
+	if plan.offsetGiven {
 		return nil
 	}
 	fix := fmt.Sprintf("To skip offset %d, say so with --offset %[1]d.", plan.Record.Offset)
@@ -211,5 +212,6 @@ func notSaved(store Store, err error) error {
 	if errors.As(err, new(*Error)) {
 		return err
 	}
-	return fail(NotSaved, "The commit has not moved. Put that right, or save the record elsewhere.", "cannot save the record to %s: %v", store, err)
+	return fail(NotSaved, "The commit has not moved. Put that right, or save the record elsewhere.",
+		"cannot save the record to %s: %v", store, err)
 }

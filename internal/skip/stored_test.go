@@ -22,9 +22,12 @@ func TestAStoredUndoToken(t *testing.T) {
 }
 
 func TestAStoredFileIsReadAlsoWithLaterFields(t *testing.T) {
-	const stored = `{"format":"headway.skip","version":1,"saved_at":"2027-01-05T10:00:00Z","group":"billing","topic":"orders","partition":2,` +
-		`"offset":480,"timestamp_ms":1799143100000,"key_base64":null,"value_base64":"TmFO","headers":[{"key":"trace","value_base64":"AAE="}],"undo":"480..481"}
-{"format":"headway.skip","version":1,"saved_at":"2027-01-05T11:00:00Z","group":"billing","topic":"orders","partition":2,"offset":500,"later":{}}
+	const stored = `{"format":"headway.skip","version":1,"saved_at":"2027-01-05T10:00:00Z",` +
+		`"group":"billing","topic":"orders","partition":2,` +
+		`"offset":480,"timestamp_ms":1799143100000,"key_base64":null,"value_base64":"TmFO",` +
+		`"headers":[{"key":"trace","value_base64":"AAE="}],"undo":"480..481"}
+{"format":"headway.skip","version":1,"saved_at":"2027-01-05T11:00:00Z",` +
+		`"group":"billing","topic":"orders","partition":2,"offset":500,"later":{}}
 `
 	file := File(filepath.Join(t.TempDir(), "skipped.jsonl"))
 	if err := os.WriteFile(string(file), []byte(stored), private); err != nil {

@@ -70,7 +70,8 @@ func (s *Skipper) Undo(ctx context.Context, topic string, partition int32, undo 
 	}
 	// A commit outside the log would send a consumer to the end, by default.
 	if t := topics[topic]; t != nil && int(partition) < len(t.Logs) && t.Logs[partition].Start > undo.Restore.Offset {
-		return fail(OutOfRange, "Send the saved record again instead.", "offset %d of %s/%d has been deleted", undo.Restore.Offset, topic, partition)
+		return fail(OutOfRange, "Send the saved record again instead.",
+			"offset %d of %s/%d has been deleted", undo.Restore.Offset, topic, partition)
 	}
 	if err := requireStopped(group); err != nil || !execute {
 		return err

@@ -45,7 +45,8 @@ func TestASkipFinishesExactlyOneMoreOffset(t *testing.T) {
 		}
 		note, _ := commitnote.Decode(commitnote.Place{Topic: "orders", Commit: to.Offset}, to.Metadata)
 		for offset := range int64(len(done)) + 1 {
-			got := offset < to.Offset || slices.ContainsFunc(note.Finished, func(r offsets.Range) bool { return r.From <= offset && offset < r.To })
+			got := offset < to.Offset ||
+				slices.ContainsFunc(note.Finished, func(r offsets.Range) bool { return r.From <= offset && offset < r.To })
 			if want := offset <= int64(blocker) || offset < int64(len(done)) && done[offset]; got != want {
 				t.Fatalf("offset %d is finished: %t, want %t", offset, got, want)
 			}

@@ -29,7 +29,7 @@ type commit struct {
 }
 
 func (t *Topic) commit(ctx context.Context, group string, life time.Duration, commits ...commit) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	topic := kmsg.OffsetCommitRequestTopic{Topic: t.name}
 	for _, c := range commits {
@@ -56,7 +56,7 @@ func (t *Topic) commit(ctx context.Context, group string, life time.Duration, co
 }
 
 func (t *Topic) commits(ctx context.Context, group string) (commits []commit, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	fetched, err := kadm.NewClient(t.client).FetchOffsets(ctx, group)
 	if err == nil {

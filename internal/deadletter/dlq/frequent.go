@@ -10,10 +10,10 @@ func (f frequent[K]) add(key K) {
 		f[key]++
 		return
 	}
-	for held := range f {
-		f[held]--
-		if f[held] == 0 {
-			delete(f, held)
+	for counted := range f {
+		f[counted]--
+		if f[counted] == 0 {
+			delete(f, counted)
 		}
 	}
 }

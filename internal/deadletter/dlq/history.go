@@ -60,7 +60,7 @@ func (t *Topic) readProgress(ctx context.Context, group string) (map[int32]progr
 // endOfEpoch is where the records of later leaders begin. After an unclean election
 // they have offsets that an earlier run saw with other letters.
 func (t *Topic) endOfEpoch(ctx context.Context, partition, epoch int32) (int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	ends, err := kadm.NewClient(t.client).OffsetForLeaderEpoch(ctx, kadm.OffsetForLeaderEpochRequest{t.name: {partition: epoch}})
 	end, answered := ends[t.name][partition]
@@ -111,7 +111,7 @@ func (r *replay) readHistory(ctx context.Context) (history, error) {
 // listProgressGroups needs no right on the cluster: brokers list the groups that a
 // client may read. With an error it returns those of the brokers that answered.
 func (t *Topic) listProgressGroups(ctx context.Context) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	listed, err := kadm.NewClient(t.client).ListGroups(ctx)
 	return slices.DeleteFunc(listed.Groups(), func(group string) bool {

@@ -14,11 +14,11 @@ import (
 
 const (
 	leaseRenewal = time.Second
-	// leaseSilence is how long a lease stands still before its holder counts as dead.
-	leaseSilence = 10 * time.Second
-	// leaseSettling lets the claim of a run that started at the same moment arrive.
-	leaseSettling = 250 * time.Millisecond
-	leaseLife     = time.Hour
+	// leaseTimeout is how long a lease stands still before its holder counts as dead.
+	leaseTimeout = 10 * time.Second
+	// claimWait lets the claim of a run that started at the same moment arrive.
+	claimWait = 250 * time.Millisecond
+	leaseLife = time.Hour
 )
 
 var errBusy = errors.New("another replay of this topic is running, and both would write the same letters: wait for it to end")
@@ -35,41 +35,41 @@ type lease struct {
 // whileLeased calls run with a context that ends if the lease is lost.
 func (t *Topic) whileLeased(ctx context.Context, run func(context.Context) error) error {
 	l := &lease{topic: t, group: GroupPrefix + t.name + ".lease", holder: rand.Text()}
-	if err := l.awaitVacancy(ctx); err != nil {
+	if err := l.waitUntilFree(ctx); err != nil {
 		return err
 	}
 	defer l.release(context.WithoutCancel(ctx))
 	if err := l.claim(ctx); err != nil {
 		return err
 	}
-	backoff.Sleep(ctx, leaseSettling)
+	backoff.Sleep(ctx, claimWait)
 	if err := l.renew(ctx); err != nil {
 		return err
 	}
 
-	held, end := context.WithCancelCause(ctx)
+	leased, end := context.WithCancelCause(ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
-		for backoff.Sleep(held, leaseRenewal) {
+		for backoff.Sleep(leased, leaseRenewal) {
 			// A renewal that is cut short could still arrive, after the release.
-			if err := l.renew(context.WithoutCancel(held)); errors.Is(err, errBusy) {
+			if err := l.renew(context.WithoutCancel(leased)); errors.Is(err, errBusy) {
 				end(err)
 			}
 		}
 	})
-	err := run(held)
+	err := run(leased)
 	end(nil)
 	renewing.Wait()
-	if err != nil && errors.Is(context.Cause(held), errBusy) {
+	if err != nil && errors.Is(context.Cause(leased), errBusy) {
 		return errBusy
 	}
 	return err
 }
 
-func (l *lease) awaitVacancy(ctx context.Context) error {
+func (l *lease) waitUntilFree(ctx context.Context) error {
 	first, err := l.read(ctx)
 	latest := first
-	for since := time.Now(); err == nil && latest != "" && time.Since(since) < leaseSilence; {
+	for since := time.Now(); err == nil && latest != "" && time.Since(since) < leaseTimeout; {
 		if latest != first {
 			return errBusy
 		}
@@ -91,7 +91,7 @@ func (l *lease) renew(ctx context.Context) error {
 	return l.claim(ctx)
 }
 
-// release may fail: the next run then waits for leaseSilence.
+// release may fail: the next run then waits for leaseTimeout.
 func (l *lease) release(ctx context.Context) {
 	if l.confirm(ctx) == nil {
 		_ = l.topic.commit(ctx, l.group, leaseLife, commit{})

@@ -135,7 +135,8 @@ func (r *replay) run(ctx context.Context) error {
 // prepare reads all that is to be written, to find the risks beforehand.
 func (r *replay) prepare(ctx context.Context, marks []bookmark) (err error) {
 	if !r.Restart {
-		if r.history, err = r.readHistory(ctx); err != nil {
+		r.history, err = r.readHistory(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -44,7 +44,7 @@ func (r *replay) findDestination(ctx context.Context, topic string) error {
 	if r.partitions[topic] > 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	described, err := r.topic.describe(ctx, topic)
 	if err == nil && len(described.Partitions) == 0 {
@@ -59,7 +59,7 @@ func (r *replay) findDestination(ctx context.Context, topic string) error {
 
 // restore returns the marked record of each entry, or nil for one that is unfit.
 func (r *replay) restore(ctx context.Context, entries []Entry) ([]*kgo.Record, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	records := make([]*kgo.Record, len(entries))
 	for i, e := range entries {

@@ -87,7 +87,7 @@ func (r *replay) risksOf(ctx context.Context, s survey) ([]Risk, error) {
 }
 
 func (r *replay) compactionRisks(ctx context.Context, route Route) []Risk {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	const harm = "a replayed record erases the newer ones of its key, or brings back a key that was deleted. " +
 		"A Headway group that reads the topic afresh then gets neither."

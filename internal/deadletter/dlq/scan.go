@@ -69,7 +69,7 @@ func (t *Topic) spansFor(f Filter) (spans []span) {
 
 // read returns the next records of a span, which may be none, and moves past them.
 func (t *Topic) read(ctx context.Context, s *span) ([]*kgo.Record, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	for {
 		records, err := t.fetch(ctx, s)

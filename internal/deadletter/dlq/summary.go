@@ -162,6 +162,7 @@ func (s *Summary) Kinds() []*Kind {
 		slices.SortStableFunc(kind.Sources, func(a, b Source) int { return cmp.Compare(b.Count, a.Count) })
 	}
 	return slices.SortedFunc(maps.Values(s.kinds), func(a, b *Kind) int {
-		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Example.Partition, b.Example.Partition), cmp.Compare(a.Example.Offset, b.Example.Offset))
+		return cmp.Or(cmp.Compare(b.Count, a.Count),
+			cmp.Compare(a.Example.Partition, b.Example.Partition), cmp.Compare(a.Example.Offset, b.Example.Offset))
 	})
 }

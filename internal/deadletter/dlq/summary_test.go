@@ -45,7 +45,10 @@ func TestASummaryIsBoundedAndCountsEverything(t *testing.T) {
 func TestEveryWayOfReplayingHasAGroupOfItsOwn(t *testing.T) {
 	at := time.Unix(1, 0)
 	seen := map[string]bool{groupFor("dlq", [16]byte{1}, Filter{}, ""): true, groupFor("dlq", [16]byte{}, Filter{}, "x"): true}
-	for _, f := range []Filter{{}, {Error: "x"}, {SourceTopic: "x"}, {Group: "x"}, {Since: at}, {Until: at}, {Partition: maybe.Of[int32](0)}, {Offsets: maybe.Of(Offsets{})}} {
+	for _, f := range []Filter{
+		{}, {Error: "x"}, {SourceTopic: "x"}, {Group: "x"}, {Since: at}, {Until: at},
+		{Partition: maybe.Of[int32](0)}, {Offsets: maybe.Of(Offsets{})},
+	} {
 		group := groupFor("dlq", [16]byte{}, f, "")
 		if seen[group] {
 			t.Errorf("%+v shares %s", f, group)

@@ -15,8 +15,8 @@ import (
 	"github.com/headway/headway/internal/deadletter"
 )
 
-// patience is how long a fault that may pass is put up with.
-const patience = 15 * time.Second
+// requestTimeout is how long a fault that may pass is put up with.
+const requestTimeout = 15 * time.Second
 
 // A Topic is a dead-letter topic as far as it reached when it was opened. What
 // is written later is not read, so a replay whose records fail again still ends.
@@ -42,7 +42,7 @@ type span struct {
 
 // Open finds the extent of a topic.
 func Open(ctx context.Context, name string, connect func(...kgo.Opt) (*kgo.Client, error)) (*Topic, error) {
-	client, err := connect(append(producerOptions(), commitsWithALife(), kgo.RetryTimeout(patience/3))...)
+	client, err := connect(append(producerOptions(), commitsWithALife(), kgo.RetryTimeout(requestTimeout/3))...)
 	if err != nil {
 		return nil, err
 	}
@@ -62,14 +62,14 @@ func (t *Topic) Partitions() int { return len(t.spans) }
 
 // Compacted is whether the topic is known to be, and so may have lost letters.
 func (t *Topic) Compacted(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	compacted, _ := deadletter.Compacted(ctx, t.client, t.name) // Reading letters takes no right to ask.
 	return compacted
 }
 
 func (t *Topic) measure(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	described, err := t.describe(ctx, t.name)
 	if _, answered := errors.AsType[*kerr.Error](err); err != nil && !answered {

@@ -15,7 +15,7 @@ func producerOptions() []kgo.Opt {
 		// so that none overtakes.
 		kgo.ManualFlushing(),
 		kgo.AllowIdempotentProduceCancellation(),
-		kgo.RecordDeliveryTimeout(patience),
+		kgo.RecordDeliveryTimeout(requestTimeout),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()))
 }
 
@@ -36,7 +36,7 @@ func (t *Topic) write(ctx context.Context, records []*kgo.Record) []error {
 }
 
 func (t *Topic) produce(ctx context.Context, records []*kgo.Record) []error {
-	ctx, cancel := context.WithTimeout(ctx, 2*patience)
+	ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
 	defer cancel()
 	results := make([]error, len(records))
 	var pending sync.WaitGroup

@@ -21,14 +21,16 @@ import (
 
 const (
 	inClientFile    = "in the client's settings (--command-config, --kcat-config, or client in --config)"
-	giveCertificate = "Give a certificate of a CA that the broker trusts, as ssl.keystore.location, or as ssl.certificate.location and ssl.key.location."
+	giveCertificate = "Give a certificate of a CA that the broker trusts, as ssl.keystore.location, " +
+		"or as ssl.certificate.location and ssl.key.location."
 )
 
 // loginAdvice says, by mechanism, what to check when our side fails and when the broker refuses.
 var loginAdvice = map[string]struct{ ours, theirs string }{
 	"OAUTHBEARER": {
 		"Check that the token server at sasl.oauthbearer.token.endpoint.url is up, and the client's ID and secret.",
-		"The broker does not accept the token: check sasl.oauthbearer.scope, the audience and issuer that the broker expects, and this machine's clock.",
+		"The broker does not accept the token: check sasl.oauthbearer.scope, " +
+			"the audience and issuer that the broker expects, and this machine's clock.",
 	},
 	"GSSAPI": {
 		"Check that the KDC named in krb5.conf is up, the principal and its keytab or ticket, and sasl.kerberos.service.name.",
@@ -64,7 +66,8 @@ func diagnose(err error) (kind report.ProblemKind, cause, fix string) {
 		return kind, "it does not speak the Kafka protocol", checkPort
 	case errors.Is(err, errTimeout) || errors.Is(err, context.DeadlineExceeded) || mentions(err, "i/o timeout"):
 		return kind, "it did not answer in time",
-			"Check that the port is a Kafka listener with this security.protocol, that the broker is not frozen, and that no firewall drops the traffic."
+			"Check that the port is a Kafka listener with this security.protocol, " +
+				"that the broker is not frozen, and that no firewall drops the traffic."
 	case !dialing(err) && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)):
 		return kind, "it closed the connection",
 			"Some brokers refuse a SASL login that way. Check the port, and security.protocol and the credentials " + inClientFile + "."
@@ -85,14 +88,17 @@ func diagnoseTLS(err error) (cause, fix string, ok bool) {
 	switch {
 	case isWrongName:
 		return fmt.Sprintf("its certificate is for %s, not for %s", hostsOf(wrongName.Certificate), wrongName.Host),
-			"Use a host name that the certificate lists. To accept any name from its CA, leave ssl.endpoint.identification.algorithm empty, or for kcat set it to none.", true
+			"Use a host name that the certificate lists. " +
+				"To accept any name from its CA, leave ssl.endpoint.identification.algorithm empty, or for kcat set it to none.", true
 	case isInvalid && invalid.Reason == x509.Expired:
 		return fmt.Sprintf("its certificate has expired or is not valid yet (%s)", invalid.Detail),
 			"Renew the broker's certificate or its CA's, or set this machine's clock.", true
 	case isUntrusted:
-		return "its certificate is signed by an unknown authority", "Give the cluster's CA as ssl.truststore.location or ssl.ca.location " + inClientFile + ".", true
+		return "its certificate is signed by an unknown authority",
+			"Give the cluster's CA as ssl.truststore.location or ssl.ca.location " + inClientFile + ".", true
 	case isUnverified || isInvalid:
-		return fmt.Sprintf("its certificate is not accepted (%v)", err), "Check the broker's certificate, and the CA in ssl.truststore.location or ssl.ca.location.", true
+		return fmt.Sprintf("its certificate is not accepted (%v)", err),
+			"Check the broker's certificate, and the CA in ssl.truststore.location or ssl.ca.location.", true
 	case errors.Is(err, errDroppedAfterTLS):
 		return err.Error(), giveCertificate, true
 	case mentions(err, "remote error: tls: certificate required"):
@@ -109,7 +115,8 @@ func diagnoseTLS(err error) (cause, fix string, ok bool) {
 	case errtext.Has(err, errtext.GotTLSAlert):
 		return "it expects TLS", turnOnTLS, true
 	case errtext.Has(err, errtext.ClosedOnAPIVersions):
-		return "it closed the connection at once, as a listener that expects TLS does", turnOnTLS + " If it is not Kafka, check the port.", true
+		return "it closed the connection at once, as a listener that expects TLS does",
+			turnOnTLS + " If it is not Kafka, check the port.", true
 	}
 	return "", "", false
 }
@@ -141,7 +148,8 @@ func diagnoseLogin(err error) (cause, fix string, ok bool) {
 		return "the SASL login was refused",
 			cmp.Or(loginAdvice[login.mechanism].theirs, "Check the user name, the password and sasl.mechanism "+inClientFile+"."), true
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
-		return "it does not offer the SASL mechanism " + login.mechanism + offer, "Set sasl.mechanism to one that it offers, or use another listener.", true
+		return "it does not offer the SASL mechanism " + login.mechanism + offer,
+			"Set sasl.mechanism to one that it offers, or use another listener.", true
 	case errors.Is(err, kerr.IllegalSaslState):
 		return "it does not expect SASL", "Use the port of a SASL listener, or set security.protocol to PLAINTEXT or SSL.", true
 	}

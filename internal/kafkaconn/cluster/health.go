@@ -79,7 +79,7 @@ func (conn *Conn) checkHealth(ctx context.Context, healthy bool) *kmsg.MetadataR
 	if Unsupported(err) || kafkaconn.LoginWanted(err) && conn.lacksMetadata(ctx) {
 		err = errController
 	}
-	err = conn.logins.addOffer(ctx, conn.address, err)
+	err = conn.logins.addOfferedMechanisms(ctx, conn.address, err)
 
 	conn.mu.Lock()
 	defer conn.mu.Unlock()

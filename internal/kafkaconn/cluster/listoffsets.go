@@ -110,7 +110,9 @@ func matchAnswers(asked []*Lookup, answers []kmsg.ListOffsetsResponseTopicPartit
 		a, at := &answers[i], i
 		found := at < len(asked) && asked[at].Number == a.Partition
 		if !found {
-			at, found = slices.BinarySearchFunc(asked, a.Partition, func(q *Lookup, number int32) int { return cmp.Compare(q.Number, number) })
+			at, found = slices.BinarySearchFunc(asked, a.Partition, func(q *Lookup, number int32) int {
+				return cmp.Compare(q.Number, number)
+			})
 		}
 		if found {
 			asked[at].Found, asked[at].Err = Record{a.Offset, a.Timestamp}, kerr.ErrorForCode(a.ErrorCode)

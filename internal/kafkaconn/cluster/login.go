@@ -31,11 +31,11 @@ type logins struct {
 	dial func(ctx context.Context, network, address string) (net.Conn, error)
 
 	mu sync.Mutex
-	// began is when each address last agreed to a login.
-	began map[string]time.Time
-	// fetching counts the logins that wait for their credentials.
-	fetching int
-	overTLS  bool
+	// lastLogin is when each address last agreed to a login.
+	lastLogin map[string]time.Time
+	// awaitingCredentials counts the logins that wait for their credentials.
+	awaitingCredentials int
+	overTLS             bool
 }
 
 // credentialsError is a failure on our side of a login, before the broker has a say.
@@ -56,11 +56,12 @@ type loginError struct {
 
 func (e loginError) Unwrap() error { return e.error }
 
-var errDroppedAfterTLS = errors.New("it closed the connection after the TLS handshake, as a listener that requires a client certificate does")
+var errDroppedAfterTLS = errors.New("it closed the connection after the TLS handshake, " +
+	"as a listener that requires a client certificate does")
 
 // newClient returns a client whose logins are watched.
 func newClient(options []kgo.Opt) (*kgo.Client, *logins, error) {
-	l := &logins{began: map[string]time.Time{}}
+	l := &logins{lastLogin: map[string]time.Time{}}
 	options = append(options, kgo.WithHooks(l))
 	client, err := kgo.NewClient(options...)
 	if err != nil {
@@ -86,25 +87,25 @@ func (l *logins) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, conn net
 
 func (l *logins) Authenticate(ctx context.Context, address string) (sasl.Session, []byte, error) {
 	l.mu.Lock()
-	l.began[address] = time.Now()
-	l.fetching++
+	l.lastLogin[address] = time.Now()
+	l.awaitingCredentials++
 	l.mu.Unlock()
 
 	session, message, err := l.Mechanism.Authenticate(ctx, address)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.fetching--
+	l.awaitingCredentials--
 	if err != nil {
 		return nil, nil, credentialsError{l.Name(), err}
 	}
-	return refusable{session}, message, nil
+	return refusalMarker{session}, message, nil
 }
 
-// refusable marks the refusals that come as a challenge, as OAuth's do.
-type refusable struct{ sasl.Session }
+// refusalMarker marks the refusals that come as a challenge, as OAuth's do.
+type refusalMarker struct{ sasl.Session }
 
-func (s refusable) Challenge(challenge []byte) (bool, []byte, error) {
+func (s refusalMarker) Challenge(challenge []byte) (bool, []byte, error) {
 	done, reply, err := s.Session.Challenge(challenge)
 	if err != nil {
 		err = errors.Join(kerr.SaslAuthenticationFailed, err)
@@ -128,7 +129,7 @@ func (l *logins) withTimeout(ctx context.Context, address string, timeout time.D
 	early := time.AfterFunc(timeout, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.began[address].Before(start) {
+		if l.lastLogin[address].Before(start) {
 			cancel()
 		}
 	})
@@ -143,7 +144,7 @@ func (l *logins) explain(err error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
-	case errors.Is(err, errTimeout) && l.fetching > 0:
+	case errors.Is(err, errTimeout) && l.awaitingCredentials > 0:
 		return credentialsError{l.Name(), errTimeout}
 	case l.overTLS && (errtext.Has(err, errtext.ClosedOnAPIVersions) || errors.Is(err, syscall.EPIPE) && l.Mechanism == nil):
 		return errDroppedAfterTLS
@@ -156,9 +157,9 @@ func (l *logins) explain(err error) error {
 	}
 }
 
-// addOffer asks a listener for its mechanisms, if a login failed for want of one.
+// addOfferedMechanisms asks a listener for its mechanisms, if a login failed for want of one.
 // The client keeps that list to itself.
-func (l *logins) addOffer(ctx context.Context, address string, err error) error {
+func (l *logins) addOfferedMechanisms(ctx context.Context, address string, err error) error {
 	if !errors.Is(err, kerr.UnsupportedSaslMechanism) && !kafkaconn.LoginWanted(err) {
 		return err
 	}

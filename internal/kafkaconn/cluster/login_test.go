@@ -65,8 +65,10 @@ func TestAFailedLoginBlamesTheRightParty(t *testing.T) {
 	}{
 		"a token server that is down":   {down, "no credentials for the OAUTHBEARER login: dial: connection refused", "token.endpoint.url"},
 		"a token server that is frozen": {frozen, "no credentials for the OAUTHBEARER login: no answer in time", "token.endpoint.url"},
-		"another mechanism":             {kgo.SASL(admin.AsMechanism()), "mechanism PLAIN; it offers OAUTHBEARER, GSSAPI", "sasl.mechanism"},
-		"no login":                      {kgo.ClientID("test"), "expects SASL does; it offers OAUTHBEARER, GSSAPI", "security.protocol"},
+		"another mechanism": {
+			kgo.SASL(admin.AsMechanism()), "mechanism PLAIN; it offers OAUTHBEARER, GSSAPI", "sasl.mechanism",
+		},
+		"no login": {kgo.ClientID("test"), "expects SASL does; it offers OAUTHBEARER, GSSAPI", "security.protocol"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -86,7 +88,8 @@ func TestCertificateTroubleIsNamed(t *testing.T) {
 	}
 	roots := x509.NewCertPool()
 	roots.AddCert(pair.Leaf)
-	mutual := kafkatest.Fake(t, kfake.NumBrokers(1), kfake.TLS(&tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequireAnyClientCert})).Addrs()
+	server := &tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequireAnyClientCert}
+	mutual := kafkatest.Fake(t, kfake.NumBrokers(1), kfake.TLS(server)).Addrs()
 	at := func(now time.Time) []kgo.Opt {
 		return []kgo.Opt{kgo.DialTLSConfig(&tls.Config{RootCAs: roots, ServerName: "localhost", Time: func() time.Time { return now }})}
 	}

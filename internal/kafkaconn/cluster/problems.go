@@ -67,7 +67,8 @@ func BrokerProblem(b *Broker, err error) *report.Problem {
 // diagnoseBroker is for an address that the user did not type, so that only a
 // ReadProblem login or certificate keeps its own fix.
 func diagnoseBroker(err error, otherwise string) (kind report.ProblemKind, cause, fix string) {
-	if kind, cause, fix = diagnose(err); kind != report.Denied && !strings.Contains(cause, "certificate") {
+	kind, cause, fix = diagnose(err)
+	if kind != report.Denied && !strings.Contains(cause, "certificate") {
 		fix = otherwise
 	}
 	return kind, cause, fix

@@ -38,7 +38,8 @@ func AskAny[R kmsg.Response](ctx context.Context, c *Client, purpose Purpose, re
 	err := errTimeout
 	candidates := slices.DeleteFunc(c.Reachable(), func(b *Broker) bool { return b.conns[purpose].Failure() != nil })
 	for _, b := range candidates[:min(2, len(candidates))] {
-		if response, err = Ask[R](ctx, b.conns[purpose], request); err == nil {
+		response, err = Ask[R](ctx, b.conns[purpose], request)
+		if err == nil {
 			break
 		}
 	}

@@ -52,7 +52,8 @@ func fetchOffsets(ctx context.Context, b *cluster.Broker, groups []*group) (batc
 		failAll(groups, b, err)
 		return true
 	}
-	if batched = response.Version >= firstBatchVersion; !batched {
+	batched = response.Version >= firstBatchVersion
+	if !batched {
 		groups = groups[:1]
 		response.Groups = []answer{asBatchEntry(groups[0].Name, response)}
 	}
@@ -161,8 +162,8 @@ func (g *group) addPosition(topic string, partition int32, offset int64, code in
 	return &g.Positions[len(g.Positions)-1]
 }
 
-// settlePositions joins the commits with the assignments, and filters and orders them.
-func (g *group) settlePositions(wantTopic func(string) bool) {
+// joinPositions joins the commits with the assignments, and filters and orders them.
+func (g *group) joinPositions(wantTopic func(string) bool) {
 	if g.Problem != nil {
 		return
 	}
@@ -173,7 +174,8 @@ func (g *group) settlePositions(wantTopic func(string) bool) {
 	for _, a := range g.assigned {
 		positions := committed[a.topic]
 		for _, partition := range a.partitions {
-			if i := sort.Search(len(positions), func(i int) bool { return positions[i].Partition >= partition }); i < len(positions) && positions[i].Partition == partition {
+			i := sort.Search(len(positions), func(i int) bool { return positions[i].Partition >= partition })
+			if i < len(positions) && positions[i].Partition == partition {
 				positions[i].Owner = a.owner
 			} else {
 				uncommitted = append(uncommitted, snapshot.Position{Topic: a.topic, Partition: partition, Owner: a.owner})

@@ -54,7 +54,7 @@ func describe(ctx context.Context, b *cluster.Broker, groups []*group) {
 		}
 	}
 	for _, d := range describers {
-		d.adoptAbsent(ctx, b, groups)
+		d.retryAbsent(ctx, b, groups)
 	}
 	for _, g := range groups {
 		if g.absent {
@@ -67,9 +67,9 @@ func describe(ctx context.Context, b *cluster.Broker, groups []*group) {
 	}
 }
 
-// adoptAbsent tries this kind on groups that the call of their supposed kind
+// retryAbsent tries this kind on groups that the call of their supposed kind
 // does not know: they were not listed, or have migrated since.
-func (d describer) adoptAbsent(ctx context.Context, b *cluster.Broker, groups []*group) {
+func (d describer) retryAbsent(ctx context.Context, b *cluster.Broker, groups []*group) {
 	absent := lists.Filter(groups, func(g *group) bool { return g.absent && g.Kind != d.kind })
 	if len(absent) == 0 {
 		return
@@ -90,7 +90,8 @@ func (d describer) adoptAbsent(ctx context.Context, b *cluster.Broker, groups []
 
 // begin records what every kind of description starts with.
 func (g *group) begin(state string) {
-	g.State, g.absent = state, state == stateDead
+	g.State = state
+	g.absent = state == stateDead
 	g.subscribed = map[string]bool{}
 }
 
@@ -128,13 +129,13 @@ func describeClassic(ctx context.Context, conn *cluster.Conn, groups []*group) e
 	eachAnswer(groups, response.Groups, func(a *answer) (string, int16) { return a.Group, a.ErrorCode }, func(g *group, a *answer) {
 		g.begin(a.State)
 		g.protocol = a.ProtocolType
-		if g.foreign() {
+		if g.coordinatesOnly() {
 			g.subscribed = nil
 		}
 		for i := range a.Members {
 			m := &a.Members[i]
 			g.join(m.MemberID, m.InstanceID, m.ClientID, m.ClientHost)
-			if !g.foreign() && g.State == stateStable {
+			if !g.coordinatesOnly() && g.State == stateStable {
 				g.decodeClassicMember(m)
 			}
 		}
@@ -146,7 +147,8 @@ func describeClassic(ctx context.Context, conn *cluster.Conn, groups []*group) e
 func (g *group) decodeClassicMember(m *kmsg.DescribeGroupsResponseGroupMember) {
 	// Some clients claim a version whose later fields they leave out. The topics come first.
 	var subscription kmsg.ConsumerMemberMetadata
-	if err := subscription.ReadFrom(m.ProtocolMetadata); err != nil && (len(subscription.Topics) == 0 || slices.Contains(subscription.Topics, "")) {
+	err := subscription.ReadFrom(m.ProtocolMetadata)
+	if err != nil && (len(subscription.Topics) == 0 || slices.Contains(subscription.Topics, "")) {
 		g.subscribed = nil
 	}
 	g.subscribe(subscription.Topics...)

@@ -63,8 +63,8 @@ func (g *group) missing() bool {
 	return g.Problem == nil && g.absent && len(g.Positions) == 0 && !g.filtered
 }
 
-// foreign reports whether the group only coordinates, as Connect workers do.
-func (g *group) foreign() bool {
+// coordinatesOnly reports whether the group only coordinates, as Connect workers do.
+func (g *group) coordinatesOnly() bool {
 	return g.Kind == report.Classic && g.protocol != "" && g.protocol != consumerProtocol
 }
 
@@ -79,12 +79,13 @@ type listing struct {
 // readGroups returns the groups for the snapshot, with their commits, and gives it
 // the problems that belong to none of them.
 func (o *Observer) readGroups(ctx context.Context, snap *snapshot.Snapshot) []*group {
-	listed, groups := o.lookAtGroups(ctx)
-	if o.findBlindSpots(ctx, listed, groups) {
-		listed, groups = o.lookAtGroups(ctx)
+	listed, groups := o.listAndInspect(ctx)
+	if o.checkVisibility(ctx, listed, groups) {
+		listed, groups = o.listAndInspect(ctx)
 	}
 	if len(o.config.Groups) == 0 { // Otherwise a failed listing hides nothing.
-		if snap.Problems = listed.problems; o.hiddenGroups.problem != nil {
+		snap.Problems = listed.problems
+		if o.hiddenGroups.problem != nil {
 			snap.Problems = addProblem(snap.Problems, o.hiddenGroups.problem)
 		}
 	}
@@ -95,7 +96,7 @@ func (o *Observer) readGroups(ctx context.Context, snap *snapshot.Snapshot) []*g
 	})
 	return lists.Filter(groups, func(g *group) bool {
 		_, known := o.groups[g.Name]
-		if known && g.missing() { // A coordinator that cannot list its groups is no witness to a deletion.
+		if known && g.missing() { // A coordinator that cannot list its groups does not prove a deletion.
 			g.Problem = listed.failures[g.coordinator]
 		}
 		empty := len(g.Positions)+len(g.Subscribed) == 0
@@ -105,7 +106,7 @@ func (o *Observer) readGroups(ctx context.Context, snap *snapshot.Snapshot) []*g
 				snap.Problems = append(snap.Problems, *groupNotFound(g.Name, slices.Collect(maps.Keys(listed.groups))))
 			}
 			return false
-		case !g.named && empty && (g.filtered && !o.mayHideCommits(g) || g.foreign() && (g.Problem == nil || !known)):
+		case !g.named && empty && (g.filtered && !o.mayHideCommits(g) || g.coordinatesOnly() && (g.Problem == nil || !known)):
 			return false
 		case g.Problem != nil:
 			g.Group = snapshot.Group{Name: g.Name, Kind: g.Kind, Problem: g.Problem}
@@ -115,7 +116,7 @@ func (o *Observer) readGroups(ctx context.Context, snap *snapshot.Snapshot) []*g
 }
 
 func (o *Observer) mayHideCommits(g *group) bool {
-	return o.hiddenTopics.problem != nil && o.topicsUntold(g)
+	return o.hiddenTopics.problem != nil && o.topicsUnnamed(g)
 }
 
 // publishGroups puts the groups into the snapshot, and remembers them.
@@ -123,15 +124,16 @@ func (o *Observer) publishGroups(snap *snapshot.Snapshot, groups []*group) {
 	o.commitsMayBeHidden = false
 	for _, g := range groups {
 		if o.mayHideCommits(g) {
-			g.Gaps, o.commitsMayBeHidden = addProblem(g.Gaps, o.hiddenTopics.problem), true
+			g.Gaps = addProblem(g.Gaps, o.hiddenTopics.problem)
+			o.commitsMayBeHidden = true
 		}
 		snap.Groups = append(snap.Groups, g.Group)
 	}
 	o.rememberGroups(groups)
 }
 
-// lookAtGroups lists the groups, and reads those that are watched.
-func (o *Observer) lookAtGroups(ctx context.Context) (listing, []*group) {
+// listAndInspect lists the groups, and reads those that are watched.
+func (o *Observer) listAndInspect(ctx context.Context) (listing, []*group) {
 	listed := o.listGroups(ctx)
 	groups := o.watchedGroups(listed)
 	o.inspect(ctx, groups)
@@ -167,7 +169,8 @@ func (o *Observer) listGroups(ctx context.Context) listing {
 
 	result := listing{groups: map[string]*group{}, failures: map[*cluster.Broker]*report.Problem{}}
 	fail := func(b *cluster.Broker, problem *report.Problem) {
-		result.problems, result.failures[b] = addProblem(result.problems, problem), problem
+		result.problems = addProblem(result.problems, problem)
+		result.failures[b] = problem
 	}
 	for i, b := range brokers {
 		if errs[i] != nil {
@@ -229,7 +232,7 @@ func (o *Observer) inspect(ctx context.Context, groups []*group) {
 			o.readVanished(ctx, b, batch)
 		}
 		for _, g := range groups {
-			g.settlePositions(o.config.WantTopic)
+			g.joinPositions(o.config.WantTopic)
 		}
 	})
 }
@@ -256,7 +259,8 @@ func (o *Observer) findCoordinators(ctx context.Context, groups []*group) {
 		eachAnswer(groups, response.Coordinators,
 			func(c *kmsg.FindCoordinatorResponseCoordinator) (string, int16) { return c.Key, c.ErrorCode },
 			func(g *group, c *kmsg.FindCoordinatorResponseCoordinator) {
-				if g.coordinator = o.cluster.Broker(c.NodeID); g.coordinator == nil {
+				g.coordinator = o.cluster.Broker(c.NodeID)
+				if g.coordinator == nil {
 					g.fail(kerr.CoordinatorNotAvailable)
 				}
 			})

@@ -13,11 +13,11 @@ import (
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
-// longestBlindWait is the most time between two tries of a right that a verdict waits for.
-const longestBlindWait = time.Minute
+// longestRightsWait is the most time between two tries of a right that a verdict waits for.
+const longestRightsWait = time.Minute
 
-// blindSpot is what the brokers may be leaving out of their answers in silence.
-type blindSpot struct {
+// visibility says whether the brokers may be leaving groups, or topics, out of their answers in silence.
+type visibility struct {
 	// problem is nil when nothing is hidden.
 	problem  *report.Problem
 	answered bool
@@ -29,29 +29,30 @@ type blindSpot struct {
 // update tries the rights again, and reports whether a denial has ended. A right
 // that is held is tried in each round. A denial is a line in the broker's audit
 // log, so it is tried ever more rarely, but at once when more comes into sight.
-func (b *blindSpot) update(visible int, try func() (*report.Problem, error)) (regained bool) {
-	grew := visible > b.visible
-	if b.visible = visible; b.refusal.stands() && !grew {
+func (v *visibility) update(visible int, try func() (*report.Problem, error)) (regained bool) {
+	grew := visible > v.visible
+	v.visible = visible
+	if v.refusal.active() && !grew {
 		return false
 	}
 	problem, err := try()
 	switch {
-	case err != nil && (b.answered || cluster.Unsupported(err)): // The last answer stands.
+	case err != nil && (v.answered || cluster.Unsupported(err)): // Keep the last answer.
 	case err != nil:
-		b.problem = cluster.ReadProblem("this principal's rights", err)
+		v.problem = cluster.ReadProblem("this principal's rights", err)
 	case problem != nil:
-		b.problem, b.answered = problem, true
-		b.refusal.renew(longestBlindWait)
+		v.problem, v.answered = problem, true
+		v.refusal.renew(longestRightsWait)
 	default:
-		regained = b.answered && b.problem != nil
-		*b = blindSpot{answered: true, visible: visible}
+		regained = v.answered && v.problem != nil
+		*v = visibility{answered: true, visible: visible}
 	}
 	return regained
 }
 
-// findBlindSpots learns whether the listing and the commits just read can be
+// checkVisibility learns whether the listing and the commits just read can be
 // taken for whole. It reports whether a right has come back, perhaps since they were read.
-func (o *Observer) findBlindSpots(ctx context.Context, listed listing, groups []*group) (regained bool) {
+func (o *Observer) checkVisibility(ctx context.Context, listed listing, groups []*group) (regained bool) {
 	readable, commits := 0, 0
 	for _, g := range groups {
 		if g.Problem == nil {
@@ -67,18 +68,19 @@ func (o *Observer) findBlindSpots(ctx context.Context, listed listing, groups []
 		regained = o.hiddenGroups.update(len(listed.groups)+readable, func() (*report.Problem, error) { return o.tryGroups(ctx) })
 	}
 	tryTopics := func() (*report.Problem, error) { return o.tryTopics(ctx) }
-	if slices.ContainsFunc(groups, o.topicsUntold) && o.hiddenTopics.update(commits, tryTopics) {
-		regained, o.offsetsTopicRefusal = true, refusal{}
+	if slices.ContainsFunc(groups, o.topicsUnnamed) && o.hiddenTopics.update(commits, tryTopics) {
+		regained = true
+		o.offsetsTopicRefusal = refusal{}
 	}
 	return regained
 }
 
-// topicsUntold reports whether only its commits say which topics a group reads.
+// topicsUnnamed reports whether only its commits say which topics a group reads.
 // Settled members name theirs, and those are asked for by name. What they named
 // holds through a rebalance.
-func (o *Observer) topicsUntold(g *group) bool {
-	told := g.subscribed != nil || g.Rebalancing && o.groups[g.Name].topicsTold
-	return g.Problem == nil && !g.foreign() && !told
+func (o *Observer) topicsUnnamed(g *group) bool {
+	named := g.subscribed != nil || g.Rebalancing && o.groups[g.Name].topicsNamed
+	return g.Problem == nil && !g.coordinatesOnly() && !named
 }
 
 // tryGroups accepts either of two rights, and tries first the one that was last held.
@@ -112,7 +114,7 @@ func (o *Observer) tryCluster(ctx context.Context) error {
 }
 
 func (o *Observer) tryTopics(ctx context.Context) (*report.Problem, error) {
-	aclsDue := !o.aclsRefusal.stands()
+	aclsDue := !o.aclsRefusal.active()
 	onCluster, rights, err := acl.OnTopics(ctx, o.cluster, o.config.TopicScope.Samples(), aclsDue)
 	if err != nil {
 		return nil, err
@@ -121,13 +123,13 @@ func (o *Observer) tryTopics(ctx context.Context) (*report.Problem, error) {
 		return topicsMayBeHidden(*denied), nil
 	}
 	if aclsDue {
-		o.readExceptions(ctx, onCluster)
+		o.readDenyACLs(ctx, onCluster)
 	}
-	if o.exceptions == nil {
+	if o.deniedByACL == nil {
 		return nil, nil
 	}
-	_, rights, err = acl.OnTopics(ctx, o.cluster, o.exceptions.Samples(), false)
-	if denied := o.exceptions.Denied(rights); denied != nil {
+	_, rights, err = acl.OnTopics(ctx, o.cluster, o.deniedByACL.Samples(), false)
+	if denied := o.deniedByACL.Denied(rights); denied != nil {
 		problem := topicsMayBeHidden(*denied)
 		problem.Fix = "Remove the ACL that denies it. If that is on purpose, leave those topics out with --exclude-topic."
 		return problem, nil
@@ -135,9 +137,9 @@ func (o *Observer) tryTopics(ctx context.Context) (*report.Problem, error) {
 	return nil, err
 }
 
-// readExceptions finds the watched topics that an ACL denies to somebody.
+// readDenyACLs finds the watched topics that an ACL denies to somebody.
 // Such an ACL outranks a wider grant, and shows only with Describe on the cluster.
-func (o *Observer) readExceptions(ctx context.Context, onCluster acl.Rights) {
+func (o *Observer) readDenyACLs(ctx context.Context, onCluster acl.Rights) {
 	if !onCluster.MayDescribe() { // Asked even so, a broker would log a stack trace.
 		o.aclsRefusal.refuse("")
 		return
@@ -150,7 +152,8 @@ func (o *Observer) readExceptions(ctx context.Context, onCluster acl.Rights) {
 		o.aclsRefusal.refuse("")
 		return
 	}
-	o.aclsRefusal, o.exceptions = refusal{held: true}, nil
+	o.aclsRefusal = refusal{wasAllowed: true}
+	o.deniedByACL = nil
 	hides := func(entry kmsg.DescribeACLsResponseResourceACL) bool {
 		return entry.Operation == kmsg.ACLOperationDescribe || entry.Operation == kmsg.ACLOperationAll
 	}
@@ -159,13 +162,16 @@ func (o *Observer) readExceptions(ctx context.Context, onCluster acl.Rights) {
 		switch prefixed := r.ResourcePatternType == kmsg.ACLResourcePatternTypePrefixed; {
 		case !slices.ContainsFunc(r.ACLs, hides):
 		case prefixed && o.config.WantTopic(r.ResourceName+acl.AnyName):
-			found.Prefixes, o.exceptions = append(found.Prefixes, r.ResourceName), &found
+			found.Prefixes = append(found.Prefixes, r.ResourceName)
 		case !prefixed && r.ResourceName != "*" && o.config.WantTopic(r.ResourceName):
-			found.Names, o.exceptions = append(found.Names, r.ResourceName), &found
+			found.Names = append(found.Names, r.ResourceName)
 		}
 	}
 	slices.Sort(found.Names) // The problem's words must not change from round to round.
 	slices.Sort(found.Prefixes)
+	if len(found.Names)+len(found.Prefixes) > 0 {
+		o.deniedByACL = &found
+	}
 }
 
 // CommitsMayBeHidden reports whether the last round found a group that may have

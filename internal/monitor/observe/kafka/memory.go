@@ -29,24 +29,25 @@ type topicMemory struct {
 // refusal is a broker's "no", remembered so that it is not asked for each round.
 type refusal struct {
 	note string
-	// held says that the right was held before.
-	held         bool
+	// wasAllowed says that the right was held before.
+	wasAllowed   bool
 	since, until time.Time
 }
 
-func (r *refusal) stands() bool { return time.Now().Before(r.until) }
+func (r *refusal) active() bool { return time.Now().Before(r.until) }
 
 // refuse records the denial of an optional right. One that we never held is somebody's
 // choice. One that was taken away may be a slip, and soon be given back.
 func (r *refusal) refuse(note string) {
-	if r.note = note; r.held {
+	r.note = note
+	if r.wasAllowed {
 		r.renew(memoryTime)
 	} else {
 		r.until = time.Now().Add(memoryTime)
 	}
 }
 
-// renew lets a refusal stand for a tenth of the time that it has lasted, up to longest.
+// renew puts off the next try by a tenth of the time that the refusal has lasted, up to longest.
 func (r *refusal) renew(longest time.Duration) {
 	now := time.Now()
 	if r.since.IsZero() {
@@ -82,13 +83,14 @@ func (o *Observer) remember(snap *snapshot.Snapshot, rights map[string]int32) {
 
 // changeRights forgets what was allowed or refused, so that a change shows in the round that meets it.
 func (m *topicMemory) changeRights(now int32, wantsRead bool) {
-	m.readRefusal, m.settings.expires = refusal{}, time.Time{}
+	m.readRefusal = refusal{}
+	m.settings.expires = time.Time{}
 	const read = 1 << kmsg.ACLOperationRead
 	m.readRevoked = wantsRead && now >= 0 && now&read == 0 && (m.readRevoked || m.rights&read != 0)
 	m.rights = now
 }
 
-func (m *topicMemory) unreadable() bool { return m.readRevoked || m.readRefusal.stands() }
+func (m *topicMemory) unreadable() bool { return m.readRevoked || m.readRefusal.active() }
 
 // outdatedBy reports whether topic is a new one under the same name. Without
 // IDs, the sign of that is an offset that has gone back.

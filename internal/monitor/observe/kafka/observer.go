@@ -63,10 +63,10 @@ type Observer struct {
 	dater  *dating.Dater
 	probes int
 
-	hiddenGroups, hiddenTopics          blindSpot
+	hiddenGroups, hiddenTopics          visibility
 	listsEveryGroup, commitsMayBeHidden bool
-	// exceptions are the topics that an ACL denies to somebody, as last read.
-	exceptions                                       *acl.Scope
+	// deniedByACL has the topics that an ACL denies to somebody, as last read.
+	deniedByACL                                      *acl.Scope
 	aclsRefusal, offsetsTopicRefusal, logDirsRefusal refusal
 }
 
@@ -137,7 +137,7 @@ func (o *Observer) dateCommits(ctx context.Context, snap *snapshot.Snapshot) {
 	for name, memory := range o.topics {
 		memory.dating.Traits = dating.Traits{
 			Compacted: memory.settings.compacted, Tiered: memory.settings.tiered,
-			ReadDenied: memory.readRefusal.stands(), HasID: memory.topic.HasID(),
+			ReadDenied: memory.readRefusal.active(), HasID: memory.topic.HasID(),
 		}
 		topics[name] = &memory.dating
 	}

@@ -66,7 +66,8 @@ func topicsMayBeHidden(denied acl.Scope) *report.Problem {
 }
 
 func groupNotFound(name string, existing []string) *report.Problem {
-	fix := "Check the name and the cluster; `headway lag` lists every group. A consumer that has not joined a group and has no committed offsets cannot be measured."
+	fix := "Check the name and the cluster; `headway lag` lists every group. " +
+		"A consumer that has not joined a group and has no committed offsets cannot be measured."
 	if near, ok := spelling.Suggest(name, existing); ok {
 		fix = fmt.Sprintf("Did you mean %s?", near)
 	}

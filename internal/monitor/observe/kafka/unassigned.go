@@ -23,12 +23,15 @@ func addUnassigned(snap *snapshot.Snapshot) {
 					named = named[1:]
 					continue
 				}
-				added = append(added, snapshot.Position{Topic: name, Partition: int32(partition), Epoch: leaderepoch.None, Unassigned: true})
+				added = append(added, snapshot.Position{
+					Topic: name, Partition: int32(partition), Epoch: leaderepoch.None, Unassigned: true,
+				})
 			}
 		}
 		read := map[string]bool{}
 		for name, positions := range snapshot.ByTopic(g.Positions) {
-			if read[name] = true; !positions[0].Unsubscribed {
+			read[name] = true
+			if !positions[0].Unsubscribed {
 				complete(name, positions)
 			}
 		}

@@ -18,8 +18,8 @@ type groupMemory struct {
 	kind report.Kind
 	// commits are the partitions on which it had a commit, or may have had.
 	commits []topicPartitions
-	// topicsTold says that its members had named their topics.
-	topicsTold bool
+	// topicsNamed says that its members had named their topics.
+	topicsNamed bool
 }
 
 type topicPartitions struct {
@@ -33,7 +33,7 @@ func (o *Observer) rememberGroups(groups []*group) {
 	for _, g := range groups {
 		memory := o.groups[g.Name]
 		if g.Problem == nil {
-			memory = groupMemory{commits: commitsIn(g.Positions), topicsTold: !o.topicsUntold(g)}
+			memory = groupMemory{commits: commitsIn(g.Positions), topicsNamed: !o.topicsUnnamed(g)}
 		}
 		memory.kind = g.Kind
 		remembered[g.Name] = memory

@@ -41,7 +41,8 @@ func TestAHiddenVhostIsNamedUnlessItHasNoQueues(t *testing.T) {
 	look := watch(t, api)
 	wantStatuses(t, look(), 1, 0, 0)
 	api.answer("overview", http.StatusOK, `{"object_totals":{"queues":2}}`)
-	if p := look().Problems; len(p) != 1 || p[0].Kind != report.Denied || !strings.Contains(p[0].Message, "of virtual host other are hidden") {
+	if p := look().Problems; len(p) != 1 || p[0].Kind != report.Denied ||
+		!strings.Contains(p[0].Message, "of virtual host other are hidden") {
 		t.Errorf("got %v", p)
 	}
 }
@@ -85,7 +86,8 @@ func TestAnAlarmThatCannotBeSeenIsNotOver(t *testing.T) {
 			t.Errorf("want blocked: %t, got %+v and %v", blocked, r.Groups[0].Findings, r.Problems)
 		}
 	}
-	api.answer("nodes", http.StatusOK, `[{"name":"a","running":true,"mem_alarm":true,"disk_free_alarm":false},{"name":"b","running":false}]`)
+	api.answer("nodes", http.StatusOK,
+		`[{"name":"a","running":true,"mem_alarm":true,"disk_free_alarm":false},{"name":"b","running":false}]`)
 	want(true)
 	for _, a := range []answer{
 		{http.StatusUnauthorized, ""}, {http.StatusInternalServerError, ""}, {http.StatusOK, `[{"name":"a","running":true}]`},

@@ -93,11 +93,14 @@ func unanswered(address string, err error) report.Problem {
 	case strings.Contains(err.Error(), `"AMQP`): // The greeting with which that port turns others away.
 		return problem(report.Unreachable, address+" is RabbitMQ's AMQP port, not its management API", enablePlugin)
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return problem(report.Unreachable, "nothing listens at "+address+": the node is down, or its management plugin is not enabled", enablePlugin)
+		return problem(report.Unreachable,
+			"nothing listens at "+address+": the node is down, or its management plugin is not enabled", enablePlugin)
 	case untrusted:
-		return problem(report.Unreachable, fmt.Sprintf("the certificate of %s is not trusted: %v", address, err), "Name the file of its authority in SSL_CERT_FILE.")
+		return problem(report.Unreachable, fmt.Sprintf("the certificate of %s is not trusted: %v", address, err),
+			"Name the file of its authority in SSL_CERT_FILE.")
 	case notTLS || errors.Is(err, http.ErrSchemeMismatch):
-		return problem(report.Unreachable, address+" does not speak TLS", "Write http://, or give the management API's TLS port, usually 15671.")
+		return problem(report.Unreachable, address+" does not speak TLS",
+			"Write http://, or give the management API's TLS port, usually 15671.")
 	case errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET):
 		return problem(report.Unreachable, address+" hung up: it may be an AMQP port, want https, or be shutting down", enablePlugin)
 	default:
@@ -113,12 +116,16 @@ func refused(a Address, status int, body string) report.Problem {
 			"Give the user the monitoring tag: rabbitmqctl set_user_tags USER monitoring")
 	case status == http.StatusUnauthorized:
 		return problem(report.Denied, fmt.Sprintf("%s refused the user name or password of %s", a.URL, a.User),
-			"Give them with --rabbitmq-user, and --rabbitmq-password-file or HEADWAY_RABBITMQ_PASSWORD. The user guest works only on the broker's own host.")
+			"Give them with --rabbitmq-user, and --rabbitmq-password-file or HEADWAY_RABBITMQ_PASSWORD. "+
+				"The user guest works only on the broker's own host.")
 	case status == http.StatusNotFound:
-		return problem(report.Failed, "there is no management API at "+a.URL+": the management plugin is not enabled, or the port or path is another's", enablePlugin)
+		return problem(report.Failed,
+			"there is no management API at "+a.URL+": the management plugin is not enabled, or the port or path is another's",
+			enablePlugin)
 	case status < http.StatusBadRequest:
 		return problem(report.Failed, a.URL+" redirects elsewhere", "Give the address that it leads to, perhaps with https.")
 	default:
-		return problem(report.Failed, fmt.Sprintf("%s answered %d %s", a.URL, status, http.StatusText(status)), "Look in the log of the node, and of any proxy before it.")
+		return problem(report.Failed, fmt.Sprintf("%s answered %d %s", a.URL, status, http.StatusText(status)),
+			"Look in the log of the node, and of any proxy before it.")
 	}
 }

@@ -48,10 +48,12 @@ func (o *Observer) findHidden(ctx context.Context, l *listing, total int) *repor
 	holdsQueues := total > l.total
 	for _, vhost := range vhosts {
 		if !visible[vhost.Name] && !l.vhosts[vhost.Name] {
-			hidden, holdsQueues = append(hidden, vhost.Name), holdsQueues || count(vhost.Messages).Or(0) > 0
+			hidden = append(hidden, vhost.Name)
+			holdsQueues = holdsQueues || count(vhost.Messages).Or(0) > 0
 		}
 	}
-	if o.hadHidden = holdsQueues && len(hidden) > 0; !o.hadHidden {
+	o.hadHidden = holdsQueues && len(hidden) > 0
+	if !o.hadHidden {
 		return nil
 	}
 	slices.Sort(hidden)

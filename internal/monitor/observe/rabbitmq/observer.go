@@ -81,7 +81,8 @@ func (o *Observer) Observe(ctx context.Context) *snapshot.Snapshot {
 	snap.Queues = slices.DeleteFunc(foldRescued(l.queues, l.failed == nil), func(q snapshot.Queue) bool { return !o.wants(q.Name) })
 	if l.failed == nil && !l.shifted {
 		for _, name := range l.lacks(o.config.Queues) {
-			snap.Problems = append(snap.Problems, problem(report.NotFound, "there is no queue "+name+" in the virtual hosts that the user may see",
+			snap.Problems = append(snap.Problems, problem(report.NotFound,
+				"there is no queue "+name+" in the virtual hosts that the user may see",
 				"Check the name, and the user's permissions on its virtual host."))
 		}
 	}
@@ -137,7 +138,8 @@ func (o *Observer) readPages(ctx context.Context) listing {
 			l.failed = new(notTheAPI(o.config.Address.URL))
 			return l
 		}
-		l.shifted, l.total = l.shifted || (number > 1 && page.Total != l.total), page.Total
+		l.shifted = l.shifted || (number > 1 && page.Total != l.total)
+		l.total = page.Total
 		for i := range page.Items {
 			item := &page.Items[i]
 			id := queueID{item.Vhost, item.Name}
@@ -145,14 +147,16 @@ func (o *Observer) readPages(ctx context.Context) listing {
 			if _, again := l.found[id]; again {
 				l.shifted = true
 			} else if !holdsNoWork(item.Name) && item.Type != mqttQoS0 {
-				l.found[id], l.queues = item.Type, append(l.queues, item.queue())
+				l.found[id] = item.Type
+				l.queues = append(l.queues, item.queue())
 			}
 		}
 		if number >= page.Pages.Or(0) {
 			return l
 		}
 	}
-	l.failed = new(problem(report.Failed, "only the first "+strconv.Itoa(mostPages*pageSize)+" queues are read", "Use a user that sees fewer virtual hosts."))
+	l.failed = new(problem(report.Failed, "only the first "+strconv.Itoa(mostPages*pageSize)+" queues are read",
+		"Use a user that sees fewer virtual hosts."))
 	return l
 }
 

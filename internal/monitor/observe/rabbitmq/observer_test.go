@@ -60,7 +60,9 @@ func (f *fakeAPI) servePage(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	n := len(f.queues)
-	_ = json.NewEncoder(w).Encode(map[string]any{"items": f.queues[(page-1)*size : min(n, page*size)], "page_count": (n + size - 1) / size, "total_count": n})
+	_ = json.NewEncoder(w).Encode(map[string]any{
+		"items": f.queues[(page-1)*size : min(n, page*size)], "page_count": (n + size - 1) / size, "total_count": n,
+	})
 	if f.shrinks {
 		f.queues, f.shrinks = f.queues[1:], false
 		if f.gains != nil {
@@ -87,7 +89,8 @@ func watch(t *testing.T, api *fakeAPI) (look func() *report.Report) {
 func emptyQueues(n int) *fakeAPI {
 	api := new(fakeAPI)
 	for i := range n {
-		api.queues = append(api.queues, fmt.Appendf(nil, `{"vhost":"/","name":"q%d","consumers":1,"messages_ready":0,"messages_unacknowledged":0}`, i))
+		const queue = `{"vhost":"/","name":"q%d","consumers":1,"messages_ready":0,"messages_unacknowledged":0}`
+		api.queues = append(api.queues, fmt.Appendf(nil, queue, i))
 	}
 	return api
 }
@@ -132,7 +135,8 @@ func TestAbsentCountsAreNotZero(t *testing.T) {
 		`"consumers":0,"messages_ready":null,"messages_unacknowledged":""`,
 		`"consumers":0,"messages_ready":0,"messages_unacknowledged":0,"state":"down"`,
 	} {
-		g := watch(t, &fakeAPI{queues: []json.RawMessage{[]byte(`{"name":"jobs","effective_policy_definition":[],` + fields + "}")}})().Groups[0]
+		queue := []byte(`{"name":"jobs","effective_policy_definition":[],` + fields + "}")
+		g := watch(t, &fakeAPI{queues: []json.RawMessage{queue}})().Groups[0]
 		if g.Status != report.Unknown || g.Lag.Known() || g.Scale.Replicas.Known() {
 			t.Errorf("%s: %+v", fields, g)
 		}

@@ -56,7 +56,8 @@ func count(value any) maybe.Value[int64] {
 func (l *listed) counters(events ...string) (total int64, perSecond float64) {
 	for _, event := range events {
 		rate, _ := field(field(l.Stats, event+"_details"), "rate").(float64)
-		total, perSecond = total+count(field(l.Stats, event)).Or(0), perSecond+max(0, rate)
+		total += count(field(l.Stats, event)).Or(0)
+		perSecond += max(0, rate)
 	}
 	return total, perSecond
 }
@@ -90,7 +91,8 @@ func (l *listed) whyUnread() report.Problem {
 	case !count(l.Ready).Known() || !count(l.Unacknowledged).Known() || !count(l.Consumers).Known():
 		return problem(report.Failed, "the broker has no statistics for the queue",
 			"They come some seconds after a queue or its node starts. If not, check that management.disable_stats and "+
-				"management_agent.disable_metrics_collector are false, and that the deprecated feature management_metrics_collection is permitted.")
+				"management_agent.disable_metrics_collector are false, "+
+				"and that the deprecated feature management_metrics_collection is permitted.")
 	default:
 		return report.Problem{}
 	}
@@ -102,7 +104,9 @@ func (l *listed) queue() snapshot.Queue {
 		q.Problem = &why
 		return q
 	}
-	q.Ready, q.Unacknowledged, q.Consumers = count(l.Ready).Or(0), count(l.Unacknowledged).Or(0), int(count(l.Consumers).Or(0))
+	q.Ready = count(l.Ready).Or(0)
+	q.Unacknowledged = count(l.Unacknowledged).Or(0)
+	q.Consumers = int(count(l.Consumers).Or(0))
 	q.ReadyBytes = count(l.ReadyBytes)
 	if stamp := count(l.Head).Or(0); stamp > 1e11 { // Many publishers write milliseconds.
 		q.Head = time.UnixMilli(stamp)

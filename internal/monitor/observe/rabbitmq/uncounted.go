@@ -34,7 +34,8 @@ func (o *Observer) markUncounted(ctx context.Context, l *listing, brokerCounts b
 		// A counter is absent until its event has first happened, which a message in hand rules out.
 		absent := q.Delivered == 0 && q.Finished == 0 && (q.Unacknowledged > 0 || failed != nil)
 		if q.Consumers > 0 && (!brokerCounts || absent || o.channelless[queueID{q.Vhost, q.Name}]) {
-			q.Uncounted, q.Rates.OutPerSecond = true, maybe.Value[float64]{}
+			q.Uncounted = true
+			q.Rates.OutPerSecond = maybe.Value[float64]{}
 		}
 	}
 }

@@ -8,13 +8,13 @@ import (
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
-// mostRollCalls is for how many virtual hosts a round asks which queues are left.
-const mostRollCalls = 50
+// mostVhostLookups is for how many virtual hosts a round asks which queues are left.
+const mostVhostLookups = 50
 
 var skipped = problem(report.Failed, "queues came or went while their list was read, so one may have been skipped", "Look again.")
 
-// rollCall is the names of the queues in one virtual host, or why they are not known.
-type rollCall struct {
+// vhostQueues is the names of the queues in one virtual host, or why they are not known.
+type vhostQueues struct {
 	present map[string]bool
 	failed  *report.Problem
 }
@@ -22,7 +22,7 @@ type rollCall struct {
 // keepVanished adds the queues that were seen before and are not proved to be deleted, each with
 // its problem. A listing proves little: it leaves out hidden virtual hosts, and its pages can shift.
 func (o *Observer) keepVanished(ctx context.Context, l *listing) {
-	calls := map[string]rollCall{}
+	byVhost := map[string]vhostQueues{}
 	for id, kind := range o.known {
 		if _, found := l.found[id]; found {
 			continue
@@ -32,7 +32,7 @@ func (o *Observer) keepVanished(ctx context.Context, l *listing) {
 			if l.pages == 1 && l.vhosts[id.vhost] {
 				continue
 			}
-			why = o.whyMissing(ctx, id, calls)
+			why = o.whyMissing(ctx, id, byVhost)
 		}
 		if why != nil {
 			l.found[id] = kind
@@ -45,38 +45,38 @@ func (o *Observer) keepVanished(ctx context.Context, l *listing) {
 }
 
 // whyMissing is nil for a queue that was deleted.
-func (o *Observer) whyMissing(ctx context.Context, id queueID, calls map[string]rollCall) *report.Problem {
-	call, made := calls[id.vhost]
-	if !made {
-		if len(calls) == mostRollCalls {
+func (o *Observer) whyMissing(ctx context.Context, id queueID, byVhost map[string]vhostQueues) *report.Problem {
+	queues, asked := byVhost[id.vhost]
+	if !asked {
+		if len(byVhost) == mostVhostLookups {
 			return new(problem(report.Failed, "the queue is no longer listed, and it is not yet known why", "Look again."))
 		}
-		call = o.callRoll(ctx, id.vhost)
-		calls[id.vhost] = call
+		queues = o.readVhostQueues(ctx, id.vhost)
+		byVhost[id.vhost] = queues
 	}
-	if call.present[id.name] {
+	if queues.present[id.name] {
 		return &skipped
 	}
-	return call.failed
+	return queues.failed
 }
 
-// callRoll takes one request, so that no queue can slip between pages.
-func (o *Observer) callRoll(ctx context.Context, vhost string) rollCall {
+// readVhostQueues takes one request, so that no queue can slip between pages.
+func (o *Observer) readVhostQueues(ctx context.Context, vhost string) vhostQueues {
 	var queues []listed
 	switch failed := o.get(ctx, "queues/"+url.PathEscape(vhost), withoutStatistics("name"), &queues); {
 	case failed == nil:
 	case failed.noSuchObject():
-		return rollCall{} // The virtual host was deleted.
+		return vhostQueues{} // The virtual host was deleted.
 	case failed.Kind == report.Denied:
-		return rollCall{failed: new(o.hiddenProblem([]string{vhost}))}
+		return vhostQueues{failed: new(o.hiddenProblem([]string{vhost}))}
 	default:
-		return rollCall{failed: &failed.Problem}
+		return vhostQueues{failed: &failed.Problem}
 	}
 	present := make(map[string]bool, len(queues))
 	for i := range queues {
 		present[queues[i].Name] = true
 	}
-	return rollCall{present: present}
+	return vhostQueues{present: present}
 }
 
 func withoutStatistics(columns string) url.Values {

@@ -74,7 +74,8 @@ func (d *Dater) planTasks(snap *snapshot.Snapshot) []*partition {
 				if !topic.HasPartition(key.partition) || topic.Logs[key.partition].Problem != nil {
 					continue
 				}
-				p = &partition{logRef: logRef{cluster.Partition{Topic: name, Number: key.partition}, &topic.Logs[key.partition]}, memory: memory}
+				id := cluster.Partition{Topic: name, Number: key.partition}
+				p = &partition{logRef: logRef{id, &topic.Logs[key.partition]}, memory: memory}
 				byNumber[key.partition] = p
 			}
 			if t.lastRound != d.round {

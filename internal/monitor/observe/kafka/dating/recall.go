@@ -90,7 +90,8 @@ func (d *Dater) planRecalls(snap *snapshot.Snapshot) []*logRecall {
 func newRecall(name string, topic *snapshot.Topic, from time.Time) *recall {
 	r := &recall{from: from, logs: make([]logRecall, len(topic.Logs))}
 	for i, log := range topic.Logs {
-		r.logs[i] = logRecall{logRef: logRef{cluster.Partition{Topic: name, Number: int32(i)}, &log}, from: from, compacted: topic.Compacted}
+		id := cluster.Partition{Topic: name, Number: int32(i)}
+		r.logs[i] = logRecall{logRef: logRef{id, &log}, from: from, compacted: topic.Compacted}
 		if log.Problem == nil && log.Start == log.End {
 			r.logs[i].exhaust()
 		}

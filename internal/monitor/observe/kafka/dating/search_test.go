@@ -83,7 +83,7 @@ func TestSearchDatesOrderedTrafficInFewSteps(t *testing.T) {
 		{"idle", traffic(5000, 72*time.Hour, func() int64 { return poisson(60_000) })},
 	} {
 		log := newModelLog(shape.stamps)
-		total, worst, exact := 0, 0, 0
+		var total, worst, exact int
 		const searches = 2000
 		for i := range searches {
 			// Most commits are near the end.
@@ -93,7 +93,8 @@ func TestSearchDatesOrderedTrafficInFewSteps(t *testing.T) {
 			off := stamp.At.Sub(time.UnixMilli(truth)).Abs()
 			bound, bounded := stamp.Error.Get()
 			if target > 0 && shape.stamps[target-1] == truth && !bounded {
-				bound, bounded = time.Duration(max(500, (modelNow-truth)/200))*time.Millisecond, !stamp.At.IsZero() // It could be out of order.
+				bound = time.Duration(max(500, (modelNow-truth)/200)) * time.Millisecond
+				bounded = !stamp.At.IsZero() // It could be out of order.
 			}
 			if !bounded || off > bound || bound.Milliseconds() > max(500, (modelNow-truth)/200) || stamp.Unordered {
 				t.Fatalf("seed %d, %s, offset %d: got %+v, which is %v off", seed, shape.name, target, stamp, off)
