@@ -99,7 +99,7 @@ func readPassword(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	password := strings.TrimRight(text, "\r\n")
+	password := strings.TrimRight(text, " \t\r\n") // The `echo` of Windows leaves a space before the line break.
 	if password == "" || len(text) > longest || strings.Contains(password, "\n") {
 		return "", errors.New("the file must hold only the password, as one line")
 	}
