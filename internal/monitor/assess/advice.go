@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/headway/headway/internal/maybe"
+	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/scale"
 	"github.com/headway/headway/internal/vitals"
@@ -28,13 +29,15 @@ func (g *group) advise() {
 		g.out.Scale = report.Scale{Reason: reason}
 		return
 	}
+	g.recordDisturbance()
 	look, policy := g.scalingLook(), g.scalingPolicy()
 	advice := g.history.advisor.Advise(&look, policy)
 	g.out.Scale = scaleOf(advice)
 	if look.Consumers == 0 && g.out.Uncommitted.Or(0) > 0 {
 		g.out.Scale.Reason += "; some records lie where the group has no commit: a consumer that starts at the latest offset will skip them"
 	}
-	alignFindings(g.out.Findings, advice, fmt.Sprintf("Go from %d to %d members.", len(g.seen.Members), advice.Replicas*policy.ConsumersPerReplica))
+	step := fmt.Sprintf("Go from %d to %d members.", len(g.seen.Members), advice.Replicas*policy.ConsumersPerReplica)
+	alignFindings(g.out.Findings, advice, step)
 }
 
 func scaleOf(advice scale.Advice) report.Scale {
@@ -54,7 +57,7 @@ func (g *group) whyNoAdvice() string {
 		return "no topics known"
 	case m.settledAt == never:
 		return "the group is rebalancing, so its size is not known"
-	case m.size == 0 && !g.movedByHand():
+	case m.size == 0 && !g.mayBeOperatorReset():
 		return "the group commits without members, so its size is not known"
 	case m.populatedAt == never && g.seen.Joined && g.scalingPolicy().MinReplicas > 0:
 		// To advise the minimum would scale in a group whose replicas are all failing.
@@ -64,7 +67,8 @@ func (g *group) whyNoAdvice() string {
 	}
 }
 
-// alignFindings makes the findings say what the advice says.
+// alignFindings withdraws "scaling helps" if the advisor has seen it fail, and
+// otherwise puts the advised step before the advice of the causes that need capacity.
 func alignFindings(findings []report.Finding, advice scale.Advice, step string) {
 	for i := range findings {
 		f := &findings[i]
@@ -78,6 +82,20 @@ func alignFindings(findings []report.Finding, advice scale.Advice, step string) 
 	}
 }
 
+// recordDisturbance remembers a look at which output said nothing of capacity.
+func (g *group) recordDisturbance() {
+	h := g.history
+	resized := g.seen.Rebalancing || len(h.membership.after(h.disturbedAt)) > 0
+	if resized || len(g.seen.Members) == 0 || g.commitsPaused() || g.capacityHidden() {
+		h.disturbedAt = g.now
+	}
+}
+
+// commitsPaused reports whether members are overdue with a commit that is not yet frozen.
+func (g *group) commitsPaused() bool {
+	return len(g.seen.Members) > 0 && g.any(func(p *partition) bool { return !p.frozen && g.commitsOverdue(p) })
+}
+
 // scalingLook puts the group in the advisor's terms.
 func (g *group) scalingLook() scale.Look {
 	h, obstacle := g.history, obstacle(g.out.Findings)
@@ -89,21 +107,16 @@ func (g *group) scalingLook() scale.Look {
 	if g.seen.Kind != report.Share {
 		look.MostConsumers = len(g.partitions)
 	}
-	paused := false
 	for _, p := range g.partitions {
-		look.Idle = look.Idle && p.waiting == 0 && p.input.count == 0
+		look.Idle = look.Idle && p.waiting == 0 && p.input.Count == 0
 		look.Unwatchable = look.Unwatchable || !p.position.Committed.Known()
-		look.Behind = look.Behind || (p.waiting > 0 && (p.held || p.frozen))
-		paused = paused || (!p.frozen && look.Consumers > 0 && g.paused(p))
+		look.Behind = look.Behind || (p.waiting > 0 && (p.backlogged || p.frozen))
 	}
 	switch {
 	case obstacle != nil:
 		look.Obstacle = "more consumers would not help with " + string(obstacle.Cause)
-	case paused && !g.seen.Rebalancing:
+	case !g.seen.Rebalancing && g.commitsPaused():
 		look.Obstacle = "commits have paused"
-	}
-	if g.seen.Rebalancing || paused || look.Consumers == 0 || len(h.membership.after(h.disturbedAt)) > 0 || g.hampered() {
-		h.disturbedAt = g.now
 	}
 	// The first commit after a disturbance still reflects it.
 	steadyFrom := max(h.since, h.disturbedAt+max(g.interval, h.lookGap))
@@ -129,8 +142,14 @@ func obstacle(findings []report.Finding) (root *report.Finding) {
 	return root
 }
 
-func (g *group) hampered() bool {
+// capacityHidden reports whether some cause keeps the members from showing what they can do.
+func (g *group) capacityHidden() bool {
 	return slices.ContainsFunc(g.out.Findings, func(f report.Finding) bool { return f.Cause.Traits().HidesCapacity })
+}
+
+// capacitySpan is the least time over which output is a measure of capacity.
+func (g *group) capacitySpan() float64 {
+	return max(capacityCommits*g.interval, capacityShare*g.baseWindow)
 }
 
 // flatOut is the usual output of the members that have been behind since a time, and their number.
@@ -142,37 +161,37 @@ func (g *group) flatOut(since float64) (each float64, members int) {
 		}
 		// From a trough, since output between two may have been anything but even.
 		from := o.partitions[0].troughFrom(max(since, o.onset, o.first, g.now-g.window))
-		if o.last-from < max(2*g.interval, g.baseWindow/5) {
+		if o.last-from < g.capacitySpan() {
 			continue
 		}
 		if g.seen.Kind == report.Share {
 			// Its members work on all partitions together.
-			return outflowOf(g.partitions, from).rate() / float64(max(1, len(g.seen.Members))), len(g.seen.Members)
+			return outflowOf(g.partitions, from).Rate() / float64(max(1, len(g.seen.Members))), len(g.seen.Members)
 		}
-		if out := outflowOf(o.partitions, from); o.member != nil && out.count > 0 {
-			outputs = append(outputs, out.rate())
+		if out := outflowOf(o.partitions, from); o.member != nil && out.Count > 0 {
+			outputs = append(outputs, out.Rate())
 		}
 	}
-	return median(outputs), len(outputs)
+	return series.Median(outputs), len(outputs)
 }
 
 // onlyRetriesWait reports whether a commit trails for its failing records, while the consumer keeps
 // up. Its output is then its input, and says nothing of its capacity.
 func (g *group) onlyRetriesWait(p *partition) bool {
-	return p.vitals != nil && p.vitals.Failures.Known() && p.vitals.Blocker.Known() && p.testimony.usualLimit(g.now) == vitals.LimitInput
+	return p.vitals != nil && p.vitals.Failures.Known() && p.vitals.Blocker.Known() &&
+		p.vitalsHistory.usualLimit(g.now) == vitals.LimitInput
 }
 
 // demand is the work that is not stuck, and the most input that one member has.
 // Input is taken over a part of the window, so that a rise shows in full sooner.
 func (g *group) demand() (d scale.Demand, busiest float64) {
-	from := g.now - lasting*g.window
+	from := g.now - lastingShare*g.window
 	deserted := len(g.seen.Members) == 0
-	// Partitions with next to nothing, such as a retry topic's, are no reason for a member.
-	slight := g.out.InPerSecond.Or(0) / float64(len(g.partitions)) / 10
+	slight := g.out.InPerSecond.Or(0) / float64(len(g.partitions)) * slightInputShare
 	for _, o := range g.owners {
 		owned := 0.0
 		for _, p := range o.partitions {
-			if (p.stuck() || p.passedOver) && !deserted {
+			if (p.stuck() || p.leftUnassigned) && !deserted {
 				continue
 			}
 			in, backlog := p.topic.inflow(p.position.Partition, from), 0.0
@@ -180,18 +199,18 @@ func (g *group) demand() (d scale.Demand, busiest float64) {
 			if o.busy() || deserted {
 				backlog = float64(p.waiting)
 			}
-			owned += in.rate()
+			owned += in.Rate()
 			d.Total.Backlog += backlog
-			if in.rate() > slight || backlog > 0 {
+			if in.Rate() > slight || backlog > 0 {
 				d.Partitions++
 			}
-			const deviations = 3 // Some partition is always ahead by chance.
-			in.count -= deviations * math.Sqrt(in.count)
-			if in.rate()+backlog/g.objective > d.Hottest.Input+d.Hottest.Backlog/g.objective {
-				d.Hottest = scale.Load{Input: max(0, in.rate()), Backlog: backlog}
+			in.Count -= hottestDeviations * math.Sqrt(in.Count)
+			if in.Rate()+backlog/g.objective > d.Hottest.Input+d.Hottest.Backlog/g.objective {
+				d.Hottest = scale.Load{Input: max(0, in.Rate()), Backlog: backlog}
 			}
 		}
-		d.Total.Input, busiest = d.Total.Input+owned, max(busiest, owned)
+		d.Total.Input += owned
+		busiest = max(busiest, owned)
 	}
 	if g.seen.Kind == report.Share {
 		return scale.Demand{Total: d.Total}, 0

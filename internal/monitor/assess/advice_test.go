@@ -175,7 +175,9 @@ func TestAdviceForAShareGroupHasNoPartitionLimit(t *testing.T) {
 	s := newScenario(t, scaling(assess.Scaling{CatchUp: time.Hour}), 2, 100, even(2, 700)...)
 	s.edit = func(snap *snapshot.Snapshot) {
 		g := &snap.Groups[0]
-		g.Kind, g.Positions[0].Owner, g.Positions[1].Owner = report.Share, "", ""
+		g.Kind = report.Share
+		g.Positions[0].Owner = ""
+		g.Positions[1].Owner = ""
 	}
 	s.advises(9, "")(s.watch(300))
 }

@@ -3,11 +3,11 @@
 //
 // A round has three steps for each group. Measuring derives the figures of this
 // look and updates what is remembered of each partition (measure.go, track.go).
-// Judging decides which backlogs are frozen or held and where they are heading
-// (group.go, trend.go, status.go). Explaining names the causes (findings.go).
-// A consumer's own notes (testimony.go) add causes that offsets cannot show.
+// Judging decides which backlogs are frozen or growing (group.go, states.go,
+// trend.go, status.go). Explaining tries the rules (rules.go, cause_*.go), some of
+// which read what a consumer reports of itself (vitals.go).
 // The scaling advice (advice.go) comes last, and rests on all three.
-// A queue takes the same steps (queue.go).
+// A queue takes the same steps (queue.go). The numbers are in thresholds.go.
 //
 // Times are float64 seconds since the first snapshot.
 package assess
@@ -15,9 +15,11 @@ package assess
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
+	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 	"github.com/headway/headway/internal/names"
@@ -31,10 +33,10 @@ type Assessor struct {
 	topics   map[string]*topicHistory
 	groups   map[string]*groupHistory
 	queues   map[queueID]*queueHistory
-	disks    map[diskID]series[diskUse]
+	disks    map[diskID]series.Series[diskUse]
 	filling  []fillingDisk
-	// views is room that each group takes over from the one before.
-	views []partition
+	// partitionBuffer is reused by each group in turn, to spare allocations.
+	partitionBuffer []partition
 }
 
 // New returns an Assessor that has learned nothing yet.
@@ -42,7 +44,7 @@ func New(settings Settings) *Assessor {
 	return &Assessor{
 		settings: settings.withDefaults(),
 		topics:   map[string]*topicHistory{},
-		disks:    map[diskID]series[diskUse]{},
+		disks:    map[diskID]series.Series[diskUse]{},
 	}
 }
 
@@ -163,8 +165,8 @@ func (r *round) assessGroup(seen *snapshot.Group, history *groupHistory) report.
 	}
 	g := &group{round: r, seen: seen, history: history, out: &out}
 	g.positions = g.choosePositions()
-	r.views = slices.Grow(r.views[:0], len(g.positions))[:len(g.positions)]
-	g.views = r.views
+	r.partitionBuffer = slices.Grow(r.partitionBuffer[:0], len(g.positions))[:len(g.positions)]
+	g.all = r.partitionBuffer
 	g.measure()
 	g.judge()
 	g.learnScaling()
@@ -179,12 +181,15 @@ func (r *round) assessGroup(seen *snapshot.Group, history *groupHistory) report.
 	if out.UnmeasuredPartitions > 0 {
 		out.Hidden = history.hiddenBacklogs(r.now)
 	}
-	for i := range g.views {
-		p := &g.views[i]
-		if len(p.troughs) > 0 && p.troughs.last().at == r.now {
+	for i := range g.all {
+		p := &g.all[i]
+		if len(p.troughs) > 0 && p.troughs.Last().At == r.now {
 			p.packed.pack(p.troughs)
 		}
 		*p = partition{troughs: p.troughs} // Lets go of the snapshot.
 	}
 	return out
 }
+
+// never is the time of something that has not happened. It is before every other time.
+var never = math.Inf(-1)

@@ -10,10 +10,6 @@ import (
 	"github.com/headway/headway/internal/names"
 )
 
-// metadataRefresh is how long, in seconds, clients may by default take to learn
-// of new partitions and to share them out: metadata.max.age.ms and a rebalance.
-const metadataRefresh = 5*60 + 30
-
 // choosePositions decides which of the unassigned partitions are the group's to read.
 // A client that assigns its own may leave some alone on purpose.
 func (g *group) choosePositions() []snapshot.Position {
@@ -53,14 +49,14 @@ func (g *group) chooseOnTopic(chosen, positions []snapshot.Position) []snapshot.
 			chosen = append(chosen, p)
 		} else if retained := g.retainedOn(&p); retained > 0 {
 			ref := report.PartitionRef{Topic: names.Escape(name), Partition: p.Partition}
-			g.leftAlone = append(g.leftAlone, leftAlone{ref, retained, onlyLast})
+			g.neverRead = append(g.neverRead, neverRead{ref, retained, onlyLast})
 		}
 	}
 	return chosen
 }
 
-// leftAlone is a partition with records that the group has never read, perhaps on purpose.
-type leftAlone struct {
+// neverRead is a partition with records that the group has never read, perhaps on purpose.
+type neverRead struct {
 	report.PartitionRef
 	retained int64
 	// mayBeNew says that it comes after all that the group does read.
@@ -82,13 +78,13 @@ func (g *group) followAssignment(p *partition) {
 	switch {
 	case p.position.Unread:
 	case !p.position.Unassigned:
-		if p.passedOver {
-			p.passedOver, p.waitingSince = false, g.now // Its new owner is given time to commit.
+		if p.leftUnassigned {
+			p.leftUnassigned, p.waitingSince = false, g.now // Its new owner is given time to commit.
 		}
-	case m.rebalancing || len(m.after(g.now-lasting*g.baseWindow)) > 0:
+	case m.rebalancing || len(m.after(g.now-lastingShare*g.baseWindow)) > 0:
 	default:
 		// What lost its owner when all the members left has another cause.
-		p.passedOver = p.passedOver || !g.emptied()
+		p.leftUnassigned = p.leftUnassigned || !g.emptied()
 	}
 }
 
@@ -96,22 +92,23 @@ func (g *group) followAssignment(p *partition) {
 func (p *partition) awaitsOwner() bool { return p.position.Unassigned && p.waiting > 0 }
 
 // mayHaveMissed returns the partitions outside the totals that may have been added to their topics.
-func (g *group) mayHaveMissed() []leftAlone {
-	return filter(g.leftAlone, func(l leftAlone) bool { return l.mayBeNew })
+func (g *group) mayHaveMissed() []neverRead {
+	return filter(g.neverRead, func(l neverRead) bool { return l.mayBeNew })
 }
 
-func (g *group) noteLeftAlone() {
-	if len(g.leftAlone) == 0 {
+func (g *group) noteNeverRead() {
+	if len(g.neverRead) == 0 {
 		return
 	}
-	refs, retained := sumLeftAlone(g.leftAlone)
+	refs, retained := sumNeverRead(g.neverRead)
 	g.out.Notes = append(g.out.Notes, report.Note{Code: report.NeverRead, Message: fmt.Sprintf(
 		"%s: never read by this group; the totals leave out %s", listRefs(refs), human.Plural(retained, "record"))})
 }
 
-func sumLeftAlone(partitions []leftAlone) (refs []report.PartitionRef, retained int64) {
+func sumNeverRead(partitions []neverRead) (refs []report.PartitionRef, retained int64) {
 	for _, l := range partitions {
-		refs, retained = append(refs, l.PartitionRef), retained+l.retained
+		refs = append(refs, l.PartitionRef)
+		retained += l.retained
 	}
 	return refs, retained
 }

@@ -2,17 +2,14 @@ package assess
 
 import "github.com/headway/headway/internal/monitor/report"
 
-// comfortable is the share of the objective under which no alert stays open.
-const comfortable = 0.5
-
 // noteCaughtUp says when a group has worked off all that is known to be a record.
 // It stays unknown while its logs are quiet, but whatever was wrong with it is over.
 func (g *group) noteCaughtUp() {
-	out, limit := g.out, comfortable*g.objective
+	out, limit := g.out, caughtUpShare*g.objective
 	g.history.wasBehind = g.history.wasBehind || out.InTrouble() || out.TimeLagAtLeastSeconds.Or(0) > limit
 	mayWait := func(p *partition) bool {
 		most, bounded := p.out.TimeLagAtMostSeconds.Get()
-		return !g.onlyLeftovers(p) && (!bounded || most > limit || g.lingers(p) || p.out.Expired.Or(0) > 0)
+		return !g.onlyTransactionRemains(p) && (!bounded || most > limit || g.longAmbiguous(p) || p.out.Expired.Or(0) > 0)
 	}
 	if out.Reason != mayHoldNoRecords || out.WarmingUp || g.any(mayWait) {
 		return
@@ -22,8 +19,8 @@ func (g *group) noteCaughtUp() {
 	})
 }
 
-// onlyLeftovers reports whether the backlog is what a transaction leaves before a consumer that has caught up.
-func (g *group) onlyLeftovers(p *partition) bool {
+// onlyTransactionRemains reports whether the backlog is what a transaction leaves before a consumer that has caught up.
+func (g *group) onlyTransactionRemains(p *partition) bool {
 	if !p.ambiguous || p.realHead || (p.waiting > 1 && !p.position.Pending.Known()) {
 		return false
 	}

@@ -5,16 +5,8 @@ import (
 	"math"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
-)
-
-const (
-	// spikeFactor is the least rise of input that counts as a change.
-	spikeFactor = 1.25
-	// slowdownShare is the output, as a share of what it was, below which it has fallen.
-	slowdownShare = 0.85
-	// enoughRecords is how many records a partition's rate should rest on.
-	enoughRecords = 100
 )
 
 // shift is what changed to bring about an overload of the whole group.
@@ -23,16 +15,16 @@ type shift struct {
 	cause report.Cause
 	// overload has the onset and the output that a fall in output showed, if there was one.
 	overload *overload
-	rise     step
+	rise     series.Step
 	fall     fall
 }
 
 // fall is what overloaded members used to do. Its zero value says that they did no more than now.
 type fall struct {
-	before    flow
+	before    series.Flow
 	certainty report.Certainty
 	// step is set when they were already behind as their output fell.
-	step *step
+	step *series.Step
 }
 
 // shiftCause says what changed for a group or a queue: the input, the output or, as far as we know, neither.
@@ -83,14 +75,14 @@ func (d *diagnosis) describeShift(o overload) shift {
 	rise, rose := d.inputStep(o.partitions, from)
 	fall := d.outputFall(&o, from)
 	if fall.step != nil {
-		o.out = fall.step.after
-		o.onset = fall.step.at
+		o.out = fall.step.After
+		o.onset = fall.step.At
 	}
 	cause := shiftCause(
-		change{before: rise.before.rate(), after: rise.after.rate(), clear: rose},
-		change{before: fall.before.rate(), after: o.out.rate(), clear: fall.before.known()},
+		change{before: rise.Before.Rate(), after: rise.After.Rate(), clear: rose},
+		change{before: fall.before.Rate(), after: o.out.Rate(), clear: fall.before.Known()},
 	)
-	if cause == report.UnderCapacity && !d.trend.rising() && !d.overObjective() {
+	if cause == report.UnderCapacity && !d.trend.Rising() && !d.overObjective() {
 		return shift{} // For all we know, it is catching up.
 	}
 	return shift{cause: cause, overload: &o, rise: rise, fall: fall}
@@ -98,30 +90,29 @@ func (d *diagnosis) describeShift(o overload) shift {
 
 // outputFall finds what the members used to do, if that is clearly more than now.
 func (d *diagnosis) outputFall(o *overload, from float64) fall {
-	if !o.out.known() {
+	if !o.out.Known() {
 		return fall{}
 	}
-	fell := func(before flow) bool {
-		const deviations = 1.5
-		return o.out.rate() < slowdownShare*before.rate() && before.span >= d.baseWindow/6 &&
-			before.rate()-o.out.rate() > deviations*math.Sqrt(before.rate()/before.span)
+	fell := func(before series.Flow) bool {
+		return o.out.Rate() < slowdownShare*before.Rate() && before.Span >= slowdownBaselineShare*d.baseWindow &&
+			before.Rate()-o.out.Rate() > slowdownDeviations*math.Sqrt(before.Rate()/before.Span)
 	}
-	var keptUp flow
+	var keptUp series.Flow
 	for _, p := range o.partitions {
-		keptUp = keptUp.plus(p.keptUp)
+		keptUp = keptUp.Plus(p.keptUp)
 	}
 	if o.onsetSeen && fell(keptUp) {
 		return fall{before: keptUp, certainty: report.Seen}
 	}
 	if drop, dropped := d.outputStep(o.partitions, from); dropped {
-		return fall{before: drop.before, certainty: report.Seen, step: &drop}
+		return fall{before: drop.Before, certainty: report.Seen, step: &drop}
 	}
 	// We came too late to see it. But if the same input ran for long before the
 	// backlog began, then someone kept up with it.
-	const longBefore = 10 * 60
-	lead := max(longBefore, 3*(d.now-o.onset))
-	if earlier := d.inputCurve(o.partitions, o.onset-2*lead).before(o.onset); !o.onsetSeen && d.trend.rising() &&
-		earlier.span >= lead && fell(earlier) {
+	lead := max(longBaseline, baselineFactor*(d.now-o.onset))
+	// Samples are sparse that far back, so ask for twice what is needed.
+	earlier := d.inputCurve(o.partitions, o.onset-2*lead).Before(o.onset)
+	if !o.onsetSeen && d.trend.Rising() && earlier.Span >= lead && fell(earlier) {
 		return fall{before: earlier, certainty: report.Suspected}
 	}
 	return fall{}
@@ -129,55 +120,42 @@ func (d *diagnosis) outputFall(o *overload, from float64) fall {
 
 func (d *diagnosis) trafficSpike(s *shift) report.Finding {
 	o, rise := s.overload, s.rise
-	ago := human.Seconds(d.now - rise.at)
+	ago := human.Seconds(d.now - rise.At)
 	evidence := []string{d.inputRise(rise), d.balance(o)}
-	if rise.at < d.history.since {
+	if rise.At < d.history.since {
 		evidence = append(evidence, "The earlier input was recovered from the timestamps in the log")
 	}
 	return report.Finding{
-		Certainty: certainIf(o.out.known()), Evidence: evidence,
+		Certainty: certainIf(o.out.Known()), Evidence: evidence,
 		Summary: fmt.Sprintf("Input %s %s ago, past what the group can do", riseInWords(rise), ago),
 		Advice:  "Ask the producers whether it will last, and slow them if it is a backfill.",
 	}
 }
 
-func (d *diagnosis) inputRise(rise step) string {
-	return fmt.Sprintf("Input went from %s to %s about %s ago", human.Rate(rise.before.rate()), human.Rate(rise.after.rate()), human.Seconds(d.now-rise.at))
-}
-
-func riseInWords(rise step) string {
-	switch factor := rise.after.rate() / rise.before.rate(); {
-	case factor > 100:
-		return "leapt to " + human.Rate(rise.after.rate())
-	case factor >= 3.3:
-		return "rose " + human.Number(factor) + "-fold"
-	case factor >= 2.75:
-		return "tripled"
-	case factor >= 1.85 && factor <= 2.2:
-		return "doubled"
-	default:
-		return fmt.Sprintf("rose by %.0f%%", 100*(factor-1))
-	}
+func (d *diagnosis) inputRise(rise series.Step) string {
+	return fmt.Sprintf("Input went from %s to %s about %s ago",
+		human.Rate(rise.Before.Rate()), human.Rate(rise.After.Rate()), human.Seconds(d.now-rise.At))
 }
 
 func (d *diagnosis) slowdown(s *shift) report.Finding {
 	o, before := s.overload, s.fall.before
 	f := report.Finding{
 		Certainty: s.fall.certainty,
-		Summary:   fmt.Sprintf("Output fell from %s to %s, and input is not the reason", human.Rate(before.rate()), human.Rate(o.out.rate())),
-		Evidence:  []string{d.balance(o)},
-		Advice:    "Look for what changed then: a deploy, a slower dependency, or fewer members.",
+		Summary: fmt.Sprintf("Output fell from %s to %s, and input is not the reason",
+			human.Rate(before.Rate()), human.Rate(o.out.Rate())),
+		Evidence: []string{d.balance(o)},
+		Advice:   "Look for what changed then: a deploy, a slower dependency, or fewer members.",
 	}
 	began := "This began about " + human.Seconds(d.now-o.onset) + " ago"
 	if s.fall.certainty == report.Suspected {
-		began += fmt.Sprintf("; the log shows an input of %s for the %s before that", human.Rate(before.rate()), human.Seconds(before.span))
+		began += fmt.Sprintf("; the log shows an input of %s for the %s before that", human.Rate(before.Rate()), human.Seconds(before.Span))
 	}
 	f.Evidence = append(f.Evidence, began)
-	if changes := d.history.membership.after(o.onset - d.window); len(changes) > 0 && changes[0].value > len(d.seen.Members) {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("The group went from %d to %s", changes[0].value, human.Plural(len(d.seen.Members), "member")))
+	if changes := d.history.membership.after(o.onset - d.window); len(changes) > 0 && changes[0].Value > len(d.seen.Members) {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The group went from %d to %s",
+			changes[0].Value, human.Plural(len(d.seen.Members), "member")))
 	}
-	const heavier = 1.5
-	if size := &oldestFirst(o.partitions)[0].topic.size; size.recent() > heavier*size.usual() {
+	if size := &oldestFirst(o.partitions)[0].topic.size; size.recent() > heavierFactor*size.usual() {
 		f.Summary += ": records got heavier"
 		f.Evidence = append(f.Evidence, fmt.Sprintf("New records take %s each, against %s over the whole log",
 			human.Bytes(int64(size.recent())), human.Bytes(int64(size.usual()))))
@@ -189,11 +167,11 @@ func (d *diagnosis) slowdown(s *shift) report.Finding {
 func (d *diagnosis) underCapacity(s *shift) report.Finding {
 	o := s.overload
 	summary := "The group works flat out, and its backlog is not seen to shrink"
-	if share := o.out.rate() / o.in.rate(); d.trend.rising() && o.out.known() && share < 0.99 {
+	if share := o.out.Rate() / o.in.Rate(); d.trend.Rising() && o.out.Known() && share < notableDeficit {
 		summary = fmt.Sprintf("The group handles only %.0f%% of its input", 100*share)
 	}
 	return report.Finding{
-		Certainty: certainIf(d.trend.rising()), Summary: summary,
+		Certainty: certainIf(d.trend.Rising()), Summary: summary,
 		Evidence: []string{d.balance(o), "No change in input or output was seen"},
 		Advice:   "A faster handler, or handling more records at once, raises what each member can do.",
 	}

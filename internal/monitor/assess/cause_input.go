@@ -12,7 +12,8 @@ func (d *diagnosis) unseenOverload(late []*partition) *overload {
 	tried := map[*owner]bool{}
 	for _, p := range late {
 		if !tried[p.owner] && p.owner.member != nil && !p.owner.seenToCommit() {
-			o.owners, o.partitions = append(o.owners, p.owner), append(o.partitions, p.owner.partitions...)
+			o.owners = append(o.owners, p.owner)
+			o.partitions = append(o.partitions, p.owner.partitions...)
 		}
 		tried[p.owner] = true
 	}
@@ -20,7 +21,9 @@ func (d *diagnosis) unseenOverload(late []*partition) *overload {
 		return nil
 	}
 	o.onset = d.now - oldestFirst(o.partitions)[0].age
-	o.from, o.backlog, o.in = o.onset, backlogOf(d.partitions), inflowOf(o.partitions, o.onset)
+	o.from = o.onset
+	o.backlog = backlogOf(d.partitions)
+	o.in = inflowOf(o.partitions, o.onset)
 	return o
 }
 
@@ -35,7 +38,7 @@ func (d *diagnosis) suspectedHotPartition() *finding {
 	}
 	// Where input has stopped, the past cannot be why nothing moves now.
 	o.from = d.history.since
-	if inflowOf(o.partitions, o.from).count > 0 {
+	if inflowOf(o.partitions, o.from).Count > 0 {
 		return d.hotPartitionIn(o)
 	}
 	return nil
@@ -46,14 +49,13 @@ func (d *diagnosis) suspectedSpike() *finding {
 	if len(d.out.Findings) > 0 || d.out.Status != report.Unknown {
 		return nil
 	}
-	o := d.unseenOverload(filter(d.partitions, func(p *partition) bool { return p.age > 2*d.window }))
-	if o == nil || 2*len(o.partitions) <= len(d.partitions) {
+	o := d.unseenOverload(filter(d.partitions, func(p *partition) bool { return p.age > longWaitWindows*d.window }))
+	if o == nil || !moreThanHalf(len(o.partitions), len(d.partitions)) {
 		return nil
 	}
-	const clearRise = 2
-	rise, rose := d.inputStep(o.partitions, d.now-4*(d.now-o.onset))
-	lasts := inflowOf(o.partitions, d.history.since).rate() >= 0.7*rise.after.rate()
-	if rose && lasts && rise.after.rate() >= clearRise*rise.before.rate() && rise.at <= o.onset+d.window/3 {
+	rise, rose := d.inputStep(o.partitions, d.now-(1+baselineFactor)*(d.now-o.onset))
+	lasts := inflowOf(o.partitions, d.history.since).Rate() >= suspectedSpikeRemains*rise.After.Rate()
+	if rose && lasts && rise.After.Rate() >= suspectedSpikeFactor*rise.Before.Rate() && rise.At <= o.onset+suspectedSpikeDelay*d.window {
 		f := d.trafficSpike(&shift{overload: o, rise: rise})
 		f.ScalingHelps = !d.atPartitionLimit()
 		f.Evidence = append(f.Evidence, "No commit was seen, so the members may also have stopped")

@@ -11,31 +11,18 @@ import (
 	"github.com/headway/headway/internal/vitals"
 )
 
-const (
-	// highCPU is the share of its processors at which a process has none to spare.
-	highCPU = 0.75
-	// someCPU is the least share at which it may be losing the rest to its neighbours.
-	someCPU = 0.4
-	// longQueue is the fewest records of one key that can make it hot.
-	longQueue = 10
-	// manyErrors is the error rate at which retries, and not calls, keep keys waiting.
-	manyErrors = 0.1
-	// worthNaming is the share of an overload's backlog that a limit must account for.
-	worthNaming = 0.2
-)
-
 // limitOf is the cause that a partition's vitals give for being slow, if any.
 func (d *diagnosis) limitOf(p *partition) report.Cause {
 	v := p.vitals
 	if v == nil || p.waiting == 0 || d.explained[p] || p.halt != noHalt {
 		return ""
 	}
-	switch limit := p.testimony.usualLimit(d.now); {
+	switch limit := p.vitalsHistory.usualLimit(d.now); {
 	case limit == vitals.LimitRate && v.RateLimit > 0:
 		return report.RateLimited
 	case limit == vitals.LimitKeys && v.ErrorRate >= manyErrors && commonestFailure(v) != vitals.FailurePermanent:
 		return d.outageCause(p) // The keys wait for retries, and not because they are hot.
-	case limit == vitals.LimitKeys && v.LongestKey >= longQueue && 2*v.LongestKey > v.Buffered:
+	case limit == vitals.LimitKeys && v.LongestKey >= longQueue && moreThanHalf(v.LongestKey, v.Buffered):
 		return report.HotKeyCause
 	case (limit == vitals.LimitSaturation || limit == vitals.LimitMaximum || limit == vitals.LimitProbing) && burnsCPU(v):
 		return report.CPUBound
@@ -51,7 +38,7 @@ func (d *diagnosis) limitOf(p *partition) report.Cause {
 func burnsCPU(v *vitals.Vitals) bool {
 	share := v.CPUShare.Or(0)
 	unloaded := cmp.Or(v.BestHandlerTime, v.HandlerTime).Seconds() * v.CallsPerSecond
-	return share >= highCPU || (share >= someCPU && unloaded > 0 && share*float64(v.Processors) >= unloaded/2)
+	return share >= highCPU || (share >= someCPU && unloaded > 0 && share*float64(v.Processors) >= computingShare*unloaded)
 }
 
 // limitRule makes the rule for one limit that overloaded members report.
@@ -59,7 +46,7 @@ func burnsCPU(v *vitals.Vitals) bool {
 func limitRule(cause report.Cause, word func(*diagnosis, []*partition) report.Finding) groupRule {
 	return groupRule{cause, func(d *diagnosis) *finding {
 		o := d.overload
-		if len(o.limited[cause]) == 0 || !o.mostlyOn(o.limited[cause], worthNaming) {
+		if len(o.limited[cause]) == 0 || !o.mostlyOn(o.limited[cause], limitBacklogShare) {
 			return nil
 		}
 		limited := oldestFirst(o.limited[cause])
@@ -68,14 +55,14 @@ func limitRule(cause report.Cause, word func(*diagnosis, []*partition) report.Fi
 		if rise, rose := d.inputStep(o.partitions, d.beforeOnset(o)); rose {
 			f.Evidence = append(f.Evidence, d.inputRise(rise))
 		}
-		unsaid := filter(d.circumstances(witnesses(limited)), func(e string) bool { return !slices.Contains(f.Evidence, e) })
+		unsaid := filter(d.errorEvidence(onePerMember(limited)), func(e string) bool { return !slices.Contains(f.Evidence, e) })
 		f.Evidence = append(f.Evidence, unsaid...)
 		return about(limited, f)
 	}}
 }
 
 func (d *diagnosis) rateLimited(limited []*partition) report.Finding {
-	members := witnesses(limited)
+	members := onePerMember(limited)
 	return report.Finding{
 		Certainty: report.Seen,
 		Summary:   "The consumer's own rate limit of " + human.Rate(members[0].vitals.RateLimit) + " holds it back",
@@ -96,14 +83,14 @@ func (d *diagnosis) hotKey(partitions []*partition) report.Finding {
 		Evidence: append(describe(partitions, func(p *partition) string {
 			return fmt.Sprintf("%s of the %s buffered for %s have the same key",
 				human.Count(int64(p.vitals.LongestKey)), human.Plural(p.vitals.Buffered, "record"), p)
-		}), workload(partitions[0])),
+		}), callLoad(partitions[0])),
 		Advice: d.reader.Sprintf("Spread that key or filter it at the producer, or make its calls quicker. "+
 			"If its order does not matter, relax %s.", setting.Ordering),
 	}
 }
 
 func (d *diagnosis) cpuBound(limited []*partition) report.Finding {
-	members := witnesses(limited)
+	members := onePerMember(limited)
 	// A new member relieves only one that has a partition to give up.
 	helps := !d.atPartitionLimit() && slices.ContainsFunc(members, func(p *partition) bool { return len(p.owner.partitions) > 1 })
 	cores := "Give the process more cores"
@@ -113,16 +100,16 @@ func (d *diagnosis) cpuBound(limited []*partition) report.Finding {
 	return report.Finding{
 		Certainty: certainIf(members[0].vitals.CPUShare.Or(0) >= highCPU), ScalingHelps: helps,
 		Summary:  d.reader.Choose("The consumer is out of CPU: its handler computes, and does not wait", "The relay itself is out of CPU"),
-		Evidence: append(describe(members, cpuUse), workload(members[0])),
+		Evidence: append(describe(members, cpuUse), callLoad(members[0])),
 		Advice: fmt.Sprintf("%s, or %s. More concurrency will not help.",
 			cores, d.reader.Choose("profile the handler", "send batches with --batch-size")),
 	}
 }
 
 func (d *diagnosis) downstreamSaturated(limited []*partition) report.Finding {
-	members := witnesses(limited)
+	members := onePerMember(limited)
 	worst := members[0]
-	refuses := worst.testimony.usualLimit(d.now) == vitals.LimitOverload
+	refuses := worst.vitalsHistory.usualLimit(d.now) == vitals.LimitOverload
 	dependency := d.reader.Choose("What the handler depends on", "The service")
 	summary := dependency + " is saturated: more calls at once gave no more throughput"
 	if refuses {
@@ -133,7 +120,7 @@ func (d *diagnosis) downstreamSaturated(limited []*partition) report.Finding {
 	}
 	return report.Finding{
 		Certainty: certainIf(refuses || worst.vitals.CPUShare.Or(1) < someCPU), Summary: summary,
-		Evidence: append(describe(members, workload), cpuUse(worst)),
+		Evidence: append(describe(members, callLoad), cpuUse(worst)),
 		Advice: fmt.Sprintf("Give that dependency more capacity, or ask less of it: write in batches with %s, or cache. "+
 			"More members or more concurrency would only lengthen its queue.", d.reader.Choose("NewBatch", "--batch-size")),
 	}

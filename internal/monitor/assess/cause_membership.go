@@ -4,15 +4,8 @@ import (
 	"fmt"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
-)
-
-const (
-	// loopRebalances is how many rebalances make a loop.
-	loopRebalances = 3
-	// loopSpan is how far back they count, in seconds. It holds several evictions
-	// at Kafka's default max.poll.interval.ms.
-	loopSpan = 30 * 60
 )
 
 // rebalanceLoop finds rebalances that explain why progress suffers.
@@ -20,20 +13,21 @@ func (d *diagnosis) rebalanceLoop() *finding {
 	m := &d.history.membership
 	keptUpAt := d.now
 	for _, p := range d.partitions {
-		if p.frozen || p.held {
+		if p.frozen || p.backlogged {
 			keptUpAt = min(keptUpAt, p.clearAt)
 		}
 	}
 	recent := m.after(max(keptUpAt-d.baseWindow, d.now-max(loopSpan, d.window)))
 	unsettled := d.now - max(m.settledAt, d.history.since)
+	oftenUnsettled := m.looks > 1 && float64(m.unsettledLooks) > unsettledLookShare*float64(m.looks)
 	var summary string
 	certainty := report.Seen
 	switch {
-	case d.looping(recent):
-		summary = fmt.Sprintf("The group keeps rebalancing: %d times in %s", len(recent), human.Seconds(d.now-recent[0].at))
-	case unsettled >= 2*lasting*d.baseWindow:
+	case d.isRebalanceLoop(recent):
+		summary = fmt.Sprintf("The group keeps rebalancing: %d times in %s", len(recent), human.Seconds(d.now-recent[0].At))
+	case unsettled >= unsettledShare*d.baseWindow:
 		summary = "The group has been rebalancing for " + human.Seconds(unsettled) + " without settling"
-	case keptUpAt == never && 3*m.unsettledLooks > m.looks && (len(recent) == 0 || recent[0].value == m.size) && m.looks > 1:
+	case keptUpAt == never && oftenUnsettled && (len(recent) == 0 || recent[0].Value == m.size):
 		// The trouble is older than our watch, which would hardly hit on a rare rebalance.
 		certainty = report.Suspected
 		summary = fmt.Sprintf("The group was rebalancing in %d of our %d looks", m.unsettledLooks, m.looks)
@@ -42,7 +36,8 @@ func (d *diagnosis) rebalanceLoop() *finding {
 	}
 	evidence := []string{"It now has " + human.Plural(m.size, "member") + " and is " + d.out.State}
 	if out, known := d.out.OutPerSecond.Get(); known {
-		evidence = append(evidence, fmt.Sprintf("Output is %s against an input of %s", human.Rate(out), human.Rate(d.out.InPerSecond.Or(0))))
+		evidence = append(evidence, fmt.Sprintf("Output is %s against an input of %s",
+			human.Rate(out), human.Rate(d.out.InPerSecond.Or(0))))
 	}
 	return overall(report.Finding{
 		Certainty: certainty, Summary: summary, Evidence: evidence,
@@ -51,32 +46,34 @@ func (d *diagnosis) rebalanceLoop() *finding {
 	})
 }
 
-// looping reports whether some rebalances are more than a change of size needs, and still go on.
-func (d *diagnosis) looping(rebalances []point[int]) bool {
+// isRebalanceLoop reports whether some rebalances are more than a change of size needs, and still go on.
+func (d *diagnosis) isRebalanceLoop(rebalances []series.Point[int]) bool {
 	if len(rebalances) < loopRebalances {
 		return false
 	}
 	first, last := rebalances[0], rebalances[len(rebalances)-1]
 	size := d.history.membership.size
 	// A member that keeps leaving and joining changes the size by one.
-	resized := max(0, max(size-first.value, first.value-size)-1)
-	spacing := (last.at - first.at) / float64(len(rebalances)-1)
-	return len(rebalances)-resized >= loopRebalances && d.now-last.at <= max(3*spacing, lasting*d.baseWindow)
+	resized := max(0, max(size-first.Value, first.Value-size)-1)
+	spacing := (last.At - first.At) / float64(len(rebalances)-1)
+	return len(rebalances)-resized >= loopRebalances && d.now-last.At <= max(loopOverSpacings*spacing, lastingShare*d.baseWindow)
 }
 
 // scalingIneffective finds that added members were seen not to help.
 func (d *diagnosis) scalingIneffective() *finding {
-	s := &d.history.scaling
-	if s.smaller.members == 0 || !s.current.output.known() ||
-		float64(s.current.members) < bigStep*float64(s.smaller.members) || s.helped() {
+	s := &d.history.scalingTrials
+	if s.smaller.members == 0 || !s.current.output.Known() ||
+		float64(s.current.members) < clearGrowth*float64(s.smaller.members) || s.helped() {
 		return nil
 	}
 	return overall(report.Finding{
 		Certainty: report.Seen,
-		Summary:   fmt.Sprintf("Going from %d to %d members did not raise output: they share a bottleneck", s.smaller.members, s.current.members),
+		Summary: fmt.Sprintf("Going from %d to %d members did not raise output: they share a bottleneck",
+			s.smaller.members, s.current.members),
 		Evidence: []string{
-			fmt.Sprintf("Output was %s with %s", human.Rate(s.smaller.output.rate()), human.Plural(s.smaller.members, "member")),
-			fmt.Sprintf("It is %s with %d, over the last %s", human.Rate(s.current.output.rate()), s.current.members, human.Seconds(s.current.output.span)),
+			fmt.Sprintf("Output was %s with %s", human.Rate(s.smaller.output.Rate()), human.Plural(s.smaller.members, "member")),
+			fmt.Sprintf("It is %s with %d, over the last %s",
+				human.Rate(s.current.output.Rate()), s.current.members, human.Seconds(s.current.output.Span)),
 		},
 		Advice: "Stop adding members. Find what they all wait for, such as a database, a lock, a rate limit or a broker quota.",
 	})

@@ -13,7 +13,8 @@ func (d *diagnosis) partitionOffline() *finding {
 	}
 	return about(d.offline, report.Finding{
 		Certainty: report.Seen,
-		Summary:   listPartitions(d.offline) + agree(len(d.offline), " has", " have") + " no leader, so nothing can be read or written there",
+		Summary: listPartitions(d.offline) + agree(len(d.offline), " has", " have") +
+			" no leader, so nothing can be read or written there",
 		Evidence: []string{fmt.Sprintf("%d of the group's %s %s no leader; the totals leave %s out",
 			len(d.offline), human.Plural(len(d.out.Partitions), "partition"),
 			agree(len(d.offline), "has", "have"), agree(len(d.offline), "it", "them"))},
@@ -32,7 +33,8 @@ func (d *diagnosis) commitBeyondEnd() *finding {
 	}
 	return about(beyond, report.Finding{
 		Certainty: report.Seen,
-		Summary:   fmt.Sprintf("The commit is %s ahead of the log on %s, so records may be skipped", human.Count(ahead), listPartitions(beyond)),
+		Summary: fmt.Sprintf("The commit is %s ahead of the log on %s, so records may be skipped",
+			human.Count(ahead), listPartitions(beyond)),
 		Evidence: describe(beyond, func(p *partition) string {
 			return fmt.Sprintf("%s: committed %d, but the log ends at %d", p, p.head, p.log.End)
 		}),
@@ -63,7 +65,8 @@ func (d *diagnosis) offsetRewind() *finding {
 	back, at := totalRewind(rewound)
 	return about(rewound, report.Finding{
 		Certainty: report.Seen, ScalingHelps: replayOf(rewound) > 0 && !d.atPartitionLimit(),
-		Summary: fmt.Sprintf("Commits went back by %s %s ago, so records are read again", human.Plural(back, "offset"), human.Seconds(d.now-at)),
+		Summary: fmt.Sprintf("Commits went back by %s %s ago, so records are read again",
+			human.Plural(back, "offset"), human.Seconds(d.now-at)),
 		Evidence: append(describe(rewound, func(p *partition) string {
 			return fmt.Sprintf("%s went from offset %d back to %d", p, p.rewind.from, p.rewind.to)
 		}), "Still to be read again: "+human.Count(replayOf(rewound))),
@@ -74,20 +77,21 @@ func (d *diagnosis) offsetRewind() *finding {
 
 // dataExpired stays for a window, since a consumer that jumps the gap erases the evidence.
 func (d *diagnosis) dataExpired() *finding {
-	lost := filter(d.partitions, func(p *partition) bool { return d.now-p.lastExpired.at <= d.window })
+	lost := filter(d.partitions, func(p *partition) bool { return d.now-p.lastExpired.At <= d.window })
 	if len(lost) == 0 {
 		return nil
 	}
 	var offsets int64
 	for _, p := range lost {
-		offsets += p.lastExpired.value
+		offsets += p.lastExpired.Value
 	}
 	return about(lost, report.Finding{
 		Certainty: report.Seen,
 		Summary:   fmt.Sprintf("Up to %s were deleted before the group read them", human.Plural(offsets, "record")),
 		Evidence: describe(lost, func(p *partition) string {
-			if p.lastExpired.at < d.now {
-				return fmt.Sprintf("%s: the commit was %s below the log's start %s ago", p, human.Count(p.lastExpired.value), human.Seconds(d.now-p.lastExpired.at))
+			if p.lastExpired.At < d.now {
+				return fmt.Sprintf("%s: the commit was %s below the log's start %s ago",
+					p, human.Count(p.lastExpired.Value), human.Seconds(d.now-p.lastExpired.At))
 			}
 			return fmt.Sprintf("%s: committed %d, but the log starts at %d", p, p.position.Committed.Or(0), p.log.Start)
 		}),

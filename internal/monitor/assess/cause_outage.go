@@ -20,7 +20,7 @@ func outageRule(cause report.Cause, word func(*diagnosis, []*partition) report.F
 			return nil
 		}
 		f := word(d, down)
-		f.Evidence = append(f.Evidence, retransmits(witnesses(down))...)
+		f.Evidence = append(f.Evidence, retransmits(onePerMember(down))...)
 		return about(down, f)
 	}}
 }
@@ -29,7 +29,7 @@ func outageRule(cause report.Cause, word func(*diagnosis, []*partition) report.F
 // have waited, so that a passing outage troubles nobody.
 func (d *diagnosis) findOutages() map[report.Cause][]*partition {
 	down := filter(d.partitions, func(p *partition) bool {
-		return p.halt == haltedByOutage && (p.frozen || p.held || d.frozenFor(p) >= lasting*d.baseWindow)
+		return p.halt == haltedByOutage && (p.frozen || p.backlogged || d.frozenFor(p) >= lastingShare*d.baseWindow)
 	})
 	return byCause(oldestFirst(down), d.outageCause)
 }
@@ -48,13 +48,6 @@ func byCause(partitions []*partition, causeOf func(*partition) report.Cause) (so
 	}
 	return sorted
 }
-
-const (
-	// someSucceed is the least rate of successes, a second, that shows a dependency to be at work.
-	someSucceed = 1
-	// notableShare is the least failing share that is worth giving. That of a lone record soon fades.
-	notableShare = 0.001
-)
 
 // outageCause says which kind of outage a partition's failing calls amount to.
 func (d *diagnosis) outageCause(p *partition) report.Cause {
@@ -79,32 +72,32 @@ func (d *diagnosis) inPartialOutage(p *partition) bool {
 	case !told:
 		return false
 	case v.BreakerOpenFor > 0:
-		return slices.ContainsFunc(p.owner.partitions, leftWithFailures)
+		return slices.ContainsFunc(p.owner.partitions, bufferFullOfFailures)
 	case f.Partial:
 		return true
-	case v.Blocker.Or(vitals.Blocker{}).Failure != vitals.FailureUnavailable || p.testimony.usualLimit(d.now) == vitals.LimitOverload:
+	case v.Blocker.Or(vitals.Blocker{}).Failure != vitals.FailureUnavailable || p.vitalsHistory.usualLimit(d.now) == vitals.LimitOverload:
 		return false
 	}
-	// Calls that were running when a whole outage began may still succeed, so only later ones count.
+	// Calls that were running when a whole outage began may still succeed, so only the later half of the wait counts.
 	since := max(d.now-d.window, p.waitingSince+(d.now-p.waitingSince)/2)
 	return successRate(v) >= someSucceed ||
 		slices.ContainsFunc(p.owner.partitions, func(own *partition) bool { return max(own.workedAt, own.movedAt) > since })
 }
 
-// leftWithFailures reports whether a consumer has worked far past a refused record, and has not
+// bufferFullOfFailures reports whether a consumer has worked far past a refused record, and has not
 // seen new records fail throughout since. That is a partial outage once its records fill the buffer.
-func leftWithFailures(p *partition) bool {
-	const mostShare = 0.75
+func bufferFullOfFailures(p *partition) bool {
 	v := p.vitals
 	return v != nil && v.Blocker.Or(vitals.Blocker{}).Failure == vitals.FailureUnavailable &&
-		v.Buffered >= longQueue && 2*p.finished >= int64(v.Buffered) && v.Failures.Or(vitals.Failures{}).Share < mostShare
+		v.Buffered >= longQueue && atLeastHalf(p.finished, int64(v.Buffered)) &&
+		v.Failures.Or(vitals.Failures{}).Share < wholeOutageShare
 }
 
 func successRate(v *vitals.Vitals) float64 { return v.CallsPerSecond * (1 - v.ErrorRate) }
 
 // howCallsFail goes by the record that has waited longest, unless every call fails.
 func howCallsFail(v *vitals.Vitals) vitals.Failure {
-	if b, blocked := v.Blocker.Get(); blocked && v.BreakerOpenFor == 0 && unsuspected(b) {
+	if b, blocked := v.Blocker.Get(); blocked && v.BreakerOpenFor == 0 && notBlamed(b) {
 		return b.Failure
 	}
 	return commonestFailure(v)
@@ -123,7 +116,7 @@ func breakerIsOpen(p *partition) bool { return p.vitals.BreakerOpenFor > 0 }
 
 // withExtent puts first in an outage's evidence what the members have seen, and how many of them.
 func (d *diagnosis) withExtent(f report.Finding, down []*partition) report.Finding {
-	members := witnesses(down)
+	members := onePerMember(down)
 	extent := fmt.Sprintf("This is so on %d of %s, with %s waiting", len(members),
 		human.Plural(max(len(members), len(d.seen.Members)), "member"), human.Plural(backlogOf(down), "record"))
 	f.Evidence = slices.Concat(describe(members, d.failingCalls), []string{extent}, f.Evidence)
@@ -177,12 +170,12 @@ func (d *diagnosis) handlerTimeouts(down []*partition) report.Finding {
 			"give it more capacity or lower %s. If none arrives, look at the network.", setting.Timeout, setting.MaxConcurrency),
 	}
 	f.Evidence, f.Offset = d.oldestFailure(down[0])
-	f.Evidence = append(f.Evidence, workload(down[0]))
+	f.Evidence = append(f.Evidence, callLoad(down[0]))
 	return d.withExtent(f, down)
 }
 
 func (d *diagnosis) partialOutage(down []*partition) report.Finding {
-	members := witnesses(down)
+	members := onePerMember(down)
 	var waiting int
 	var share, succeeding float64
 	for _, p := range members {
@@ -228,7 +221,7 @@ func (d *diagnosis) partialOutage(down []*partition) report.Finding {
 func (d *diagnosis) downstreamOutage(down []*partition) report.Finding {
 	worst, v := down[0], down[0].vitals
 	f := report.Finding{
-		Certainty: certainIf(slices.ContainsFunc(witnesses(down), breakerIsOpen)),
+		Certainty: certainIf(slices.ContainsFunc(onePerMember(down), breakerIsOpen)),
 		Summary:   d.reader.Choose("The handler's calls fail: what it depends on", "Calls fail: the service") + " seems to be down",
 		Advice: d.reader.Sprintf("%s has the error. Mend the dependency, or roll back if this began with a deploy: "+
 			"the consumer then resumes by itself.", theLog),

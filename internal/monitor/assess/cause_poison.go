@@ -31,15 +31,17 @@ func (d *diagnosis) poisonRecord() *finding {
 		evidence = append(evidence, d.standstill(worst))
 	}
 	if worst.finished > 0 {
-		evidence = append(evidence, fmt.Sprintf("%s after the commit %s finished", human.Plural(worst.finished, "record"), agree(int(worst.finished), "is", "are")))
+		evidence = append(evidence, fmt.Sprintf("%s after the commit %s finished",
+			human.Plural(worst.finished, "record"), agree(int(worst.finished), "is", "are")))
 	}
 	_, advice := d.whyHeld(blocker.Held)
 	if undecided := filter(blocked, awaitsDecision); len(undecided) > 0 {
 		summary, advice = d.decisionNeeded(undecided)
 	}
 	return about(blocked, report.Finding{
-		Certainty: certainIf(condemned(blocker) || blocker.Counted > 1),
-		Summary:   summary, Evidence: append(evidence, d.circumstances(witnesses(blocked))...), Advice: advice, Offset: maybe.Of(blocker.Offset),
+		Certainty: certainIf(wouldDeadLetter(blocker) || blocker.Counted > 1),
+		Summary:   summary, Advice: advice, Offset: maybe.Of(blocker.Offset),
+		Evidence: append(evidence, d.errorEvidence(onePerMember(blocked))...),
 	})
 }
 
@@ -91,7 +93,7 @@ func heldCount(p *partition) int { return p.vitals.Failures.Or(vitals.Failures{}
 
 func (d *diagnosis) decisionNeeded(undecided []*partition) (summary, advice string) {
 	held := 0
-	for _, p := range witnesses(undecided) {
+	for _, p := range onePerMember(undecided) {
 		held += heldCount(p)
 	}
 	summary = fmt.Sprintf("%s held after many dead letters: a person must decide whether the records are bad, or a deploy is",

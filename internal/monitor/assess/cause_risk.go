@@ -14,7 +14,7 @@ func (d *diagnosis) retentionRisk() *finding {
 	}
 	worst := d.loss.worst
 	evidence := []string{worst.evidence()}
-	if !math.IsInf(worst.expected, 1) && worst.expected > 1.1*worst.earliest+1 {
+	if !math.IsInf(worst.expected, 1) && worst.expected > laterLossFactor*worst.earliest+laterLossSeconds {
 		evidence = append(evidence, "At the present rates that is "+human.Seconds(worst.expected)+" away")
 	}
 	return about(oldestFirst(d.loss.threatened), report.Finding{
@@ -29,7 +29,7 @@ func (l partitionLoss) evidence() string {
 	p := l.partition
 	if l.bySize {
 		return fmt.Sprintf("The backlog of %s takes about %s of the %s that a partition keeps, and %s arrives each second",
-			p, human.Bytes(int64(l.backlog)), human.Bytes(int64(l.limit)), human.Bytes(int64(p.input.rate()*p.topic.size.recent())))
+			p, human.Bytes(int64(l.backlog)), human.Bytes(int64(l.limit)), human.Bytes(int64(p.input.Rate()*p.topic.size.recent())))
 	}
 	return fmt.Sprintf("The oldest unread record of %s is %s old, and the topic keeps records for %s",
 		p, human.Seconds(l.backlog), human.Seconds(l.limit))
@@ -45,8 +45,8 @@ func (d *diagnosis) diskRisk() *finding {
 		if worst != nil && worst.FullInSeconds.Or(0) <= disk.FullInSeconds.Or(0) {
 			continue
 		}
-		led := filter(d.partitions, func(p *partition) bool { return p.log.Leader == disk.Broker && p.input.count > 0 })
-		if len(led) > 0 && (d.out.Status != report.OK || disk.logs.count >= disk.taken.count/2) {
+		led := filter(d.partitions, func(p *partition) bool { return p.log.Leader == disk.Broker && p.input.Count > 0 })
+		if len(led) > 0 && (d.out.Status != report.OK || atLeastHalf(disk.logs.Count, disk.taken.Count)) {
 			worst, concerned = disk, led
 		}
 	}
@@ -59,9 +59,10 @@ func (d *diagnosis) diskRisk() *finding {
 		Evidence: []string{
 			fmt.Sprintf("%s has %s free of %s", worst.Dir, human.Bytes(worst.UsableBytes), human.Bytes(worst.TotalBytes)),
 			fmt.Sprintf("Over the last %s it lost %s a second, of which Kafka's logs took %s",
-				human.Seconds(worst.taken.span), human.Bytes(int64(worst.taken.rate())), human.Bytes(int64(worst.logs.rate()))),
+				human.Seconds(worst.taken.Span), human.Bytes(int64(worst.taken.Rate())), human.Bytes(int64(worst.logs.Rate()))),
 		},
-		Advice: "Add space, move partitions off that broker, or slow the producers. Shorten retention only on topics that no group is behind on.",
+		Advice: "Add space, move partitions off that broker, or slow the producers. " +
+			"Shorten retention only on topics that no group is behind on.",
 	})
 }
 
@@ -71,7 +72,7 @@ func (d *diagnosis) objectiveRisk() *finding {
 	}
 	soonest := math.Inf(1)
 	var first *partition
-	d.courses(func(p *partition, c course) {
+	d.project(func(p *partition, c projection) {
 		if until := c.untilAge(p.age, d.objective); until < soonest {
 			soonest, first = until, p
 		}
@@ -81,7 +82,7 @@ func (d *diagnosis) objectiveRisk() *finding {
 	}
 	evidence := []string{fmt.Sprintf("The time lag of %s is %s and rising", first, human.Seconds(first.age))}
 	if d.out.Accelerating {
-		evidence = append(evidence, fmt.Sprintf("The growth is accelerating, and has reached %s", human.Rate(d.trend.currentGrowth())))
+		evidence = append(evidence, fmt.Sprintf("The growth is accelerating, and has reached %s", human.Rate(d.trend.CurrentGrowth())))
 	}
 	return about([]*partition{first}, report.Finding{
 		Certainty: report.Suspected, ScalingHelps: rootScalingHelps(d.out.Findings),

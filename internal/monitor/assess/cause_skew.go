@@ -7,68 +7,58 @@ import (
 	"slices"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
 )
 
-const (
-	// slowShare is the output, as a share of its peers', below which a member is slow.
-	slowShare = 0.75
-	// likeInput is the share of a member's input that a peer must have to be compared with it.
-	likeInput = 0.75
-	// hotFactor is the input, as a multiple of its siblings', above which a partition is hot.
-	hotFactor = 2.5
-	// mostOfBacklog is the share that a few members must hold for the cause to lie with them.
-	mostOfBacklog = 0.6
-)
-
-// pace is one member's input and output.
-type pace struct {
+// memberRates is one member's input and output.
+type memberRates struct {
 	*owner
-	in, out flow
+	in, out series.Flow
 }
 
 // slowMember names a few members that do far less than their peers manage.
 func (d *diagnosis) slowMember() *finding {
 	o := d.overload
-	var paces []pace
+	var members []memberRates
 	for _, member := range d.owners {
 		if member.member == nil || slices.ContainsFunc(member.partitions, (*partition).stuck) {
 			continue
 		}
-		if out := outflowOf(member.partitions, o.from); out.known() {
-			paces = append(paces, pace{member, inflowOf(member.partitions, o.from), out})
+		if out := outflowOf(member.partitions, o.from); out.Known() {
+			members = append(members, memberRates{member, inflowOf(member.partitions, o.from), out})
 		}
 	}
-	slices.SortFunc(paces, func(a, b pace) int { return cmp.Compare(a.out.rate(), b.out.rate()) })
+	slices.SortFunc(members, func(a, b memberRates) int { return cmp.Compare(a.out.Rate(), b.out.Rate()) })
 	waits := make([]float64, len(d.owners))
 	for i, member := range d.owners {
 		waits[i] = -member.wait // Negated, for the lower median.
 	}
-	usualWait := -median(waits)
-	var slow []pace
+	usualWait := -series.Median(waits)
+	var slow []memberRates
 	var theirs []*partition
-	for _, p := range paces {
+	for _, p := range members {
 		// No peer does more than the fastest, which settles it for most members.
-		if !slices.Contains(o.owners, p.owner) || p.out.rate() >= slowShare*paces[len(paces)-1].out.rate() {
+		if !slices.Contains(o.owners, p.owner) || p.out.Rate() >= slowShare*members[len(members)-1].out.Rate() {
 			continue
 		}
 		// A quiet peer shows nothing of its speed, so compare with those that had as much to do.
-		peer := peerOf(p, paces).rate()
-		lacking := (peer - p.out.rate()) * p.out.span
-		// A few commits give rough rates, so the member must also be clearly later than most.
-		if p.out.rate() < slowShare*peer && lacking > math.Sqrt(peer*p.out.span) && p.wait > 1.5*usualWait {
-			slow, theirs = append(slow, p), append(theirs, p.partitions...)
+		peer := peerOf(p, members).Rate()
+		lacking := (peer - p.out.Rate()) * p.out.Span
+		if p.out.Rate() < slowShare*peer && lacking > math.Sqrt(peer*p.out.Span) && p.wait > slowWaitFactor*usualWait {
+			slow = append(slow, p)
+			theirs = append(theirs, p.partitions...)
 		}
 	}
-	if len(slow) == 0 || 2*len(slow) > len(paces) || !o.mostlyOn(theirs, 1.0/2) {
+	if len(slow) == 0 || moreThanHalf(len(slow), len(members)) || !o.mostlyOn(theirs, slowBacklogShare) {
 		return nil
 	}
 	return about(oldestFirst(theirs), report.Finding{
 		Certainty: report.Seen,
 		Summary:   slowSummary(slow), Advice: slowAdvice,
-		Evidence: append(describe(slow, func(p pace) string {
-			return fmt.Sprintf("%s handles %s of the %s that it receives", p.owner, human.Rate(p.out.rate()), human.Rate(p.in.rate()))
-		}), "A peer handles "+human.Rate(peerOf(slow[0], paces).rate())),
+		Evidence: append(describe(slow, func(p memberRates) string {
+			return fmt.Sprintf("%s handles %s of the %s that it receives", p.owner, human.Rate(p.out.Rate()), human.Rate(p.in.Rate()))
+		}), "A peer handles "+human.Rate(peerOf(slow[0], members).Rate())),
 	})
 }
 
@@ -76,15 +66,14 @@ func (d *diagnosis) slowMember() *finding {
 // speeds: a few members are late, and others keep up with as much input.
 func (d *diagnosis) lateMember() *finding {
 	o := d.overload
-	const tooFew = 30
-	if o.out.count >= tooFew*float64(len(o.owners)) || 2*len(o.owners) > d.workingMembers() {
+	if o.out.Count >= enoughToCompare*float64(len(o.owners)) || moreThanHalf(len(o.owners), d.workingMembers()) {
 		return nil
 	}
 	worst := oldestFirst(o.partitions)[0]
-	in := inflowOf(worst.owner.partitions, o.onset).rate()
+	in := inflowOf(worst.owner.partitions, o.onset).Rate()
 	peers := filter(d.owners, func(peer *owner) bool {
-		return inflowOf(peer.partitions, o.onset).rate() >= likeInput*in &&
-			!slices.ContainsFunc(peer.partitions, func(p *partition) bool { return p.age > worst.age/3 })
+		return inflowOf(peer.partitions, o.onset).Rate() >= likeInput*in &&
+			!slices.ContainsFunc(peer.partitions, func(p *partition) bool { return p.age > punctualAgeShare*worst.age })
 	})
 	if worst.owner.member == nil || len(peers) < len(o.owners) {
 		return nil
@@ -105,20 +94,20 @@ func slowSummary[T fmt.Stringer](slow []T) string {
 }
 
 // peerOf is the median output of the other members with at least a like input
-// or, failing that, the best of all. paces are ordered by output.
-func peerOf(member pace, paces []pace) flow {
-	others := filter(paces, func(p pace) bool { return p.owner != member.owner })
-	if peers := filter(others, func(p pace) bool { return p.in.rate() >= likeInput*member.in.rate() }); len(peers) > 0 {
+// or, failing that, the best of all. members are ordered by output.
+func peerOf(member memberRates, members []memberRates) series.Flow {
+	others := filter(members, func(p memberRates) bool { return p.owner != member.owner })
+	if peers := filter(others, func(p memberRates) bool { return p.in.Rate() >= likeInput*member.in.Rate() }); len(peers) > 0 {
 		return peers[len(peers)/2].out
 	}
 	if len(others) == 0 {
-		return flow{}
+		return series.Flow{}
 	}
 	return others[len(others)-1].out
 }
 
-// heat is a partition's input beside that of the middle one of its topic.
-type heat struct {
+// partitionInput is a partition's input beside that of the middle one of its topic.
+type partitionInput struct {
 	*partition
 	in, usual float64
 }
@@ -128,25 +117,27 @@ func (d *diagnosis) hotPartition() *finding { return d.hotPartitionIn(d.overload
 // hotPartitionIn names a few partitions whose extra input explains an overload.
 func (d *diagnosis) hotPartitionIn(o *overload) *finding {
 	hot := d.hotAmong(o)
-	var partitions, neighbourhood []*partition
+	var partitions, ofTheirOwners []*partition
 	excess := 0.0
 	for _, h := range hot {
-		partitions, excess = append(partitions, h.partition), excess+h.in-h.usual
-		if !slices.Contains(neighbourhood, h.partition) {
-			neighbourhood = append(neighbourhood, filter(o.partitions, func(p *partition) bool { return p.owner == h.owner })...)
+		partitions = append(partitions, h.partition)
+		excess += h.in - h.usual
+		if !slices.Contains(ofTheirOwners, h.partition) {
+			ofTheirOwners = append(ofTheirOwners, filter(o.partitions, func(p *partition) bool { return p.owner == h.owner })...)
 		}
 	}
-	const explains = 0.7
-	if len(hot) == 0 || !o.mostlyOn(neighbourhood, mostOfBacklog) || (o.out.known() && excess < explains*(o.in.rate()-o.out.rate())) {
+	if len(hot) == 0 || !o.mostlyOn(ofTheirOwners, mostOfBacklog) ||
+		(o.out.Known() && excess < hotDeficitShare*(o.in.Rate()-o.out.Rate())) {
 		return nil
 	}
 	worst := hot[0]
-	evidence := describe(hot, func(h heat) string {
+	evidence := describe(hot, func(h partitionInput) string {
 		return fmt.Sprintf("%s receives %s; a typical partition of its topic, %s", h.partition, human.Rate(h.in), human.Rate(h.usual))
 	})
 	capacity := outflowOf(worst.owner.partitions, o.from)
-	if capacity.known() {
-		evidence = append(evidence, fmt.Sprintf("Its owner handles %s over %s", human.Rate(capacity.rate()), human.Plural(len(worst.owner.partitions), "partition")))
+	if capacity.Known() {
+		evidence = append(evidence, fmt.Sprintf("Its owner handles %s over %s",
+			human.Rate(capacity.Rate()), human.Plural(len(worst.owner.partitions), "partition")))
 	}
 	summary := listPartitions(partitions) + agree(len(hot), " receives", " receive") + " far more than the other partitions"
 	if len(hot) == 1 && worst.usual > 0 {
@@ -154,34 +145,33 @@ func (d *diagnosis) hotPartitionIn(o *overload) *finding {
 	}
 	advice := "Find the key that dominates it, and spread that key or filter it at the producer. One partition has only one reader."
 	// More members help if the owner could cope with this partition alone.
-	relieved := capacity.rate() > worst.in && len(worst.owner.partitions) > 1
+	relieved := capacity.Rate() > worst.in && len(worst.owner.partitions) > 1
 	if relieved {
 		advice = "Add members, so that its owner has fewer other partitions. Then find the key that dominates it and spread that key."
 	}
 	return about(partitions, report.Finding{
-		Certainty: certainIf(o.out.known()), ScalingHelps: relieved || d.seen.Kind == report.Share,
+		Certainty: certainIf(o.out.Known()), ScalingHelps: relieved || d.seen.Kind == report.Share,
 		Summary: summary, Evidence: evidence, Advice: advice,
 	})
 }
 
 // hotAmong returns the hot partitions of the members that are behind, hottest first.
-func (d *diagnosis) hotAmong(o *overload) []heat {
+func (d *diagnosis) hotAmong(o *overload) []partitionInput {
 	rates := map[*topicHistory][]float64{}
 	for _, p := range d.partitions {
-		rates[p.topic] = append(rates[p.topic], p.topic.inflow(p.position.Partition, o.from).rate())
+		rates[p.topic] = append(rates[p.topic], p.topic.inflow(p.position.Partition, o.from).Rate())
 	}
 	for _, topic := range rates {
 		slices.Sort(topic)
 	}
-	var hot []heat
+	var hot []partitionInput
 	for _, p := range o.partitions {
 		siblings := rates[p.topic]
 		in, usual := p.topic.inflow(p.position.Partition, o.from), siblings[(len(siblings)-1)/2]
-		const deviations = 3.5 // High, because every partition gets a chance.
-		if in.rate() >= hotFactor*usual && in.count > usual*in.span+deviations*math.Sqrt(in.count) {
-			hot = append(hot, heat{p, in.rate(), usual})
+		if in.Rate() >= hotFactor*usual && in.Count > usual*in.Span+hotDeviations*math.Sqrt(in.Count) {
+			hot = append(hot, partitionInput{p, in.Rate(), usual})
 		}
 	}
-	slices.SortStableFunc(hot, func(a, b heat) int { return cmp.Compare(b.in, a.in) })
+	slices.SortStableFunc(hot, func(a, b partitionInput) int { return cmp.Compare(b.in, a.in) })
 	return hot
 }

@@ -19,8 +19,9 @@ func (d *diagnosis) noConsumers() *finding {
 		members = fmt.Sprintf("The last member left %s ago", human.Seconds(d.now-m.populatedAt))
 	}
 	return about(stuck, report.Finding{
-		Certainty: certainIf(m.deserted() || overdue(stuck[0])), ScalingHelps: true,
-		Summary:  fmt.Sprintf("Nothing is consuming: no members and no commits, with %s waiting", human.Plural(backlogOf(d.partitions), "record")),
+		Certainty: certainIf(m.deserted() || missedCommits(stuck[0])), ScalingHelps: true,
+		Summary: fmt.Sprintf("Nothing is consuming: no members and no commits, with %s waiting",
+			human.Plural(backlogOf(d.partitions), "record")),
 		Evidence: append([]string{members}, d.stallEvidence(stuck)...),
 		Advice:   "Start the consumers, or find out why they stopped. If the group is retired, delete it.",
 	})
@@ -37,7 +38,7 @@ func (d *diagnosis) groupStalled() *finding {
 	}
 	members := len(d.seen.Members)
 	return about(stuck, report.Finding{
-		Certainty: certainIf(slices.ContainsFunc(stuck, overdue)),
+		Certainty: certainIf(slices.ContainsFunc(stuck, missedCommits)),
 		Summary:   fmt.Sprintf("The group has %s, yet nothing moves", human.Plural(members, "member")),
 		Evidence:  d.stallEvidence(stuck), Advice: advice,
 	})
@@ -49,7 +50,7 @@ func (d *diagnosis) stuckMember() *finding {
 		return nil
 	}
 	return about(theirs, report.Finding{
-		Certainty: certainIf(overdue(theirs[0])),
+		Certainty: certainIf(missedCommits(theirs[0])),
 		Summary: fmt.Sprintf("%s %s stopped: %s frozen while other members move",
 			agree(len(members), "Member ", "Members ")+list(members, (*owner).String),
 			agree(len(members), "has", "have"), human.Plural(len(theirs), "partition")),
@@ -62,7 +63,7 @@ func (d *diagnosis) stuckMember() *finding {
 func (d *diagnosis) stuckPartition() *finding {
 	switch s := &d.stall; {
 	case len(s.single) > 0:
-		return d.stuckAt(s.single, certainIf(overdue(s.single[0])), stillMoving(len(s.alive)))
+		return d.stuckAt(s.single, certainIf(missedCommits(s.single[0])), stillMoving(len(s.alive)))
 	case s.extent == onlyOneWaits:
 		return d.stuckAt(s.stuck, report.Suspected)
 	default:
@@ -124,7 +125,8 @@ func (d *diagnosis) openTransaction() *finding {
 		Summary: fmt.Sprintf("A producer's open transaction holds back %s on %s",
 			human.Plural(backlogOf(blocked), "record"), listPartitions(blocked)),
 		Evidence: append(describe(blocked, func(p *partition) string {
-			return fmt.Sprintf("%s: the commit is at %d, the last stable offset at %d and the end at %d", p, p.head, p.log.Stable, p.log.End)
+			return fmt.Sprintf("%s: the commit is at %d, the last stable offset at %d and the end at %d",
+				p, p.head, p.log.Stable, p.log.End)
 		}), d.standstill(blocked[0])),
 		Advice: "The consumers are not at fault. Find the producer with kafka-transactions.sh describe-producers, " +
 			"then let it finish, restart it, or abort the transaction.",

@@ -8,7 +8,7 @@ import (
 )
 
 func (d *diagnosis) unassigned() *finding {
-	waiting := oldestFirst(filter(d.partitions, func(p *partition) bool { return p.passedOver && p.waiting > 0 }))
+	waiting := oldestFirst(filter(d.partitions, func(p *partition) bool { return p.leftUnassigned && p.waiting > 0 }))
 	if len(waiting) == 0 {
 		return nil
 	}
@@ -41,7 +41,7 @@ func (d *diagnosis) suspectedUnassigned() *finding {
 	if len(missed) == 0 || d.found(report.Unassigned) || len(d.seen.Members) > 0 {
 		return nil
 	}
-	refs, retained := sumLeftAlone(missed)
+	refs, retained := sumNeverRead(missed)
 	return overall(report.Finding{
 		Certainty: report.Suspected, Partitions: refs,
 		Summary:  fmt.Sprintf("The group has never read %s, with %s retained", listRefs(refs), human.Plural(retained, "record")),

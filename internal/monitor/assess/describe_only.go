@@ -10,20 +10,13 @@ import (
 // Offsets alone do not show whether a backlog holds anything that its consumer
 // will be given. This file decides when that is in doubt, and when to say so.
 
-const (
-	// longestTransaction is, in seconds, the producers' default transaction.timeout.ms.
-	longestTransaction = 60
-	// largestTransaction is the most offsets that are taken for one aborted transaction.
-	largestTransaction = 100_000
-)
-
 // mayBeAborted reports whether a backlog that we may not read looks just as an
 // aborted transaction does before a read_committed consumer that has caught up.
 func (g *group) mayBeAborted(p *partition) bool {
 	if p.config.ReadProblem == nil || g.settings.Isolation == ReadUncommitted || g.seen.Kind == report.Share {
 		return false
 	}
-	if g.takenAsItSeems(p) {
+	if g.presumedReal(p) {
 		return false
 	}
 	ended := p.log.Stable == p.log.End && p.waiting <= largestTransaction
@@ -31,14 +24,14 @@ func (g *group) mayBeAborted(p *partition) bool {
 	return ended && !atWork && !p.topic.stillGrowing(p.position.Partition) && !g.outlastsTransaction(p)
 }
 
-// takenAsItSeems reports whether an unread backlog has no consumer, and no sign of transactions, to cast doubt on it.
-func (g *group) takenAsItSeems(p *partition) bool {
+// presumedReal reports whether an unread backlog has no consumer, and no sign of transactions, to cast doubt on it.
+func (g *group) presumedReal(p *partition) bool {
 	return p.config.ReadProblem != nil && len(g.seen.Members) == 0 && g.settings.Isolation != ReadCommitted && !p.topic.transactional
 }
 
 // committedTwiceSinceQuiet reports whether the consumer has been working off what the log now holds.
 func (p *partition) committedTwiceSinceQuiet() bool {
-	return p.cadence.gaps.count > 0 && p.movedAt-p.cadence.gaps.latest() >= p.topic.firstWith(p.position.Partition, p.log.End-1)
+	return p.cadence.gaps.Len() > 0 && p.movedAt-p.cadence.gaps.Latest() >= p.topic.firstWith(p.position.Partition, p.log.End-1)
 }
 
 // outlastsTransaction reports whether the backlog took longer to arrive than a transaction lasts.
@@ -67,7 +60,7 @@ func (g *group) askForRead() {
 // overdueIfReal reports whether a record in the place of the first offset would be late or stalled by now.
 func (g *group) overdueIfReal(p *partition) bool {
 	age := p.out.TimeLagSeconds.Or(0)
-	return age > g.objective || ((p.interval > 0 || g.history.membership.deserted()) && age >= g.patience(p))
+	return age > g.objective || ((p.interval > 0 || g.history.membership.deserted()) && age >= g.stallTimeout(p))
 }
 
 // restsBeforeMarker reports whether one offset of lag is what a healthy consumer

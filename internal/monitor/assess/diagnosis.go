@@ -34,11 +34,11 @@ type diagnosis struct {
 // explain gives the group its findings.
 func (g *group) explain() {
 	d := &diagnosis{group: g, reader: g.findReader(), rewound: g.rewoundPartitions(), loss: g.forecastLoss()}
-	d.mostlyReplay = 2*replayOf(d.rewound) >= backlogOf(g.partitions)
-	d.overloaded = (g.trend.rising() || (!d.mostlyReplay && g.seemsOverloaded())) && !g.movedByHand()
+	d.mostlyReplay = atLeastHalf(replayOf(d.rewound), backlogOf(g.partitions))
+	d.overloaded = (g.trend.Rising() || (!d.mostlyReplay && g.seemsOverloaded())) && !g.mayBeOperatorReset()
 	d.outages = d.findOutages()
 
-	g.recordRewind(d.rewound)
+	g.announceRewind(d.rewound)
 	g.out.DataLossInSeconds = roundedIfFinite(d.loss.earliest)
 	applyRules(d, groupRules, (*diagnosis).add)
 }
@@ -94,18 +94,18 @@ func (d *diagnosis) progressUnexplained() bool {
 
 // seemsOverloaded reports whether members work flat out and are late, though no rise was measured.
 func (g *group) seemsOverloaded() bool {
-	if !g.warmedUp() || g.trend.falling() {
+	if !g.warmedUp() || g.trend.Falling() {
 		return false
 	}
-	return (!g.trend.known && longestWait(g.owners) > 2*g.window) ||
+	return (!g.trend.Known && longestWait(g.owners) > longWaitWindows*g.window) ||
 		g.any(func(p *partition) bool { return p.owner.busy() && !p.stuck() && p.age > g.objective })
 }
 
-// movedByHand reports whether any commits since the group was last seen with members
+// mayBeOperatorReset reports whether any commits since the group was last seen with members
 // may be a reset's or a skip's, because no partition has moved twice.
-func (g *group) movedByHand() bool {
+func (g *group) mayBeOperatorReset() bool {
 	m := &g.history.membership
 	return m.size == 0 && !g.any(func(p *partition) bool {
-		return p.cadence.gaps.count > 0 && p.movedAt-p.cadence.gaps.latest() > m.populatedAt+1.5*g.history.lookGap
+		return p.cadence.gaps.Len() > 0 && p.movedAt-p.cadence.gaps.Latest() > m.populatedAt+resetLooks*g.history.lookGap
 	})
 }

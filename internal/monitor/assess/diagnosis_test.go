@@ -49,10 +49,12 @@ func (d *draw) watch() verdicts {
 			if len(v.everWarm.Findings) == 0 {
 				v.everWarm = v.warm
 			}
-			warmLooks, nextWarm = warmLooks+1, nextWarm+10*d.jitter(0.02)
+			warmLooks++
+			nextWarm += 10 * d.jitter(0.02)
 		} else {
 			v.cold = cold.Assess(d.look(coldLooks == 0)).Groups[0]
-			coldLooks, nextCold = coldLooks+1, nextCold+d.jitter(0.05)
+			coldLooks++
+			nextCold += d.jitter(0.05)
 		}
 	}
 	return v
@@ -141,9 +143,11 @@ func table(stories []story, want func(story) string, warm, cold, coldSeen confus
 	var out strings.Builder
 	out.WriteString("\n| Staged | Saw the onset | Said instead | Cold | Said instead | Cold, commits within 10 s |\n")
 	for _, s := range stories {
-		fmt.Fprintf(&out, "| %s | %s | %s | %s |\n", s.name, warm.row(s, want), cold.row(s, want), percent(coldSeen.share([]story{s}, want)))
+		fmt.Fprintf(&out, "| %s | %s | %s | %s |\n",
+			s.name, warm.row(s, want), cold.row(s, want), percent(coldSeen.share([]story{s}, want)))
 	}
-	fmt.Fprintf(&out, "| all | %.1f%% | | %.1f%% | | %.1f%% |", warm.share(stories, want), cold.share(stories, want), coldSeen.share(stories, want))
+	fmt.Fprintf(&out, "| all | %.1f%% | | %.1f%% | | %.1f%% |",
+		warm.share(stories, want), cold.share(stories, want), coldSeen.share(stories, want))
 	return out.String()
 }
 

@@ -5,17 +5,14 @@ import (
 	"slices"
 
 	"github.com/headway/headway/internal/maybe"
+	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 	"github.com/headway/headway/internal/names"
 )
 
-const (
-	diskPoints = 32
-	// diskWindows is how many windows a forecast may rest on. Retention frees space
-	// in rare large steps, which one window would miss.
-	diskWindows = 10
-)
+// diskPoints is how many looks at a disk are remembered.
+const diskPoints = 32
 
 type diskID struct {
 	broker int32
@@ -28,7 +25,7 @@ type diskUse struct{ usable, logs int64 }
 type fillingDisk struct {
 	report.Disk
 	// taken is the space that went, and logs the part of it that Kafka's logs took.
-	taken, logs flow
+	taken, logs series.Flow
 }
 
 func (r *round) assessDisks() []report.Disk {
@@ -40,7 +37,7 @@ func (r *round) assessDisks() []report.Disk {
 	for _, seen := range r.snapshot.Disks {
 		id := diskID{seen.Broker, seen.Dir}
 		history := r.disks[id]
-		history.add(r.now, diskUse{seen.UsableBytes, seen.LogBytes}, diskPoints)
+		history.Add(r.now, diskUse{seen.UsableBytes, seen.LogBytes}, diskPoints)
 		r.disks[id] = history
 		disk := r.forecastDisk(history, report.Disk{
 			Cluster: r.snapshot.Cluster, Broker: seen.Broker, Dir: names.Escape(seen.Dir),
@@ -51,26 +48,26 @@ func (r *round) assessDisks() []report.Disk {
 		}
 		disks = append(disks, disk.Disk)
 	}
-	maps.DeleteFunc(r.disks, func(_ diskID, history series[diskUse]) bool { return r.now-history.last().at > horizon })
+	maps.DeleteFunc(r.disks, func(_ diskID, history series.Series[diskUse]) bool { return r.now-history.Last().At > series.Horizon })
 	return disks
 }
 
 // forecastDisk gives a time only when space went in each third of the span.
-func (r *round) forecastDisk(history series[diskUse], disk report.Disk) fillingDisk {
-	span := min(r.now-history.first().at, diskWindows*r.baseWindow)
-	if span < lasting*r.baseWindow || len(history) < 4 {
+func (r *round) forecastDisk(history series.Series[diskUse], disk report.Disk) fillingDisk {
+	span := min(r.now-history.First().At, diskWindows*r.baseWindow)
+	var usable, logs [4]float64 // At the ends of the thirds.
+	if span < lastingShare*r.baseWindow || len(history) < len(usable) {
 		return fillingDisk{Disk: disk}
 	}
-	var usable, logs [4]float64
 	for i := range usable {
-		a, b, share := history.around(r.now - span*float64(3-i)/3)
-		usable[i], logs[i] = between(a.usable, b.usable, share), between(a.logs, b.logs, share)
+		a, b, share := history.Around(r.now - span*float64(3-i)/3)
+		usable[i], logs[i] = series.Interpolate(a.usable, b.usable, share), series.Interpolate(a.logs, b.logs, share)
 	}
-	taken := flow{count: usable[0] - usable[3], span: span}
+	taken := series.Flow{Count: usable[0] - usable[3], Span: span}
 	gains := [3]float64{usable[0] - usable[1], usable[1] - usable[2], usable[2] - usable[3]}
-	if taken.count > 0 && slices.Min(gains[:]) >= taken.count/10 {
-		acceleration := quickening(gains, span, taken.count/20)
-		disk.FullInSeconds = maybe.Of(rounded(timeToCover(usable[3], taken.rate()+acceleration*span/2, acceleration)))
+	if taken.Count > 0 && slices.Min(gains[:]) >= steadyFillShare*taken.Count {
+		acceleration := series.AccelerationOf(gains, span, fillNoiseShare*taken.Count)
+		disk.FullInSeconds = maybe.Of(rounded(series.TimeToCover(usable[3], taken.Rate()+acceleration*span/2, acceleration)))
 	}
-	return fillingDisk{Disk: disk, taken: taken, logs: flow{count: logs[3] - logs[0], span: span}}
+	return fillingDisk{Disk: disk, taken: taken, logs: series.Flow{Count: logs[3] - logs[0], Span: span}}
 }

@@ -15,9 +15,9 @@ func (d *diagnosis) withVitals(found *finding) report.Finding {
 	if len(concerned) == 0 {
 		concerned = d.partitions
 	}
-	members := witnesses(filter(concerned, func(p *partition) bool { return p.vitals != nil && p.waiting > 0 }))
+	members := onePerMember(filter(concerned, func(p *partition) bool { return p.vitals != nil && p.waiting > 0 }))
 	limitedBy := func(limit vitals.Limit) []*partition {
-		return filter(members, func(p *partition) bool { return p.testimony.usualLimit(d.now) == limit })
+		return filter(members, func(p *partition) bool { return p.vitalsHistory.usualLimit(d.now) == limit })
 	}
 	name := func(p *partition) string { return p.owner.String() }
 	paused := filter(members, func(p *partition) bool { return p.halt == haltedByPause })
@@ -33,24 +33,24 @@ func (d *diagnosis) withVitals(found *finding) report.Finding {
 			"Find out who paused the relay, and POST /api/v1/resume to it.")
 		f.ScalingHelps = false
 	case len(hanging) > 0:
-		f.Evidence = append(f.Evidence, "No record there has failed, so a call seems not to return", workload(hanging[0]))
+		f.Evidence = append(f.Evidence, "No record there has failed, so a call seems not to return", callLoad(hanging[0]))
 		f.Advice = d.reader.Choose(
 			"The consumer's log names calls that run long, and a goroutine dump shows where they wait. "+
 				"Set Config.Timeout, and have the handler heed its context.",
 			"The relay's log names calls that run long. Find where the service waits, or lower --abandon-after.")
 	case len(atMaximum) > 0 && !atMaximum[0].frozen:
 		running := d.reader.Sprintf("%s %s at %s", list(atMaximum, name), agree(len(atMaximum), "runs", "run"), setting.MaxConcurrency)
-		f.Evidence = append(f.Evidence, running, workload(atMaximum[0]))
+		f.Evidence = append(f.Evidence, running, callLoad(atMaximum[0]))
 		f.Advice = d.reader.Sprintf("Raise %s, if what the handler calls can take more. %s", setting.MaxConcurrency, f.Advice)
 	case len(fewKeys) > 0 && len(fewKeys) == len(members) && !fewKeys[0].frozen:
-		f.Evidence = append(f.Evidence, "Workers are free, but every waiting record is behind another of its key", workload(fewKeys[0]))
+		f.Evidence = append(f.Evidence, "Workers are free, but every waiting record is behind another of its key", callLoad(fewKeys[0]))
 		f.Advice = d.reader.Sprintf("Use more keys, make each call quicker, or relax %s.", setting.Ordering)
 		f.ScalingHelps = false
 	case len(probing) > 0 && !probing[0].frozen:
 		f.Evidence = append(f.Evidence,
-			"Concurrency is still being raised, so this may not be all that a member can do", workload(probing[0]))
+			"Concurrency is still being raised, so this may not be all that a member can do", callLoad(probing[0]))
 	}
-	f.Evidence = append(f.Evidence, d.circumstances(members)...)
+	f.Evidence = append(f.Evidence, d.errorEvidence(members)...)
 	return f
 }
 
@@ -92,8 +92,8 @@ func (d *diagnosis) lastFailure(b vitals.Blocker) string {
 	return ""
 }
 
-// circumstances are the errors and retransmits that coincide with some trouble.
-func (d *diagnosis) circumstances(members []*partition) []string {
+// errorEvidence are the errors and retransmits that coincide with some trouble.
+func (d *diagnosis) errorEvidence(members []*partition) []string {
 	failing := filter(members, func(p *partition) bool { return p.vitals.ErrorRate >= notableErrors && p.vitals.CallsPerSecond > 0 })
 	return append(describe(failing, d.failures), retransmits(members)...)
 }
@@ -101,15 +101,17 @@ func (d *diagnosis) circumstances(members []*partition) []string {
 func retransmits(members []*partition) []string {
 	lossy := filter(members, func(p *partition) bool { return p.vitals.Retransmits.Or(0) >= notableRetransmits })
 	return describe(lossy, func(p *partition) string {
-		return fmt.Sprintf("Where %s runs, %s of TCP segments are retransmitted, so the network may play a part", p.owner, percent(p.vitals.Retransmits.Or(0)))
+		return fmt.Sprintf("Where %s runs, %s of TCP segments are retransmitted, so the network may play a part",
+			p.owner, percent(p.vitals.Retransmits.Or(0)))
 	})
 }
 
 func calls(v *vitals.Vitals) string { return "calls at " + human.Rate(v.CallsPerSecond) }
 
-func workload(p *partition) string {
+func callLoad(p *partition) string {
 	v := p.vitals
-	text := fmt.Sprintf("%s makes %s, with %s running and room for %s", p.owner, calls(v), human.Count(int64(v.Running)), human.Count(int64(v.Concurrency)))
+	text := fmt.Sprintf("%s makes %s, with %s running and room for %s",
+		p.owner, calls(v), human.Count(int64(v.Running)), human.Count(int64(v.Concurrency)))
 	if v.HandlerTime > 0 {
 		text += "; each takes " + callTime(v.HandlerTime)
 		if v.BestHandlerTime > 0 {

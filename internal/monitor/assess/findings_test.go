@@ -110,7 +110,10 @@ func TestScalingOutStepByStepIsNoRebalanceLoop(t *testing.T) {
 }
 
 func TestAnOpenTransactionIsTheProducersFault(t *testing.T) {
-	for isolation, cause := range map[assess.Isolation]report.Cause{"": report.OpenTransaction, assess.ReadUncommitted: report.GroupStalled} {
+	for isolation, cause := range map[assess.Isolation]report.Cause{
+		"":                     report.OpenTransaction,
+		assess.ReadUncommitted: report.GroupStalled,
+	} {
 		s := newScenario(t, assess.Settings{Objective: time.Hour, Isolation: isolation}, 1, 100, 8)
 		s.watch(60)
 		s.logs[0].openFrom = maybe.Of(s.logs[0].end)
@@ -215,7 +218,9 @@ func TestDiskForecast(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScenario(t, defaults, 1, 200, 100)
 			s.edit = func(snap *snapshot.Snapshot) {
-				snap.Disks = []snapshot.Disk{{Dir: "/data", TotalBytes: 4e9, UsableBytes: 1e9 - c.used(s.now), LogBytes: c.byKafka * c.used(s.now)}}
+				snap.Disks = []snapshot.Disk{{
+					Dir: "/data", TotalBytes: 4e9, UsableBytes: 1e9 - c.used(s.now), LogBytes: c.byKafka * c.used(s.now),
+				}}
 			}
 			s.want(s.watch(120), report.OK, c.causes...)
 			if full := s.report.Disks[0].FullInSeconds; c.forecasts {

@@ -5,20 +5,21 @@ import (
 	"math"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
 )
 
 // Groups and queues share these forecasts.
 
-// course is how a backlog is developing. Its zero value stands for one that is not growing.
-type course struct {
+// projection is how a backlog is developing. Its zero value stands for one that is not growing.
+type projection struct {
 	frozen                             bool
 	backlog, out, growth, acceleration float64
 }
 
 // untilAge is the time until the oldest waiting record, now of some age, will be
 // older than a limit. It is infinite when that is not going to happen.
-func (c course) untilAge(age, limit float64) float64 {
+func (c projection) untilAge(age, limit float64) float64 {
 	switch {
 	case !c.frozen && c.growth <= 0:
 		return math.Inf(1)
@@ -29,7 +30,7 @@ func (c course) untilAge(age, limit float64) float64 {
 	if drain := c.backlog / c.out; drain > limit {
 		return (limit - age) / (1 - age/drain)
 	}
-	return timeToCover(limit*c.out-c.backlog, c.growth, c.acceleration) + limit
+	return series.TimeToCover(limit*c.out-c.backlog, c.growth, c.acceleration) + limit
 }
 
 // loss is when a limit on age or size may delete part of a backlog.
@@ -41,15 +42,15 @@ type loss struct {
 }
 
 // lossByAge is for a limit on age, in seconds.
-func (c course) lossByAge(age, limit float64) loss {
+func (c projection) lossByAge(age, limit float64) loss {
 	return loss{earliest: max(0, limit-age), expected: c.untilAge(age, limit), used: age / limit}
 }
 
 // lossBySize is for a limit on size that has room for some more records, and an input in records a second.
-func (c course) lossBySize(room, input, used float64) loss {
-	l := loss{earliest: timeToCover(room, input, c.acceleration), expected: math.Inf(1), used: used}
+func (c projection) lossBySize(room, input, used float64) loss {
+	l := loss{earliest: series.TimeToCover(room, input, c.acceleration), expected: math.Inf(1), used: used}
 	if c.frozen || c.growth > 0 {
-		l.expected = timeToCover(room, c.growth, c.acceleration)
+		l.expected = series.TimeToCover(room, c.growth, c.acceleration)
 	}
 	return l
 }
@@ -71,7 +72,7 @@ func (l loss) threatens(status report.Status, reactionTime float64, watched bool
 	case report.CatchingUp:
 		return l.used >= 1
 	default:
-		return l.expected <= reactionTime || (l.earliest <= reactionTime && l.used >= 0.5 && watched)
+		return l.expected <= reactionTime || (l.earliest <= reactionTime && l.used >= nearLossShare && watched)
 	}
 }
 

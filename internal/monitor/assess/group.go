@@ -4,26 +4,9 @@ import (
 	"cmp"
 
 	"github.com/headway/headway/internal/maybe"
+	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
-)
-
-const (
-	// windowCommits is how many commit intervals the window must hold.
-	windowCommits = 3
-	// stallCommits is how many commit intervals a backlog may stand still: two
-	// missed commits, and some slack.
-	stallCommits = 2.5
-	// lasting is the share of the window for which a state must hold to count.
-	// Anything shorter is taken for a burst, a pause or a restart.
-	lasting = 1.0 / 3
-	// noticeable is the share of the window that records must wait, after a commit,
-	// to be a real backlog and not the consumer's usual delay.
-	noticeable = 1.0 / 20
-	// longestTurn is how long, in seconds, overload may excuse a partition for standing still.
-	longestTurn = 15 * 60
-	// nearlyAll of a window stands for the whole: the last look of a watch may come a little early.
-	nearlyAll = 0.9
 )
 
 // group is one group during one round.
@@ -33,26 +16,26 @@ type group struct {
 	history *groupHistory
 	out     *report.Group
 
-	// positions are those that are the group's to read, and leftAlone the others that hold records.
+	// positions are those that are the group's to read, and neverRead the others that hold records.
 	positions []snapshot.Position
-	leftAlone []leftAlone
+	neverRead []neverRead
 	// oneShort counts the partitions whose lag is one offset that could not be read.
 	oneShort int
-	// views are one for each position.
-	views []partition
+	// all has a partition for each position, measured or not.
+	all []partition
 	// partitions are those measured and subscribed; offline ones have no leader.
 	partitions, offline []*partition
 	owners              []*owner
 	// interval is the usual commit interval, or 0 when unknown.
 	interval float64
 	window   float64
-	trend    trend
+	trend    series.Trend
 }
 
 func (g *group) watched() float64 { return g.now - g.history.since }
 
 // warmedUp reports whether we have watched for long enough that a state could have counted.
-func (g *group) warmedUp() bool { return g.watched() >= lasting*g.baseWindow }
+func (g *group) warmedUp() bool { return g.watched() >= lastingShare*g.baseWindow }
 
 // judge decides how each backlog is doing, and from that the group's status.
 func (g *group) judge() {
@@ -60,28 +43,30 @@ func (g *group) judge() {
 	for _, p := range g.partitions {
 		p.frozen = g.isFrozen(p)
 		p.halt = g.haltOf(p)
-		p.frozen = p.frozen || g.standsByItsOwnAccount(p)
-		if p.held = !p.frozen && g.isHeld(p); p.held {
+		p.frozen = p.frozen || g.frozenByVitals(p)
+		p.backlogged = !p.frozen && g.isBacklogged(p)
+		if p.backlogged {
 			p.owner.wait = max(p.owner.wait, p.waitAtCommit)
 			p.owner.onset = max(p.owner.onset, p.clearAt)
 		}
 	}
-	g.excuseRareCommitters()
+	g.unfreezeRareCommitters()
 	for _, p := range g.partitions {
 		if p.frozen && p.starved() && g.now-p.waitingSince < max(g.objective, g.window, longestTurn) {
 			p.frozen = false
 		}
 		from := max(g.now-g.window, g.history.since)
 		p.input, p.output = p.topic.inflow(p.position.Partition, from), p.outflow(from)
-		if p.frozen && p.log.Stable == p.log.End && !g.takenAsItSeems(p) {
+		if p.frozen && p.log.Stable == p.log.End && !g.presumedReal(p) {
 			p.stalledHead = true
 		}
 		if (p.stuck() && p.workedAt <= from) || p.position.Unassigned {
-			p.output = flow{span: g.watched()}
+			p.output = series.Flow{Span: g.watched()}
 		}
 		if p.notYetWaiting() {
 			// Its records may never be read, or they may have waited all along.
-			p.out.TimeLag, p.age = report.TimeLag{TimeLagMethod: report.NoMethod, TimeLagAtMostSeconds: p.out.TimeLagAtMostSeconds}, 0
+			p.out.TimeLag = report.TimeLag{TimeLagMethod: report.NoMethod, TimeLagAtMostSeconds: p.out.TimeLagAtMostSeconds}
+			p.age = 0
 		}
 	}
 	g.total()
@@ -90,18 +75,19 @@ func (g *group) judge() {
 	g.out.Status, g.out.Reason = g.status()
 }
 
-// excuseRareCommitters covers members that we have not yet seen commit. Most
+// unfreezeRareCommitters covers members that we have not yet seen commit. Most
 // clients commit between polls, and an overloaded one polls rarely. So if those
 // who did commit are about as late, all are behind together.
-func (g *group) excuseRareCommitters() {
+func (g *group) unfreezeRareCommitters() {
 	latest := longestWait(g.owners)
 	for _, o := range g.owners {
 		if g.watched() >= max(g.objective, longestTurn) || o.seenToCommit() {
 			continue
 		}
 		for _, p := range o.partitions {
-			if p.frozen && p.halt == noHalt && !p.passedOver && p.age <= 3*latest {
-				p.frozen, o.wait = false, max(o.wait, p.age)
+			if p.frozen && p.halt == noHalt && !p.leftUnassigned && p.age <= rareCommitterAgeFactor*latest {
+				p.frozen = false
+				o.wait = max(o.wait, p.age)
 			}
 		}
 	}
@@ -114,7 +100,8 @@ func (g *group) learnIntervals() {
 	for _, o := range g.owners {
 		var quickest *partition
 		for _, p := range o.partitions {
-			if p.interval = p.cadence.interval(); p.interval > 0 && (quickest == nil || p.interval < quickest.interval) {
+			p.interval = p.cadence.interval()
+			if p.interval > 0 && (quickest == nil || p.interval < quickest.interval) {
 				quickest = p
 			}
 		}
@@ -127,55 +114,14 @@ func (g *group) learnIntervals() {
 			p.interval = cmp.Or(p.interval, quickest.interval)
 		}
 	}
-	usual := median(intervals)
+	usual := series.Median(intervals)
 	for _, p := range g.partitions {
 		p.interval = cmp.Or(p.interval, usual)
 	}
-	if g.interval = median(shortIntervals); g.interval > 0 {
+	g.interval = series.Median(shortIntervals)
+	if g.interval > 0 {
 		g.out.CommitIntervalSeconds = maybe.Of(rounded(g.interval))
 	}
 	g.window = max(g.baseWindow, windowCommits*g.interval)
 	g.history.window = g.window
-}
-
-func (g *group) isFrozen(p *partition) bool {
-	if p.waiting == 0 || p.ambiguous {
-		return false
-	}
-	if p.passedOver {
-		return p.age > min(g.objective, metadataRefresh)
-	}
-	waited := g.now - p.waitingSince
-	m := &g.history.membership
-	if (p.interval > 0 || m.deserted()) && waited >= g.patience(p) {
-		return true
-	}
-	if p.age <= g.objective {
-		return false
-	}
-	// With nobody in the group and no commit ever seen, there is nothing to wait for.
-	if m.size == 0 && p.movedAt == never && p.interval == 0 {
-		return true
-	}
-	return waited >= max(nearlyAll*g.baseWindow, stallCommits*p.cadence.waits.usualLongest(), stallCommits*g.interval)
-}
-
-// patience is how long a backlog may stand still when we know how often it should move.
-func (g *group) patience(p *partition) float64 {
-	// One long wait may be the first of many: slow handlers commit less often.
-	interval := max(p.interval, min(p.cadence.waits.latest(), g.objective))
-	patience := max(stallCommits*interval, lasting*g.baseWindow)
-	if m := &g.history.membership; m.rebalancing || len(m.after(p.waitingSince-patience)) > 0 {
-		patience += lasting * g.baseWindow
-	}
-	return patience
-}
-
-// isLagging reports whether the last commit left a real backlog behind.
-func (g *group) isLagging(p *partition) bool {
-	return p.laggingSince != never && p.waitAtCommit >= noticeable*g.window
-}
-
-func (g *group) isHeld(p *partition) bool {
-	return g.isLagging(p) && max(p.movedAt-p.laggingSince, p.waitAtCommit) >= lasting*g.window
 }

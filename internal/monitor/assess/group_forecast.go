@@ -2,23 +2,23 @@ package assess
 
 import "math"
 
-// courses forecasts by owner, because one that takes its partitions in turn has
-// no steady rate on any one of them.
-func (g *group) courses(visit func(*partition, course)) {
+// project visits each backlog with its projection. That is its owner's, because
+// a member that takes its partitions in turn has no steady rate on any one of them.
+func (g *group) project(visit func(*partition, projection)) {
 	for _, o := range g.owners {
-		var shared course
-		if o.busy() && g.trend.rising() {
+		var shared projection
+		if o.busy() && g.trend.Rising() {
 			owners := []*owner{o}
-			share := max(0, g.trendOf(owners, g.trend.span).growth) / g.trend.growth
-			shared = course{
-				backlog: float64(backlogOf(moving(owners))), out: outflowOf(moving(owners), max(o.onset, g.now-g.trend.span)).rate(),
-				growth: share * g.trend.currentGrowth(), acceleration: share * g.trend.acceleration(),
+			share := max(0, g.trendOf(owners, g.trend.Span).Growth) / g.trend.Growth
+			shared = projection{
+				backlog: float64(backlogOf(moving(owners))), out: outflowOf(moving(owners), max(o.onset, g.now-g.trend.Span)).Rate(),
+				growth: share * g.trend.CurrentGrowth(), acceleration: share * g.trend.Acceleration(),
 			}
 		}
 		for _, p := range o.partitions {
 			switch {
 			case p.frozen:
-				visit(p, course{frozen: true, backlog: float64(p.waiting), growth: p.input.rate()})
+				visit(p, projection{frozen: true, backlog: float64(p.waiting), growth: p.input.Rate()})
 			case p.waiting > 0 && !p.ambiguous && !p.notYetWaiting():
 				visit(p, shared)
 			}
@@ -45,9 +45,9 @@ type partitionLoss struct {
 
 func (g *group) forecastLoss() groupLoss {
 	all := groupLoss{earliest: math.Inf(1)}
-	g.courses(func(p *partition, c course) {
+	g.project(func(p *partition, c projection) {
 		threatened := false
-		for _, lossBy := range [...]func(*partition, course) (partitionLoss, bool){g.lossByRetentionTime, lossByRetentionBytes} {
+		for _, lossBy := range [...]func(*partition, projection) (partitionLoss, bool){g.lossByRetentionTime, lossByRetentionBytes} {
 			l, applies := lossBy(p, c)
 			if !applies {
 				continue
@@ -68,18 +68,19 @@ func (g *group) forecastLoss() groupLoss {
 	return all
 }
 
-func (g *group) lossByRetentionTime(p *partition, c course) (partitionLoss, bool) {
+func (g *group) lossByRetentionTime(p *partition, c projection) (partitionLoss, bool) {
 	retention, limited := p.config.RetentionTime.Get()
 	age, dated := p.out.TimeLagSeconds.Get()
 	// Brokers delete by timestamp, however wrong it is.
 	if stamp := p.position.Oldest.At; !stamp.IsZero() {
-		age, dated = max(0, g.now-g.seconds(stamp)), true
+		age = max(0, g.now-g.seconds(stamp))
+		dated = true
 	}
 	limit := retention.Seconds()
 	return partitionLoss{loss: c.lossByAge(age, limit), partition: p, backlog: age, limit: limit}, limited && dated
 }
 
-func lossByRetentionBytes(p *partition, c course) (partitionLoss, bool) {
+func lossByRetentionBytes(p *partition, c projection) (partitionLoss, bool) {
 	retention, limited := p.config.RetentionBytes.Get()
 	size := &p.topic.size
 	if !limited || size.usual() == 0 {
@@ -88,10 +89,10 @@ func lossByRetentionBytes(p *partition, c course) (partitionLoss, bool) {
 	limit := float64(retention)
 	unread := float64(p.log.End-p.head) * size.usual()
 	room := (limit - unread) / size.recent() // In offsets.
-	// The course is the owner's, of which this partition has a share.
+	// The projection is the owner's, of which this partition has a share.
 	share := float64(p.waiting) / max(c.backlog, 1)
 	c.growth *= share
 	c.acceleration *= share
-	l := c.lossBySize(room, p.input.rate(), unread/limit)
+	l := c.lossBySize(room, p.input.Rate(), unread/limit)
 	return partitionLoss{loss: l, partition: p, bySize: true, backlog: unread, limit: limit}, true
 }

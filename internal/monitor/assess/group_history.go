@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/headway/headway/internal/maybe"
+	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/scale"
 	"github.com/headway/headway/internal/monitor/snapshot"
@@ -25,11 +26,11 @@ type groupHistory struct {
 	// The first and the latest look, and the longest recent time between two.
 	since, lookedAt, lookGap float64
 	// window is the stretched window of the latest look.
-	window     float64
-	membership membership
-	scaling    scaling
-	events     []report.Event
-	advisor    scale.Advisor
+	window        float64
+	membership    membership
+	scalingTrials scalingTrials
+	events        []report.Event
+	advisor       scale.Advisor
 	// disturbedAt is the last look at which output said nothing of capacity.
 	disturbedAt float64
 }
@@ -45,8 +46,7 @@ func (h *groupHistory) look(now float64) {
 	if h.since == never {
 		h.since = now
 	} else {
-		const fade = 0.8
-		h.lookGap = max(now-h.lookedAt, fade*h.lookGap)
+		h.lookGap = max(now-h.lookedAt, fadePerLook*h.lookGap)
 	}
 	h.lookedAt = now
 }
@@ -71,7 +71,7 @@ func appendLatest[T any](list []T, item T, limit int) []T {
 
 // membership follows who is in a group, to count its rebalances.
 type membership struct {
-	roster      uint64 // A hash of the member IDs, in any order.
+	memberHash  uint64 // A hash of the member IDs, in any order.
 	size        int
 	epoch       maybe.Value[int32]
 	rebalancing bool
@@ -82,31 +82,34 @@ type membership struct {
 	// The looks so far, and those of them that found a rebalance under way.
 	looks, unsettledLooks int
 	// rebalances hold the size of the group before each.
-	rebalances []point[int]
+	rebalances []series.Point[int]
 }
 
 // The seed is random, but only equality of hashes is used.
-var rosterSeed = maphash.MakeSeed()
+var memberSeed = maphash.MakeSeed()
 
 // learn reports whether a rebalance has begun since the last look.
 func (m *membership) learn(g *snapshot.Group, now float64) bool {
-	var roster uint64
+	var memberHash uint64
 	for _, member := range g.Members {
-		roster += maphash.String(rosterSeed, member.ID)
+		memberHash += maphash.String(memberSeed, member.ID)
 	}
-	changed := roster != m.roster || g.Epoch != m.epoch
+	changed := memberHash != m.memberHash || g.Epoch != m.epoch
 	// The change that ends a rebalance belongs to it.
 	ending := m.rebalancing && !g.Rebalancing
 	began := m.looks > 0 && ((changed && !ending) || (g.Rebalancing && !m.rebalancing))
 	if began {
-		m.rebalances = appendLatest(m.rebalances, point[int]{now, m.size}, keptRebalances)
+		m.rebalances = appendLatest(m.rebalances, series.Point[int]{At: now, Value: m.size}, keptRebalances)
 	}
 	if len(g.Members) < m.size {
 		m.leftAt = now
-	} else if roster != m.roster && m.looks > 0 {
+	} else if memberHash != m.memberHash && m.looks > 0 {
 		m.joinedAt = now
 	}
-	m.roster, m.size, m.epoch, m.rebalancing = roster, len(g.Members), g.Epoch, g.Rebalancing
+	m.memberHash = memberHash
+	m.size = len(g.Members)
+	m.epoch = g.Epoch
+	m.rebalancing = g.Rebalancing
 	m.looks++
 	if g.Rebalancing {
 		m.unsettledLooks++
@@ -120,8 +123,8 @@ func (m *membership) learn(g *snapshot.Group, now float64) bool {
 }
 
 // after returns the rebalances that began after a time.
-func (m *membership) after(at float64) []point[int] {
-	i := slices.IndexFunc(m.rebalances, func(p point[int]) bool { return p.at > at })
+func (m *membership) after(at float64) []series.Point[int] {
+	i := slices.IndexFunc(m.rebalances, func(p series.Point[int]) bool { return p.At > at })
 	if i < 0 {
 		return nil
 	}
@@ -133,6 +136,5 @@ func (m *membership) deserted() bool { return m.size == 0 && m.populatedAt != ne
 
 // lostMembers reports whether members have left since a time, with no deploy under way that replaced them.
 func (m *membership) lostMembers(since float64) bool {
-	const longestRollout = 10 * 60
 	return m.leftAt >= since && m.leftAt-m.joinedAt > longestRollout
 }

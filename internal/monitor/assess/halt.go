@@ -16,7 +16,7 @@ const (
 	haltedByPause
 )
 
-// haltOf needs the partition to be judged frozen or not by its offsets alone.
+// haltOf reads the reason from the vitals. p.frozen must already be set from the offsets alone.
 func (g *group) haltOf(p *partition) halt {
 	v := p.vitals
 	if v == nil || p.waiting == 0 {
@@ -25,16 +25,16 @@ func (g *group) haltOf(p *partition) halt {
 	blocker, blocked := v.Blocker.Get()
 	seen, _ := v.Failures.Get()
 	failing := v.ErrorRate > mostCallsFail && v.CallsPerSecond > 0 && seen.Commonest != vitals.FailurePermanent
-	stands := p.frozen || g.now-p.waitingSince >= max(usualRetrying, lasting*g.baseWindow)
+	stands := p.frozen || g.now-p.waitingSince >= max(usualRetrying, lastingShare*g.baseWindow)
 	holdsCommit := blocked && blocker.Offset == p.position.Committed.Or(0) && stands
 	switch {
 	case v.Limit == vitals.LimitPaused:
 		return haltedByPause
 	case v.BreakerOpenFor > 0:
 		return haltedByOutage
-	case blocked && condemned(blocker):
+	case blocked && wouldDeadLetter(blocker):
 		return haltedByRecord
-	case blocked && unsuspected(blocker) && (seen.Partial || holdsCommit || blocker.Attempts >= manyAttempts):
+	case blocked && notBlamed(blocker) && (seen.Partial || holdsCommit || blocker.Attempts >= manyAttempts):
 		return haltedByOutage
 	case !blocked && stands && v.Buffered > 0 && seen.Outage > v.Running && seen.Commonest == vitals.FailureUnavailable:
 		return haltedByOutage // When whole batches are refused, no one record has failed.
@@ -47,14 +47,14 @@ func (g *group) haltOf(p *partition) halt {
 	}
 }
 
-// condemned reports whether the consumer would dead-letter the record if it could.
-func condemned(b vitals.Blocker) bool {
+// wouldDeadLetter reports whether the consumer would dead-letter the record if it could.
+func wouldDeadLetter(b vitals.Blocker) bool {
 	return b.Held == vitals.HeldNoDestination || b.Held == vitals.HeldNoToken || b.Held == vitals.HeldWriteFails
 }
 
-// unsuspected reports whether the consumer holds nothing against a record that it keeps trying.
+// notBlamed reports whether the consumer holds nothing against a record that it keeps trying.
 // One that does not say how calls fail leaves that open.
-func unsuspected(b vitals.Blocker) bool {
+func notBlamed(b vitals.Blocker) bool {
 	switch b.Failure {
 	case vitals.FailureUnavailable:
 		return true
@@ -74,20 +74,3 @@ func (p *partition) onlyOneKeyWaits() bool {
 		return other != p && other.vitals != nil && other.vitals.Buffered > 0
 	})
 }
-
-// standsByItsOwnAccount reports whether the notes show that a commit is not merely
-// late: its consumer says that it is halted, or has worked around it for a whole window.
-func (g *group) standsByItsOwnAccount(p *partition) bool {
-	waited := g.now - p.waitingSince
-	return (p.halt != noHalt && waited >= lasting*g.baseWindow) || (p.workedAt > p.waitingSince && waited >= nearlyAll*g.window)
-}
-
-const (
-	// Retries are ordinary until a record has had manyAttempts, or has held the
-	// commit for usualRetrying seconds.
-	manyAttempts, usualRetrying = 10, 10
-	// mostCallsFail is the error rate above which the fault is not the records'.
-	mostCallsFail = 0.5
-	// The shares of calls that fail, and of segments sent again, that are worth a mention.
-	notableErrors, notableRetransmits = 0.01, 0.01
-)

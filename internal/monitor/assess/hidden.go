@@ -15,14 +15,14 @@ func (g *group) rememberBacklogs() {
 			continue
 		}
 		if p.lastSeen == nil {
-			p.lastSeen = new(sighting)
+			p.lastSeen = new(lastBacklog)
 		}
-		*p.lastSeen = sighting{g.now, report.LastSeen{Partition: *p.out, Stuck: p.stuck()}}
+		*p.lastSeen = lastBacklog{g.now, report.LastSeen{Partition: *p.out, Stuck: p.stuck()}}
 	}
 }
 
-// sighting is a partition that was behind, and when we last saw it.
-type sighting struct {
+// lastBacklog is a partition that was behind, and when we last saw it.
+type lastBacklog struct {
 	at float64
 	report.LastSeen
 }

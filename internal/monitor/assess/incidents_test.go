@@ -65,8 +65,12 @@ func drawStory(seed uint64, s story) *draw {
 	}
 	chosen := d.world
 	d.world = newWorld(rng, rates, history)
-	d.commitEvery, d.memberless, d.inStep = chosen.commitEvery, chosen.memberless, chosen.memberless || rng.IntN(5) == 0
-	d.wobble, d.order, d.turn = uniform(rng, 0, 0.1), serviceOrder(rng.IntN(4)), logUniform(rng, 0.1, 10)
+	d.commitEvery = chosen.commitEvery
+	d.memberless = chosen.memberless
+	d.inStep = chosen.memberless || rng.IntN(5) == 0
+	d.wobble = uniform(rng, 0, 0.1)
+	d.order = serviceOrder(rng.IntN(4))
+	d.turn = logUniform(rng, 0.1, 10)
 	d.resize(d.size, 0)
 	// The busiest member is 35% to 70% loaded, and no handler takes over a second.
 	d.capacity = max(1, d.busiestLoad()/uniform(rng, 0.35, 0.7))
@@ -177,7 +181,8 @@ var incidents = []story{
 	}},
 	{name: string(report.CommitBeyondEnd), stage: fromOnset(func(d *draw) {
 		log := d.someLog()
-		log.committed, log.pinnedCommit = log.end+int64(log.rate*(d.end-d.onset)*uniform(d.rng, 3, 10)), true
+		log.committed = log.end + int64(log.rate*(d.end-d.onset)*uniform(d.rng, 3, 10))
+		log.pinnedCommit = true
 	})},
 	{name: string(report.PartitionOffline), stage: fromOnset(func(d *draw) { d.someLog().offline = true })},
 }

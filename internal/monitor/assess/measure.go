@@ -7,6 +7,7 @@ import (
 
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/maybe"
+	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 	"github.com/headway/headway/internal/names"
@@ -31,15 +32,22 @@ func (g *group) measure() {
 	g.out.Partitions = make([]report.Partition, len(g.positions))
 	g.partitions = make([]*partition, 0, len(g.positions))
 	var topic topicInRound
-	for i := range g.views {
-		p, position := &g.views[i], &g.positions[i]
+	for i := range g.all {
+		p, position := &g.all[i], &g.positions[i]
 		if i == 0 || position.Topic != topic.name {
 			topic = g.topicNamed(position.Topic)
 		}
 		t := g.trackOf(&topic, position)
-		*p = partition{track: t, position: position, config: topic.config, out: &g.out.Partitions[i], troughs: t.packed.unpack(p.troughs[:0])}
-		p.out.Topic, p.out.Partition, p.out.Committed = topic.escaped, position.Partition, position.Committed
-		p.out.Owner, p.out.LastOwner, p.out.TimeLagMethod = members[position.Owner], t.lastOwnerID, report.NoMethod
+		*p = partition{
+			track: t, position: position, config: topic.config,
+			out: &g.out.Partitions[i], troughs: t.packed.unpack(p.troughs[:0]),
+		}
+		p.out.Topic = topic.escaped
+		p.out.Partition = position.Partition
+		p.out.Committed = position.Committed
+		p.out.Owner = members[position.Owner]
+		p.out.LastOwner = t.lastOwnerID
+		p.out.TimeLagMethod = report.NoMethod
 		if g.measurePartition(p) {
 			g.partitions = append(g.partitions, p)
 		}
@@ -49,8 +57,8 @@ func (g *group) measure() {
 	} else if !g.seen.Rebalancing {
 		g.history.forgetUnnamedTracks()
 	}
-	for i := range g.views {
-		g.views[i].named = false
+	for i := range g.all {
+		g.all[i].named = false
 	}
 	g.gatherOwners(members)
 }
@@ -120,7 +128,7 @@ func (g *group) followSubscription(p *partition) {
 	switch {
 	case p.position.Unsubscribed && (p.abandoned || lostOwner):
 		p.abandoned = true // Two services share the group's ID, and one has died.
-	case p.position.Unsubscribed && !p.unsubscribed && g.now-p.movedAt <= 2*g.history.window:
+	case p.position.Unsubscribed && !p.unsubscribed && g.now-p.movedAt <= recentlyReadWindows*g.history.window:
 		g.event(report.TopicDropped, fmt.Sprintf(
 			"No member subscribes to %s, which was being read until now: if another service shares this group ID, it may have died",
 			p.out.Topic))
@@ -159,7 +167,7 @@ func (g *group) count(p *partition) {
 	if !hasCommit {
 		p.head, p.waiting = log.Start, position.Pending.Or(log.End-log.Start)
 		p.out.Counts = report.Counts{Expired: maybe.Of[int64](0), Uncommitted: maybe.Of(log.End - log.Start)}
-		if p.passedOver {
+		if p.leftUnassigned {
 			p.out.Backlog, p.out.Uncommitted = maybe.Of(p.waiting), maybe.Of[int64](0)
 			p.note(report.NoOwner)
 		} else {
@@ -174,7 +182,7 @@ func (g *group) count(p *partition) {
 	if lag, shared := position.ShareLag.Get(); shared {
 		// A share group's start offset trails far behind its work.
 		committed = max(committed, log.End-lag)
-		p.cursor = maybe.Of(p.steadied(committed, log.End))
+		p.cursor = maybe.Of(p.debounced(committed, log.End))
 	}
 	p.head = max(committed, log.Start)
 	readable := max(0, log.End-p.head)
@@ -186,7 +194,7 @@ func (g *group) count(p *partition) {
 		}
 	}
 	if position.Metadata != "" {
-		g.readNote(p, committed)
+		g.readCommitNote(p, committed)
 		// Markers count as finished too, so what was counted without them is no place to subtract from.
 		p.waiting = min(p.waiting, readable-p.finished)
 	}
@@ -197,14 +205,14 @@ func (g *group) count(p *partition) {
 	}
 	// One offset alone is often the marker that follows the last transaction.
 	if expired > 1 {
-		p.mishaps = &mishaps{p.rewind, point[int64]{g.now, expired}}
+		p.rewindAndExpiry = &rewindAndExpiry{p.rewind, series.Point[int64]{At: g.now, Value: expired}}
 	} else if expired == 1 {
 		p.note(report.MaybeMarker)
 	}
 	g.qualify(p, readable)
 }
 
-// qualify says what the backlog may not be.
+// qualify marks a backlog that may hold fewer records than offsets, or none, and adds the notes that say why.
 func (g *group) qualify(p *partition, readable int64) {
 	position := p.position
 	counted := position.Pending.Known()
@@ -244,7 +252,7 @@ func (g *group) total() {
 			*sum = maybe.Of(sum.Or(0) + n)
 		}
 	}
-	in, done := flow{}, flow{}
+	in, done := series.Flow{}, series.Flow{}
 	inKnown, doneKnown := len(g.partitions) > 0, len(g.partitions) > 0
 	for _, p := range g.partitions {
 		add(&out.Lag, p.out.Lag)
@@ -252,8 +260,9 @@ func (g *group) total() {
 		add(&out.Expired, p.out.Expired)
 		add(&out.Uncommitted, p.out.Uncommitted)
 		p.out.Rates = report.Rates{InPerSecond: rateOf(p.input), OutPerSecond: rateOf(p.output)}
-		in, done = in.plus(p.input), done.plus(p.output)
-		inKnown, doneKnown = inKnown && p.input.known(), doneKnown && p.output.known()
+		in, done = in.Plus(p.input), done.Plus(p.output)
+		inKnown = inKnown && p.input.Known()
+		doneKnown = doneKnown && p.output.Known()
 	}
 	if out.Uncommitted == maybe.Of[int64](0) {
 		add(&out.Backlog, maybe.Of[int64](0)) // With nothing retained, no reset policy can find work.
@@ -270,9 +279,9 @@ func (g *group) total() {
 	out.WarmingUp = g.watched() < nearlyAll*g.baseWindow
 }
 
-func rateOf(f flow) maybe.Value[float64] {
-	if !f.known() {
+func rateOf(f series.Flow) maybe.Value[float64] {
+	if !f.Known() {
 		return maybe.Value[float64]{}
 	}
-	return maybe.Of(rounded(f.rate()))
+	return maybe.Of(rounded(f.Rate()))
 }

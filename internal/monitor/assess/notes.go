@@ -16,7 +16,8 @@ var partitionNotes = []report.Note{
 	{Code: report.NoOwner, Message: "no owner and no commit; retained records count as backlog"},
 	{Code: report.OnlyMarkers, Message: "the lag holds nothing to process, only transaction markers or gaps"},
 	{Code: report.MaybeMarker, Message: "the oldest offset may be a transaction marker and not a record"},
-	{Code: report.OnlyAborted, Message: "only aborted records, which a read_committed consumer skips; declare the isolation level to settle it"},
+	{Code: report.OnlyAborted, Message: "only aborted records, which a read_committed consumer skips; " +
+		"declare the isolation level to settle it"},
 	{Code: report.MaybeAborted, Message: "the backlog may be an aborted transaction, which only reading it would show"},
 	{Code: report.UpperBound, Message: "the backlog is an upper bound, since some offsets may hold nothing to process"},
 	{Code: report.FinishedAhead, Message: "the backlog leaves out records that the consumer has finished above its commit"},
@@ -27,7 +28,7 @@ var partitionNotes = []report.Note{
 
 // annotate adds the notes and events that qualify the verdict.
 func (g *group) annotate() {
-	for _, p := range filter(g.partitions, g.lingers) {
+	for _, p := range filter(g.partitions, g.longAmbiguous) {
 		switch {
 		case p.position.Aborted > 0:
 			p.note(report.OnlyAborted)
@@ -55,7 +56,7 @@ func (g *group) annotate() {
 			human.Seconds(g.interval), human.Seconds(g.objective))})
 	}
 	g.noteCaughtUp()
-	g.noteLeftAlone()
+	g.noteNeverRead()
 	g.noteRelays()
 	g.out.Notes = append(g.out.Notes, g.seen.Notes...)
 	g.out.Events = filter(g.history.events, func(e report.Event) bool { return g.now-g.seconds(e.At) <= g.window })

@@ -14,7 +14,7 @@ import (
 )
 
 // failingBy says how the calls fail, and the blocker with them. It goes after blockedBy.
-func failingBy(how vitals.Failure, seen vitals.Failures) teller {
+func failingBy(how vitals.Failure, seen vitals.Failures) vitalsEdit {
 	return func(v *vitals.Vitals, _ *simLog) {
 		seen.Commonest = how
 		v.Failures = maybe.Of(seen)
@@ -25,7 +25,7 @@ func failingBy(how vitals.Failure, seen vitals.Failures) teller {
 	}
 }
 
-func calling(perSecond, errorRate float64) teller {
+func calling(perSecond, errorRate float64) vitalsEdit {
 	return func(v *vitals.Vitals, _ *simLog) { v.CallsPerSecond, v.ErrorRate, v.Running = perSecond, errorRate, 0 }
 }
 
@@ -51,36 +51,44 @@ func advisesNoReplicas(t *testing.T, g *report.Group) {
 func TestAStoppedConsumerIsDescribedByWhatItSaw(t *testing.T) {
 	many, lone := blockedBy(3, 0, vitals.HeldManyFail), blockedBy(12, 0, vitals.HeldNoProof)
 	unavailable := failingBy(vitals.FailureUnavailable, vitals.Failures{Outage: 4, Share: 0.03})
-	by := func(how vitals.Failure) teller { return failingBy(how, vitals.Failures{}) }
+	by := func(how vitals.Failure) vitalsEdit { return failingBy(how, vitals.Failures{}) }
 	rejected := failingBy(vitals.FailurePermanent, vitals.Failures{Held: 25})
 	noToken := blockedBy(1, 0, vitals.HeldNoToken)
 	for name, c := range map[string]struct {
-		tellers     []teller
+		vitalsEdits []vitalsEdit
 		cause       report.Cause
 		says, never string
 	}{
-		"panics":              {[]teller{breakerOpen, many, by(vitals.FailurePanic)}, report.HandlerPanics, "a panic", "depend"},
-		"panics, few calls":   {[]teller{calling(0, 0), many, by(vitals.FailurePanic)}, report.HandlerPanics, "stack", "depend"},
-		"one record panics":   {[]teller{calling(0, 0), lone, by(vitals.FailurePanic)}, report.PoisonRecord, "last with a panic", "down"},
-		"timeouts":            {[]teller{breakerOpen, many, by(vitals.FailureTimeout)}, report.HandlerTimeouts, "Config.Timeout", "down"},
-		"one key times out":   {[]teller{calling(0, 0), lone, by(vitals.FailureTimeout)}, report.HandlerTimeouts, "a timeout", "skip"},
-		"plain errors":        {[]teller{breakerOpen, many, by(vitals.FailureError)}, report.DownstreamOutage, "whose fault", "panic"},
-		"unavailable":         {[]teller{breakerOpen, many, unavailable}, report.DownstreamOutage, "is unavailable", "skip"},
-		"waiting to retry":    {[]teller{calling(0, 0), many, unavailable}, report.DownstreamOutage, "RetryAfter", "Permanent"},
-		"batches that wait":   {[]teller{calling(0, 0), unavailable}, report.DownstreamOutage, "is unavailable", "thread dump"},
-		"a way of the future": {[]teller{breakerOpen, many, by(200)}, report.DownstreamOutage, "breaker", "usual failure"},
-		"out of tokens":       {[]teller{calling(5, 1), noToken, rejected}, report.PoisonRecord, "call Consumer.ReleaseHeld", "skip"},
-		"50 are held":         {[]teller{calling(0, 0), noToken, rejected}, report.PoisonRecord, "50 rejected records are held", "Burst"},
-		"held, not counted":   {[]teller{calling(0, 0), noToken}, report.PoisonRecord, "A person must decide", "Burst"},
+		"panics":            {[]vitalsEdit{breakerOpen, many, by(vitals.FailurePanic)}, report.HandlerPanics, "a panic", "depend"},
+		"panics, few calls": {[]vitalsEdit{calling(0, 0), many, by(vitals.FailurePanic)}, report.HandlerPanics, "stack", "depend"},
+		"one record panics": {
+			[]vitalsEdit{calling(0, 0), lone, by(vitals.FailurePanic)}, report.PoisonRecord, "last with a panic", "down",
+		},
+		"timeouts": {
+			[]vitalsEdit{breakerOpen, many, by(vitals.FailureTimeout)}, report.HandlerTimeouts, "Config.Timeout", "down",
+		},
+		"one key times out":   {[]vitalsEdit{calling(0, 0), lone, by(vitals.FailureTimeout)}, report.HandlerTimeouts, "a timeout", "skip"},
+		"plain errors":        {[]vitalsEdit{breakerOpen, many, by(vitals.FailureError)}, report.DownstreamOutage, "whose fault", "panic"},
+		"unavailable":         {[]vitalsEdit{breakerOpen, many, unavailable}, report.DownstreamOutage, "is unavailable", "skip"},
+		"waiting to retry":    {[]vitalsEdit{calling(0, 0), many, unavailable}, report.DownstreamOutage, "RetryAfter", "Permanent"},
+		"batches that wait":   {[]vitalsEdit{calling(0, 0), unavailable}, report.DownstreamOutage, "is unavailable", "thread dump"},
+		"a way of the future": {[]vitalsEdit{breakerOpen, many, by(200)}, report.DownstreamOutage, "breaker", "usual failure"},
+		"out of tokens":       {[]vitalsEdit{calling(5, 1), noToken, rejected}, report.PoisonRecord, "call Consumer.ReleaseHeld", "skip"},
+		"50 are held": {
+			[]vitalsEdit{calling(0, 0), noToken, rejected}, report.PoisonRecord, "50 rejected records are held", "Burst",
+		},
+		"held, not counted": {[]vitalsEdit{calling(0, 0), noToken}, report.PoisonRecord, "A person must decide", "Burst"},
 
-		"a slow service":     {[]teller{asRelay, breakerOpen, many, by(vitals.FailureTimeout)}, report.HandlerTimeouts, "--timeout", "handler"},
-		"a service says 503": {[]teller{asRelay, breakerOpen, many, unavailable}, report.DownstreamOutage, "such as 503", "handler"},
-		"a service says 422": {[]teller{asRelay, noToken, rejected}, report.PoisonRecord, "POST /api/v1/release", "Permanent"},
-		"422, not counted":   {[]teller{asRelay, noToken}, report.PoisonRecord, "POST /api/v1/release", "burst"},
+		"a slow service": {
+			[]vitalsEdit{asRelay, breakerOpen, many, by(vitals.FailureTimeout)}, report.HandlerTimeouts, "--timeout", "handler",
+		},
+		"a service says 503": {[]vitalsEdit{asRelay, breakerOpen, many, unavailable}, report.DownstreamOutage, "such as 503", "handler"},
+		"a service says 422": {[]vitalsEdit{asRelay, noToken, rejected}, report.PoisonRecord, "POST /api/v1/release", "Permanent"},
+		"422, not counted":   {[]vitalsEdit{asRelay, noToken}, report.PoisonRecord, "POST /api/v1/release", "burst"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := stopped(t)
-			s.tell(c.tellers...)
+			s.tell(c.vitalsEdits...)
 			g := s.watch(70)
 			s.want(g, report.Stalled, c.cause)
 			says(t, g.Findings[0], c.says)
@@ -94,7 +102,7 @@ func TestPartialOutage(t *testing.T) {
 	for name, c := range map[string]struct {
 		how       vitals.Failure
 		seen      vitals.Failures
-		calls     teller
+		calls     vitalsEdit
 		certainty report.Certainty
 		says      string
 	}{
@@ -145,7 +153,8 @@ func TestAPartialOutageThatFillsTheBufferKeepsItsNameUntilNewRecordsAllFail(t *t
 		s.logs[0].pinnedCommit = true
 		s.runUntil(s.now + 120)
 		s.logs[0].blocked = true
-		s.tell(breakerOpen, blockedBy(9, 0, vitals.HeldManyFail), failingBy(vitals.FailureUnavailable, vitals.Failures{Outage: 500, Share: share}))
+		s.tell(breakerOpen, blockedBy(9, 0, vitals.HeldManyFail),
+			failingBy(vitals.FailureUnavailable, vitals.Failures{Outage: 500, Share: share}))
 		g := s.watch(70)
 		s.want(g, report.Stalled, cause)
 		if cause == report.PartialOutage {
@@ -162,7 +171,8 @@ func TestACommitThatTrailsForItsRetriesShowsNoCapacity(t *testing.T) {
 	tell := s.edit
 	s.edit = func(snap *snapshot.Snapshot) {
 		for _, log := range s.logs {
-			log.pinnedCommit, log.committed = true, max(log.committed, log.end-50)
+			log.pinnedCommit = true
+			log.committed = max(log.committed, log.end-50)
 		}
 		for i, log := range s.logs {
 			snap.Groups[0].Positions[i].Committed = maybe.Of(log.committed)
@@ -176,17 +186,17 @@ func TestACommitThatTrailsForItsRetriesShowsNoCapacity(t *testing.T) {
 
 func TestCallsThatFailInPassingAreNoOutage(t *testing.T) {
 	for name, c := range map[string]struct {
-		tellers []teller
-		cause   report.Cause
-		says    string
+		vitalsEdits []vitalsEdit
+		cause       report.Cause
+		says        string
 	}{
-		"refused when too many": {[]teller{
+		"refused when too many": {[]vitalsEdit{
 			limitedBy(vitals.LimitOverload), calling(10, 0.04), failingBy(vitals.FailureUnavailable, vitals.Failures{Outage: 3}),
 		}, report.DownstreamSaturated, "refuses calls"},
-		"slow when too many": {[]teller{
+		"slow when too many": {[]vitalsEdit{
 			limitedBy(vitals.LimitOverload), calling(10, 0.04), failingBy(vitals.FailureTimeout, vitals.Failures{}),
 		}, report.DownstreamSaturated, "calls time out"},
-		"rejected and set aside": {[]teller{
+		"rejected and set aside": {[]vitalsEdit{
 			limitedBy(vitals.LimitKeys), calling(10, 0.8), failingBy(vitals.FailurePermanent, vitals.Failures{}),
 		}, report.Slowdown, "a Permanent error"},
 	} {
@@ -194,7 +204,7 @@ func TestCallsThatFailInPassingAreNoOutage(t *testing.T) {
 			s := newScenario(t, distant, 2, 100, 10, 10, 10, 10)
 			s.watch(120)
 			s.resize(2, 10)
-			s.tell(c.tellers...)
+			s.tell(c.vitalsEdits...)
 			g := s.watch(240)
 			s.want(g, report.FallingBehind, c.cause)
 			says(t, g.Findings[0], c.says)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
 )
 
@@ -19,7 +20,7 @@ type overload struct {
 	onsetSeen bool
 	// in and out are measured from a time that leaves enough records to compare.
 	from    float64
-	in, out flow
+	in, out series.Flow
 	// limited are the partitions whose vitals name a limit, by cause.
 	limited map[report.Cause][]*partition
 }
@@ -31,20 +32,22 @@ func (o *overload) mostlyOn(partitions []*partition, share float64) bool {
 func (d *diagnosis) describeOverload() *overload {
 	busy := d.busyOwners()
 	worst := longestWait(busy)
-	o := &overload{owners: filter(busy, func(o *owner) bool { return o.wait >= worst/5 }), backlog: backlogOf(moving(busy))}
+	late := filter(busy, func(o *owner) bool { return o.wait >= lateMemberShare*worst })
+	o := &overload{owners: late, backlog: backlogOf(moving(busy))}
 	o.partitions = moving(o.owners)
 	onsets := make([]float64, len(o.owners))
 	for i, owner := range o.owners {
 		onsets[i] = owner.onset
 	}
-	o.onset = median(onsets)
-	if o.onsetSeen = o.onset != never; !o.onsetSeen {
-		o.onset = d.now - 2*worst
-		if d.trend.rising() {
-			o.onset = d.now - max(worst, float64(o.backlog)/d.trend.growth)
+	o.onset = series.Median(onsets)
+	o.onsetSeen = o.onset != never
+	if !o.onsetSeen {
+		o.onset = d.now - onsetWaits*worst
+		if d.trend.Rising() {
+			o.onset = d.now - max(worst, float64(o.backlog)/d.trend.Growth)
 		}
 	}
-	perPartition := inflowOf(o.partitions, o.onset).rate() / float64(len(o.partitions))
+	perPartition := inflowOf(o.partitions, o.onset).Rate() / float64(len(o.partitions))
 	o.from = max(o.onset, d.now-max(d.window, enoughRecords/perPartition))
 	o.in, o.out = inflowOf(o.partitions, o.from), outflowOf(o.partitions, o.from)
 	o.limited = byCause(o.partitions, d.limitOf)
@@ -77,15 +80,17 @@ func (d *diagnosis) overloadUnexplained() bool {
 }
 
 // beforeOnset is how far back to look for the change that began an overload.
-func (d *diagnosis) beforeOnset(o *overload) float64 { return d.now - 3*(d.now-o.onset) - d.window }
+func (d *diagnosis) beforeOnset(o *overload) float64 {
+	return d.now - baselineFactor*(d.now-o.onset) - d.window
+}
 
 // balance is the evidence that output does not match input.
 func (d *diagnosis) balance(o *overload) string {
-	if !o.out.known() {
-		return fmt.Sprintf("Input is %s; too few commits were seen to measure output", human.Rate(o.in.rate()))
+	if !o.out.Known() {
+		return fmt.Sprintf("Input is %s; too few commits were seen to measure output", human.Rate(o.in.Rate()))
 	}
-	text := fmt.Sprintf("Input is %s and output %s", human.Rate(o.in.rate()), human.Rate(o.out.rate()))
-	if deficit := o.in.rate() - o.out.rate(); d.trend.rising() && deficit > 0 {
+	text := fmt.Sprintf("Input is %s and output %s", human.Rate(o.in.Rate()), human.Rate(o.out.Rate()))
+	if deficit := o.in.Rate() - o.out.Rate(); d.trend.Rising() && deficit > 0 {
 		return text + ", so the backlog grows by " + human.Rate(deficit)
 	}
 	return text

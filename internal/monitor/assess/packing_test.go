@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
@@ -17,9 +18,9 @@ func TestPackedTroughsAreExact(t *testing.T) {
 	a := &Assessor{}
 	var packed packedTroughs
 	rapid.Check(t, func(t *rapid.T) {
-		want := series[trough](rapid.SliceOfN(rapid.Custom(func(t *rapid.T) point[trough] {
+		want := series.Series[trough](rapid.SliceOfN(rapid.Custom(func(t *rapid.T) series.Point[trough] {
 			at := a.seconds(a.epoch.Add(time.Duration(rapid.Int64Range(0, int64(tenYears)).Draw(t, "at"))))
-			return point[trough]{at, trough{done: rapid.Int64().Draw(t, "done"), end: rapid.Int64().Draw(t, "end")}}
+			return series.Point[trough]{At: at, Value: trough{done: rapid.Int64().Draw(t, "done"), end: rapid.Int64().Draw(t, "end")}}
 		}), 0, keptTroughs).Draw(t, "troughs"))
 		packed.pack(want)
 		if got := packed.unpack(nil); !slices.Equal(got, want) {
@@ -30,7 +31,9 @@ func TestPackedTroughsAreExact(t *testing.T) {
 
 func TestEndsThatShareABaseAreExact(t *testing.T) {
 	latest := &ends{}
-	for _, want := range [][]int64{{5, 9}, {6, 9}, {unknownEnd, 10}, {7, 11}, {7, 10 + math.MaxUint32}, {7, 11 + math.MaxUint32}, {8, 1 << 60, 0}} {
+	for _, want := range [][]int64{
+		{5, 9}, {6, 9}, {unknownEnd, 10}, {7, 11}, {7, 10 + math.MaxUint32}, {7, 11 + math.MaxUint32}, {8, 1 << 60, 0},
+	} {
 		latest = latest.then(want)
 		for i, end := range append(slices.Clone(want), unknownEnd) {
 			if got := latest.of(int32(i)); got != end {
@@ -47,9 +50,11 @@ func TestAnUnreadableGroupKeepsOnlyItsOwnTopics(t *testing.T) {
 	}
 	topic := &snapshot.Topic{Logs: make([]snapshot.Log, 1)}
 	a.Assess(&snapshot.Snapshot{
-		At: at, Groups: []snapshot.Group{reading("hidden"), reading("deleted")}, Topics: map[string]*snapshot.Topic{"hidden": topic, "deleted": topic},
+		At: at, Groups: []snapshot.Group{reading("hidden"), reading("deleted")},
+		Topics: map[string]*snapshot.Topic{"hidden": topic, "deleted": topic},
 	})
-	a.Assess(&snapshot.Snapshot{At: at.Add(time.Second), Groups: []snapshot.Group{{Name: "hidden", Problem: &report.Problem{Kind: report.Denied}}}})
+	denied := snapshot.Group{Name: "hidden", Problem: &report.Problem{Kind: report.Denied}}
+	a.Assess(&snapshot.Snapshot{At: at.Add(time.Second), Groups: []snapshot.Group{denied}})
 	if a.topics["hidden"] == nil || a.topics["deleted"] != nil {
 		t.Errorf("the topics are %v", a.topics)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/headway/headway/internal/maybe"
+	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 	"github.com/headway/headway/internal/vitals"
@@ -19,7 +20,7 @@ type partition struct {
 	out      *report.Partition
 	owner    *owner
 	// troughs are the track's, unpacked.
-	troughs series[trough]
+	troughs series.Series[trough]
 
 	// cursor is the offset whose movement is the group's progress, if it has one.
 	cursor maybe.Value[int64]
@@ -31,9 +32,9 @@ type partition struct {
 	ambiguous bool
 	// interval is how often we expect its commit to move, or 0 when unknown.
 	interval      float64
-	input, output flow
-	// A frozen backlog does not move. A held one moves but has long failed to clear.
-	frozen, held bool
+	input, output series.Flow
+	// states.go defines these and the other states.
+	frozen, backlogged bool
 
 	// finished counts the offsets above the commit that its note calls finished.
 	finished int64
@@ -47,7 +48,7 @@ type partition struct {
 type owner struct {
 	member     *report.Member
 	partitions []*partition
-	// wait is the longest that a commit left records waiting on a held partition.
+	// wait is the longest that a commit left records waiting on a backlogged partition.
 	// An owner with any is working flat out, so its output is its capacity.
 	wait float64
 	// onset is when it last kept up, or never.
@@ -63,27 +64,14 @@ func (o *owner) seenToCommit() bool {
 	return slices.ContainsFunc(o.partitions, func(p *partition) bool { return p.movedAt != never })
 }
 
+// note adds a caveat to the partition's figures in the report.
 func (p *partition) note(code report.NoteCode) { p.out.Notes = append(p.out.Notes, code) }
-
-// notYetWaiting reports whether the partition's records may never be read,
-// because it has no commit and the group has not yet had time to make one.
-func (p *partition) notYetWaiting() bool {
-	return !p.position.Committed.Known() && p.waiting > 0 && !p.frozen && !p.passedOver
-}
-
-// starved reports whether the partition may only be waiting its turn. Most
-// clients work through one partition's fetch before they start on the next.
-func (p *partition) starved() bool {
-	return p.halt == noHalt && p.owner.busy() && p.owner.wait >= p.age/8
-}
-
-// stuck reports whether the partition is frozen with no such excuse.
-func (p *partition) stuck() bool { return p.frozen && !p.starved() }
 
 func (g *group) gatherOwners(members map[string]*report.Member) {
 	byID := make(map[string]*owner, len(members))
 	for _, p := range g.partitions {
-		if p.owner = byID[p.ownerID]; p.owner == nil {
+		p.owner = byID[p.ownerID]
+		if p.owner == nil {
 			p.owner = &owner{member: members[p.ownerID], onset: never}
 			g.owners = append(g.owners, p.owner)
 			if p.ownerID != "" {
@@ -100,22 +88,24 @@ func (g *group) gatherOwners(members map[string]*report.Member) {
 				p.addTrough(g.now)
 			}
 		}
-		o.first, o.beforeLast, o.last = never, g.now, g.now
+		o.first = never
+		o.beforeLast = g.now
+		o.last = g.now
 		for _, p := range o.partitions {
 			if len(p.troughs) < 2 {
 				o.first = g.now
 				break
 			}
-			o.first = max(o.first, p.troughs.first().at)
-			o.beforeLast = min(o.beforeLast, p.troughs[len(p.troughs)-2].at)
-			o.last = min(o.last, p.troughs.last().at)
+			o.first = max(o.first, p.troughs.First().At)
+			o.beforeLast = min(o.beforeLast, p.troughs[len(p.troughs)-2].At)
+			o.last = min(o.last, p.troughs.Last().At)
 		}
 	}
 }
 
 // outflow is the output from a time to the owner's last trough. When no trough
 // lies in that span, it is that between the last two.
-func (p *partition) outflow(from float64) flow {
+func (p *partition) outflow(from float64) series.Flow {
 	return p.doneBetween(max(min(from, p.owner.beforeLast), p.owner.first), p.owner.last)
 }
 
@@ -155,21 +145,21 @@ func backlogOf(partitions []*partition) (backlog int64) {
 	return backlog
 }
 
-func inflowOf(partitions []*partition, from float64) (in flow) {
+func inflowOf(partitions []*partition, from float64) (in series.Flow) {
 	for _, p := range partitions {
-		in = in.plus(p.topic.inflow(p.position.Partition, from))
+		in = in.Plus(p.topic.inflow(p.position.Partition, from))
 	}
 	return in
 }
 
 // outflowOf is unknown unless it is known for every partition.
-func outflowOf(partitions []*partition, from float64) (out flow) {
+func outflowOf(partitions []*partition, from float64) (out series.Flow) {
 	for _, p := range partitions {
 		one := p.outflow(from)
-		if !one.known() {
-			return flow{}
+		if !one.Known() {
+			return series.Flow{}
 		}
-		out = out.plus(one)
+		out = out.Plus(one)
 	}
 	return out
 }
@@ -179,3 +169,7 @@ func oldestFirst(partitions []*partition) []*partition {
 		return cmp.Or(cmp.Compare(b.age, a.age), cmp.Compare(b.waiting, a.waiting))
 	})
 }
+
+func moreThanHalf(part, whole int) bool { return 2*part > whole }
+
+func atLeastHalf[N int64 | float64](part, whole N) bool { return 2*part >= whole }

@@ -4,14 +4,11 @@ import (
 	"math"
 
 	"github.com/headway/headway/internal/maybe"
+	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 	"github.com/headway/headway/internal/names"
 )
-
-// headError is how far off, in seconds, an age by the first message's timestamp
-// may be: it has whole seconds, and brokers renew their statistics every five.
-const headError = 6
 
 // queue is one queue while it is assessed. It has depths and counters in place
 // of offsets, and shares the trend, the forecasts and the advisor with groups.
@@ -26,7 +23,7 @@ type queue struct {
 	recent traffic
 	// undated says that nothing bounds the oldest message's age, as when it was there before we looked.
 	undated bool
-	trend   trend
+	trend   series.Trend
 }
 
 func (r *round) assessQueues() []report.Group {
@@ -35,7 +32,8 @@ func (r *round) assessQueues() []report.Group {
 	for i := range groups {
 		seen := &r.snapshot.Queues[i]
 		id := queueID{seen.Vhost, seen.Name}
-		if known[id] = r.queues[id]; known[id] == nil {
+		known[id] = r.queues[id]
+		if known[id] == nil {
 			known[id] = new(queueHistory)
 		}
 		q := queue{round: r.forGroup(seen.Name), seen: seen, history: known[id], out: &groups[i]}
@@ -69,19 +67,21 @@ func (q *queue) assess() {
 	q.advise()
 }
 
-func (q *queue) watched() float64 { return q.now - q.history.tallies.first().at }
+func (q *queue) watched() float64 { return q.now - q.history.looks.First().At }
 
-func (q *queue) warmedUp() bool { return q.watched() >= lasting*q.baseWindow }
+func (q *queue) warmedUp() bool { return q.watched() >= lastingShare*q.baseWindow }
 
 func (q *queue) measure() {
 	seen, out := q.seen, q.out
 	depth := seen.Ready + seen.Unacknowledged
-	out.Members, out.Lag, out.Backlog = maybe.Of(seen.Consumers), maybe.Of(depth), maybe.Of(depth)
+	out.Members = maybe.Of(seen.Consumers)
+	out.Lag = maybe.Of(depth)
+	out.Backlog = maybe.Of(depth)
 	out.Queue.Ready, out.Queue.Unacknowledged = maybe.Of(seen.Ready), maybe.Of(seen.Unacknowledged)
 	// Long jobs are acknowledged rarely, as some groups commit rarely.
 	q.depth, q.window = float64(depth), q.baseWindow
-	if waits := &q.history.waits; float64(waits.count) >= stallCommits {
-		q.window = max(q.window, stallCommits*waits.usualLongest())
+	if waits := &q.history.waits; waits.Len() >= enoughAckWaits {
+		q.window = max(q.window, stallCommits*waits.UsualLongest())
 	}
 	q.recent = q.history.since(q.now - q.window)
 	out.WindowSeconds, out.WarmingUp = rounded(q.recent.span), q.watched() < nearlyAll*q.baseWindow
@@ -100,10 +100,11 @@ func (q *queue) date() {
 	switch head := q.seen.Head; {
 	case q.depth == 0:
 		*lag = noWait
-	case !head.IsZero() && q.snapshot.At.Sub(head).Seconds() > -headError:
+	case !head.IsZero() && q.snapshot.At.Sub(head).Seconds() > -queueAgeError:
 		q.age = max(0, q.snapshot.At.Sub(head).Seconds())
-		lag.TimeLagMethod, lag.TimeLagErrorSeconds = report.Timestamp, maybe.Of[float64](headError)
-		lag.TimeLagAtLeastSeconds, lag.TimeLagAtMostSeconds = maybe.Of(rounded(max(0, q.age-headError))), maybe.Of(rounded(q.age+headError))
+		lag.TimeLagMethod, lag.TimeLagErrorSeconds = report.Timestamp, maybe.Of[float64](queueAgeError)
+		lag.TimeLagAtLeastSeconds = maybe.Of(rounded(max(0, q.age-queueAgeError)))
+		lag.TimeLagAtMostSeconds = maybe.Of(rounded(q.age + queueAgeError))
 		lag.TimeLagSeconds = maybe.Of(rounded(q.age))
 	default:
 		q.estimateAge()
@@ -113,12 +114,13 @@ func (q *queue) date() {
 // estimateAge goes by the counters, which bound only the wait that we have watched.
 func (q *queue) estimateAge() {
 	lag, w := &q.out.TimeLag, q.history.waitOfOldest()
-	lag.TimeLagAtLeastSeconds = maybe.Of(rounded(max(0, w.least-headError)))
+	lag.TimeLagAtLeastSeconds = maybe.Of(rounded(max(0, w.least-queueAgeError)))
 	if w.unseen == 0 {
-		lag.TimeLagAtMostSeconds = maybe.Of(rounded(w.most + headError))
+		lag.TimeLagAtMostSeconds = maybe.Of(rounded(w.most + queueAgeError))
 	}
 	in, out := q.out.InPerSecond.Or(0), q.out.OutPerSecond.Or(0)
-	switch q.undated = w.unseen > 0 || q.seen.Uncounted; {
+	q.undated = w.unseen > 0 || q.seen.Uncounted
+	switch {
 	case q.seen.Uncounted:
 		return
 	case w.unseen == 0:
@@ -135,45 +137,46 @@ func (q *queue) estimateAge() {
 }
 
 // behind reports whether the consumers have not been seen to keep up for a while.
-func (q *queue) behind() bool { return q.now-q.history.clearAt >= lasting*q.baseWindow*nearlyAll }
+func (q *queue) behind() bool { return q.now-q.history.clearAt >= lastingShare*q.baseWindow*nearlyAll }
 
 func (q *queue) findTrend() {
 	if q.behind() {
-		if q.trend = q.trendOver(q.window); q.trend.flat() {
-			q.trend = q.trend.refinedBy(q.trendOver(driftWindows * q.window))
+		q.trend = q.trendOver(q.window)
+		if q.trend.Flat() {
+			q.trend = q.trend.RefinedBy(q.trendOver(driftWindows * q.window))
 		}
 	}
 	if !q.warmedUp() {
 		return
 	}
-	q.out.GrowthPerSecond, q.out.Accelerating = maybe.Of(rounded(q.trend.perSecond())), q.trend.acceleration() > 0
+	q.out.GrowthPerSecond, q.out.Accelerating = maybe.Of(rounded(q.trend.PerSecond())), q.trend.Acceleration() > 0
 	if q.draining() {
-		q.out.CatchUpSeconds = maybe.Of(rounded(q.depth / -q.trend.perSecond()))
+		q.out.CatchUpSeconds = maybe.Of(rounded(q.depth / -q.trend.PerSecond()))
 	}
 }
 
-func (q *queue) trendOver(span float64) trend {
+func (q *queue) trendOver(span float64) series.Trend {
 	from := max(q.now-span, q.history.clearAt)
 	whole := q.history.since(from)
-	t := trend{known: true, span: whole.span, growth: whole.depth / whole.span, input: whole.arrived}
-	for i := range t.rise {
-		part := q.history.between(from+t.span*float64(i)/trendParts, from+t.span*float64(i+1)/trendParts)
-		t.rise[i], t.arrivals[i] = part.depth, part.arrived
+	t := series.Trend{Known: true, Span: whole.span, Growth: whole.depth / whole.span, Input: whole.arrived}
+	for i := range t.Rise {
+		part := q.history.between(from+t.Span*float64(i)/series.Parts, from+t.Span*float64(i+1)/series.Parts)
+		t.Rise[i], t.Arrivals[i] = part.depth, part.arrived
 	}
 	return t
 }
 
 // draining leaves out a depth that falls only because messages expire.
 func (q *queue) draining() bool {
-	return q.trend.falling() && q.recent.finished > q.recent.arrived && (!q.seen.Uncounted || !q.limited())
+	return q.trend.Falling() && q.recent.finished > q.recent.arrived && (!q.seen.Uncounted || !q.limited())
 }
 
 func (q *queue) limited() bool {
 	return q.seen.TTL.Known() || q.seen.MaxLength.Known() || q.seen.MaxBytes.Known()
 }
 
-// silence is for how long messages have waited with none finished.
-func (q *queue) silence() float64 { return q.now - q.history.movedAt }
+// sinceLastAck is for how long messages have waited with none finished.
+func (q *queue) sinceLastAck() float64 { return q.now - q.history.movedAt }
 
 // onlyJobsInHand reports whether the depth may be just one long job for each consumer.
 func (q *queue) onlyJobsInHand() bool {
@@ -182,35 +185,35 @@ func (q *queue) onlyJobsInHand() bool {
 
 func (q *queue) stalled() bool {
 	if q.seen.Consumers == 0 && q.recent.finished == 0 {
-		return q.silence() >= lasting*q.baseWindow
+		return q.sinceLastAck() >= lastingShare*q.baseWindow
 	}
-	return q.silence() >= max(nearlyAll*q.window, 2*headError) && (!q.onlyJobsInHand() || q.looping())
+	return q.sinceLastAck() >= max(nearlyAll*q.window, shortestQueueStall) && (!q.onlyJobsInHand() || q.redelivering())
 }
 
-// shedding reports whether messages leave unfinished, at a limit of the queue.
-func (q *queue) shedding() bool {
+// droppingAtLimit reports whether messages leave unfinished, at a limit of the queue.
+func (q *queue) droppingAtLimit() bool {
 	full := q.seen.Ready >= q.seen.MaxLength.Or(math.MaxInt64)
-	return q.limited() && q.behind() && (full || q.leaking())
+	return q.limited() && q.behind() && (full || q.losingMessages())
 }
 
-// leaking reports whether more messages came than were finished or are still there.
-func (q *queue) leaking() bool {
+// losingMessages reports whether more messages came than were finished or are still there.
+func (q *queue) losingMessages() bool {
 	gone := q.recent.arrived - q.recent.finished - q.recent.depth
 	// The depth and the counters are taken up to one emission of statistics apart.
-	return gone > (&trend{input: q.recent.arrived, blur: q.recent.in() * headError}).noise()
+	return gone > series.Noise(q.recent.arrived, q.recent.in()*queueAgeError)
 }
 
 func (q *queue) status() (report.Status, string) {
 	switch {
 	case q.seen.Uncounted:
 		return q.uncountedStatus()
-	case q.depth == 0 && q.warmedUp() && q.leaking():
+	case q.depth == 0 && q.warmedUp() && q.losingMessages():
 		return report.Unknown, "messages leave unacknowledged"
 	case q.depth == 0:
 		return report.OK, ""
 	case q.stalled():
 		return report.Stalled, ""
-	case q.trend.rising():
+	case q.trend.Rising():
 		return report.FallingBehind, ""
 	case q.draining():
 		return report.CatchingUp, ""
@@ -218,13 +221,13 @@ func (q *queue) status() (report.Status, string) {
 		return report.Behind, ""
 	case q.watched() == 0:
 		return report.Unknown, "one look shows no trend"
-	case q.recent.finished == 0 && (q.history.waits.count == 0 || q.silence() >= lasting*q.window):
+	case q.recent.finished == 0 && (q.history.waits.Len() == 0 || q.sinceLastAck() >= lastingShare*q.window):
 		return report.Unknown, "no acknowledgement seen"
 	case q.seen.Ready > 0 && !q.warmedUp():
 		return report.Unknown, "watched too briefly"
-	case q.trend.known && q.trend.growth*q.trend.span > max(q.trend.noise(), q.depth/4):
+	case q.trend.Known && q.trend.Growth*q.trend.Span > max(q.trend.Noise(), unsteadyRiseShare*q.depth):
 		return report.Unknown, "the depth rose, but not steadily"
-	case q.shedding():
+	case q.droppingAtLimit():
 		return report.Unknown, "messages leave unacknowledged"
 	case q.undated:
 		return report.Unknown, "backlog could not be dated"
@@ -233,14 +236,14 @@ func (q *queue) status() (report.Status, string) {
 	}
 }
 
-// looping asks for redeliveries in each third of the window: a consumer's restart gives one burst.
-func (q *queue) looping() bool {
-	if !q.warmedUp() || q.recent.redelivered < max(manyAttempts, q.recent.finished/2) {
+// redelivering reports whether many messages were delivered again, all through the window.
+func (q *queue) redelivering() bool {
+	if !q.warmedUp() || q.recent.redelivered < max(loopRedeliveries, loopRedeliveryShare*q.recent.finished) {
 		return false
 	}
 	for third := range 3 {
 		to := q.now - float64(third)*q.recent.span/3
-		if q.history.between(to-q.recent.span/3, to).redelivered < q.recent.redelivered/20 {
+		if q.history.between(to-q.recent.span/3, to).redelivered < loopThirdShare*q.recent.redelivered {
 			return false
 		}
 	}

@@ -20,16 +20,16 @@ func (q *queue) advise() {
 		look.Obstacle = "more consumers would not help with " + string(root.Cause)
 	case seen.Uncounted:
 		look.Obstacle = uncountedReason
-	case seen.Unacknowledged > 0 && q.silence() >= lasting*q.window:
+	case seen.Unacknowledged > 0 && q.sinceLastAck() >= lastingShare*q.window:
 		look.Obstacle = "consumers hold messages that they have not finished"
 	case q.snapshot.AlarmsUnread && !look.Behind:
 		look.Obstacle = "an alarm may be holding back the input"
 	}
-	if q.looping() || seen.Uncounted || q.out.Status == report.Stalled {
+	if q.redelivering() || seen.Uncounted || q.out.Status == report.Stalled {
 		h.disturbedAt = q.now
 	}
 	look.Steady = q.now - h.disturbedAt
-	look.Demand.Total.Input = h.since(q.now - lasting*q.window).in()
+	look.Demand.Total.Input = h.since(q.now - lastingShare*q.window).in()
 	if q.watched() == 0 {
 		look.Demand.Total.Input = q.out.InPerSecond.Or(0)
 	}
@@ -37,11 +37,12 @@ func (q *queue) advise() {
 		look.Demand.Total.Backlog = q.depth
 	}
 	busy := h.since(max(h.disturbedAt, h.clearAt, q.now-q.window))
-	if look.Behind && seen.Consumers > 0 && busy.span >= lasting*q.window && busy.finished > 0 {
+	if look.Behind && seen.Consumers > 0 && busy.span >= lastingShare*q.window && busy.finished > 0 {
 		look.FlatOut, look.Busy = busy.out()/float64(seen.Consumers), seen.Consumers
 	}
 	policy := q.scalingPolicy()
 	advice := h.advisor.Advise(&look, policy)
 	q.out.Scale = scaleOf(advice)
-	alignFindings(q.out.Findings, advice, fmt.Sprintf("Go from %d to %d consumers.", seen.Consumers, advice.Replicas*policy.ConsumersPerReplica))
+	step := fmt.Sprintf("Go from %d to %d consumers.", seen.Consumers, advice.Replicas*policy.ConsumersPerReplica)
+	alignFindings(q.out.Findings, advice, step)
 }

@@ -35,7 +35,7 @@ func (d *queueDiagnosis) add(f *finding, _ scope) {
 func (d *queueDiagnosis) seeksRootCause() bool { return !d.seen.Uncounted && len(d.out.Findings) == 0 }
 
 func (d *queueDiagnosis) redeliveryLoop() *finding {
-	if !d.looping() {
+	if !d.redelivering() {
 		return nil
 	}
 	return overall(report.Finding{
@@ -67,7 +67,7 @@ func (d *queueDiagnosis) prefetchFull() *finding {
 	if d.out.Status != report.Stalled || seen.Ready == 0 || seen.Unacknowledged == 0 {
 		return nil
 	}
-	if d.history.since(d.now-d.silence()/3).delivered != 0 {
+	if d.history.since(d.now-prefetchQuietShare*d.sinceLastAck()).delivered != 0 {
 		return nil
 	}
 	holding := fmt.Sprintf("%s %s %s",
@@ -96,7 +96,7 @@ func (d *queueDiagnosis) queueStalled() *finding {
 
 func (d *queueDiagnosis) standstill() string {
 	return fmt.Sprintf("Nothing was acknowledged for %s, with %s ready and %s unacknowledged",
-		human.Seconds(d.silence()), human.Count(d.seen.Ready), human.Count(d.seen.Unacknowledged))
+		human.Seconds(d.sinceLastAck()), human.Count(d.seen.Ready), human.Count(d.seen.Unacknowledged))
 }
 
 // queueShift compares the traffic since the consumers fell behind with that before.
@@ -107,7 +107,7 @@ type queueShift struct {
 }
 
 func (q *queue) describeShift() queueShift {
-	late := q.out.Status == report.FallingBehind || q.out.Status == report.Behind || q.shedding()
+	late := q.out.Status == report.FallingBehind || q.out.Status == report.Behind || q.droppingAtLimit()
 	overloaded := late && q.behind() && q.recent.finished > 0
 	if !overloaded {
 		return queueShift{}
@@ -115,7 +115,7 @@ func (q *queue) describeShift() queueShift {
 	onset := q.history.clearAt
 	before := q.history.between(onset-q.window, onset)
 	after := q.history.since(max(onset, q.now-q.window))
-	seenBefore := before.span >= lasting*q.baseWindow
+	seenBefore := before.span >= lastingShare*q.baseWindow
 	cause := shiftCause(
 		change{before: before.in(), after: after.in(), clear: seenBefore && after.in() > spikeFactor*before.in()},
 		change{before: before.out(), after: after.out(), clear: seenBefore && after.out() < slowdownShare*before.out()},
@@ -155,7 +155,7 @@ func (d *queueDiagnosis) overloadFinding(summary, advice string) *finding {
 	balance := fmt.Sprintf("Input is %s and output %s, with %s",
 		human.Rate(d.shift.after.in()), human.Rate(d.shift.after.out()), human.Plural(d.seen.Consumers, "consumer"))
 	return overall(report.Finding{
-		Certainty: certainIf(d.trend.rising()), ScalingHelps: true, Summary: summary, Evidence: []string{balance}, Advice: advice,
+		Certainty: certainIf(d.trend.Rising()), ScalingHelps: true, Summary: summary, Evidence: []string{balance}, Advice: advice,
 	})
 }
 
@@ -203,7 +203,7 @@ func (d *queueDiagnosis) retentionRisk() *finding {
 }
 
 func (d *queueDiagnosis) objectiveRisk() *finding {
-	until := d.course().untilAge(d.age, d.objective)
+	until := d.project().untilAge(d.age, d.objective)
 	if d.age > d.objective || until > d.reactionTime || d.seen.Uncounted {
 		return nil
 	}

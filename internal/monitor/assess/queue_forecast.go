@@ -16,10 +16,10 @@ type queueLoss struct {
 	evidence func() string
 }
 
-func (q *queue) course() course {
-	c := course{frozen: q.out.Status == report.Stalled, backlog: q.depth, out: q.out.OutPerSecond.Or(0)}
-	if q.trend.rising() {
-		c.growth, c.acceleration = q.trend.currentGrowth(), q.trend.acceleration()
+func (q *queue) project() projection {
+	c := projection{frozen: q.out.Status == report.Stalled, backlog: q.depth, out: q.out.OutPerSecond.Or(0)}
+	if q.trend.Rising() {
+		c.growth, c.acceleration = q.trend.CurrentGrowth(), q.trend.Acceleration()
 	}
 	return c
 }
@@ -29,7 +29,7 @@ func (q *queue) forecastLosses() (losses []queueLoss) {
 	if q.seen.Ready == 0 {
 		return nil // No limit takes what a consumer holds.
 	}
-	c, ready := q.course(), float64(q.seen.Ready)
+	c, ready := q.project(), float64(q.seen.Ready)
 	if ttl, limited := q.seen.TTL.Get(); limited && q.out.TimeLagSeconds.Known() {
 		l := c.lossByAge(q.age, ttl.Seconds())
 		if q.undated {

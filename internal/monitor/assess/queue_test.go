@@ -32,7 +32,10 @@ func (r *queueRun) flow(minutes int, in, capacity int64) (last report.Group) {
 	for range 6 * minutes {
 		done := min(r.Ready+10*in, 10*capacity)
 		r.Ready = min(r.Ready+10*in-done, r.MaxLength.Or(math.MaxInt64))
-		r.Published, r.Finished, r.Delivered, r.now = r.Published+10*in, r.Finished+done, r.Delivered+done, r.now.Add(10*time.Second)
+		r.Published += 10 * in
+		r.Finished += done
+		r.Delivered += done
+		r.now = r.now.Add(10 * time.Second)
 		last = r.assessor.Assess(&snapshot.Snapshot{At: r.now, Queues: []snapshot.Queue{r.Queue}}).Groups[0]
 	}
 	return last
@@ -119,7 +122,8 @@ func TestQueueOfUnknownAgeIsAtLeastAsOldAsTheWatch(t *testing.T) {
 		if g.TimeLagAtMostSeconds.Known() || phrase.TimeLag(g.TimeLag) != "≥1m44s" {
 			t.Errorf("at %d/s: %+v", in, g.TimeLag)
 		}
-		if risk := g.Findings[len(g.Findings)-1]; !strings.Contains(risk.Summary, "already") || !strings.Contains(risk.Evidence[0], "at least") {
+		risk := g.Findings[len(g.Findings)-1]
+		if !strings.Contains(risk.Summary, "already") || !strings.Contains(risk.Evidence[0], "at least") {
 			t.Errorf("at %d/s: %+v", in, risk)
 		}
 	}
@@ -148,7 +152,10 @@ func TestQueueAgeLiesBetweenItsBounds(t *testing.T) {
 // uncounted shows the queue for some minutes with only its depth and its publishes.
 func (r *queueRun) uncounted(minutes int, published, growth int64) (last report.Group) {
 	for range 6 * minutes {
-		r.Uncounted, r.Published, r.Ready, r.now = true, r.Published+10*published, max(0, r.Ready+10*growth), r.now.Add(10*time.Second)
+		r.Uncounted = true
+		r.Published += 10 * published
+		r.Ready = max(0, r.Ready+10*growth)
+		r.now = r.now.Add(10 * time.Second)
 		last = r.assessor.Assess(&snapshot.Snapshot{At: r.now, Queues: []snapshot.Queue{r.Queue}}).Groups[0]
 	}
 	return last
@@ -161,7 +168,8 @@ func TestQueueWithoutCountersIsNeitherStalledNorIdle(t *testing.T) {
 	}{{15, 50, 0, report.OK}, {15, 0, 0, report.Unknown}, {0, 0, 0, report.OK}, {15, 0, 20, report.FallingBehind}} {
 		g := newQueueRun(snapshot.Queue{Consumers: 3, Unacknowledged: c.unacknowledged}).uncounted(30, c.published, c.growth)
 		wantQueue(t, g, c.want)
-		if g.OutPerSecond.Known() || g.TimeLagAtLeastSeconds.Or(0) > 0 || g.Scale.Replicas.Or(0) != 3 || (len(g.Problems) > 0) != (c.growth > 0) {
+		if g.OutPerSecond.Known() || g.TimeLagAtLeastSeconds.Or(0) > 0 || g.Scale.Replicas.Or(0) != 3 ||
+			(len(g.Problems) > 0) != (c.growth > 0) {
 			t.Errorf("%+v: %+v", c, g)
 		}
 	}

@@ -31,7 +31,7 @@ func (q *queue) uncountedStatus() (report.Status, string) {
 	switch {
 	case q.depth == 0:
 		return report.OK, ""
-	case q.trend.rising():
+	case q.trend.Rising():
 		return report.FallingBehind, ""
 	case q.draining():
 		return report.CatchingUp, ""

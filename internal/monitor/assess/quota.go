@@ -9,9 +9,6 @@ import (
 	"github.com/headway/headway/internal/monitor/report"
 )
 
-// quotaShare leaves a tenth of the group's output for its backlog.
-const quotaShare = 0.9
-
 // adviseQuota is for a group whose input outruns it. Slowing producers frees nothing that is stuck.
 func (g *group) adviseQuota() {
 	if g.out.Status != report.FallingBehind && g.out.Status != report.Behind {
@@ -30,9 +27,9 @@ func (g *group) adviseQuota() {
 	sustainable := quotaShare
 	for _, o := range g.busyOwners() {
 		from := max(o.onset, g.now-g.window)
-		own := inflowOf(filter(o.partitions, func(p *partition) bool { return p.topic == worst.topic }), from).rate()
-		if out := outflowOf(o.partitions, from).rate(); own > 0 && out > 0 {
-			others := inflowOf(o.partitions, from).rate() - own
+		own := inflowOf(filter(o.partitions, func(p *partition) bool { return p.topic == worst.topic }), from).Rate()
+		if out := outflowOf(o.partitions, from).Rate(); own > 0 && out > 0 {
+			others := inflowOf(o.partitions, from).Rate() - own
 			sustainable = min(sustainable, (quotaShare*out-others)/own)
 		}
 	}
@@ -40,7 +37,7 @@ func (g *group) adviseQuota() {
 	byLeader := map[int32]float64{}
 	for _, p := range g.partitions {
 		if p.topic == worst.topic {
-			rate := sustainable * inflowOf([]*partition{p}, max(worst.owner.onset, g.now-g.window)).rate()
+			rate := sustainable * inflowOf([]*partition{p}, max(worst.owner.onset, g.now-g.window)).Rate()
 			total += rate
 			byLeader[p.log.Leader] += rate
 		}

@@ -9,9 +9,6 @@ import (
 	"github.com/headway/headway/internal/vitals"
 )
 
-// notableTransit is more than a healthy hop to a neighbouring process takes.
-const notableTransit = 5 * time.Millisecond
-
 // What a program's author and a relay's operator know by different words, beside the settings.
 var (
 	theHandler        = setting.Name{Library: "the handler", Relay: "the service"}
@@ -37,7 +34,8 @@ func (g *group) noteRelays() {
 	var whole time.Duration
 	for _, p := range filter(g.partitions, isRelayed) {
 		if own, _ := p.vitals.Relay.Get(); own.ServiceTime+own.TransitTime > whole {
-			t, whole = own, own.ServiceTime+own.TransitTime
+			t = own
+			whole = own.ServiceTime + own.TransitTime
 		}
 	}
 	if whole == 0 {

@@ -13,9 +13,9 @@ import (
 
 func TestARelaysFindingsHaveNoGoNames(t *testing.T) {
 	goName := regexp.MustCompile(`\b(Config|Source|headway)\.[A-Z]|\b[A-Z][a-z]+([A-Z][a-z]+)+\b|\b(Permanent|Unavailable|Pause)\b`)
-	check := func(s *scenario, tellers ...teller) {
+	check := func(s *scenario, vitalsEdits ...vitalsEdit) {
 		t.Helper()
-		s.tell(append(tellers, asRelay)...)
+		s.tell(append(vitalsEdits, asRelay)...)
 		findings := s.watch(240).Findings
 		if len(findings) == 0 {
 			t.Error("there is no finding to check")

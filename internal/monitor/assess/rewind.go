@@ -14,7 +14,7 @@ func (g *group) rewoundPartitions() []*partition {
 			return false
 		}
 		// A late commit from a partition's last owner undoes a few commits' worth.
-		usual := max(p.input.rate(), p.output.rate()) * stallCommits * max(g.interval, g.history.lookGap)
+		usual := max(p.input.Rate(), p.output.Rate()) * stallCommits * max(g.interval, g.history.lookGap)
 		return float64(r.from-r.to) > max(usual, 1)
 	})
 }
@@ -37,8 +37,8 @@ func totalRewind(rewound []*partition) (offsets int64, at float64) {
 	return offsets, at
 }
 
-// recordRewind adds an event at the look that first sees a rewind.
-func (g *group) recordRewind(rewound []*partition) {
+// announceRewind adds an event at the look that first sees a rewind.
+func (g *group) announceRewind(rewound []*partition) {
 	if back, at := totalRewind(rewound); at == g.now {
 		g.event(report.Rewound, "Commits went back by "+human.Plural(back, "offset"))
 	}

@@ -20,9 +20,11 @@ var saleSeeds = flag.Int("sale.seeds", 1, "how many flash sales to simulate for 
 
 // The sale, in seconds and records. Input triples for the middle two of four hours.
 const (
-	saleBegins, saleEnds, saleOver = 3600, 3 * 3600, 4 * 3600
-	salePartitions, saleReplicas   = 48, 8
-	saleInput, saleCapacity        = 3000, 500
+	saleBegins                   = 3600
+	saleEnds                     = 3 * 3600
+	saleOver                     = 4 * 3600
+	salePartitions, saleReplicas = 48, 8
+	saleInput, saleCapacity      = 3000, 500
 )
 
 // A rule gives an autoscaler its metric, as a multiple of the target. It is
@@ -120,7 +122,8 @@ func (s sale) run(seed uint64, ask rule) (o outcome) {
 	for ; w.now < saleOver; w.runUntil(w.now + step) {
 		metric, known := ask(w)
 		if known && metric > highest {
-			highest, o.rises = metric, o.rises+1
+			highest = metric
+			o.rises++
 		}
 		if known && int(w.now)%15 == 0 {
 			scaler.sync(metric)
@@ -162,7 +165,10 @@ func (s sale) mean(newRule func() rule, check ...func(seed uint64, o outcome)) (
 		for _, c := range check {
 			c(seed, o)
 		}
-		m = outcome{m.minutesOver + o.minutesOver/n, m.replicaHours + o.replicaHours/n, m.events + o.events/n, m.peak + o.peak/n, m.rises + o.rises/n}
+		m = outcome{
+			m.minutesOver + o.minutesOver/n, m.replicaHours + o.replicaHours/n,
+			m.events + o.events/n, m.peak + o.peak/n, m.rises + o.rises/n,
+		}
 	}
 	return m
 }
@@ -184,7 +190,8 @@ func (s sale) compare(t *testing.T, thresholds []float64, check ...func(seed uin
 	least := slices.MinFunc(stock, func(a, b outcome) int { return cmp.Compare(a.minutesOver, b.minutesOver) }).minutesOver
 	stock = slices.DeleteFunc(stock, func(o outcome) bool { return o.minutesOver > least+1 })
 	best = row("the best of these", slices.MinFunc(stock, func(a, b outcome) int { return cmp.Compare(a.replicaHours, b.replicaHours) }))
-	t.Logf("seeds 0 to %d\n| Rule | Minutes over %s | Replica-hours | Scaling events | Most replicas |\n%s", *saleSeeds-1, s.objective, &table)
+	t.Logf("seeds 0 to %d\n| Rule | Minutes over %s | Replica-hours | Scaling events | Most replicas |\n%s",
+		*saleSeeds-1, s.objective, &table)
 	return advice, best
 }
 
@@ -215,7 +222,8 @@ func TestSaleOfAStuckPartitionAddsNoReplicas(t *testing.T) {
 
 func TestSaleOnASaturatedDatabaseStopsWithinTwoSteps(t *testing.T) {
 	for _, database := range []float64{4000, 6000} {
-		advice, _ := sale{objective: assess.DefaultObjective, factor: 3, database: database}.compare(t, []float64{25_000}, func(seed uint64, o outcome) {
+		limited := sale{objective: assess.DefaultObjective, factor: 3, database: database}
+		advice, _ := limited.compare(t, []float64{25_000}, func(seed uint64, o outcome) {
 			if o.rises > 2 {
 				t.Errorf("seed %d, a database of %.0f/s: %+v", seed, database, o)
 			}

@@ -1,9 +1,13 @@
 package assess
 
-import "github.com/headway/headway/internal/monitor/report"
+import (
+	"github.com/headway/headway/internal/monitor/assess/series"
+	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/monitor/scale"
+)
 
-// scaling remembers what a smaller group achieved while it was behind.
-type scaling struct {
+// scalingTrials remember what a smaller group achieved while it was behind.
+type scalingTrials struct {
 	// current is the group at its present size, which it has had since a time.
 	current trial
 	since   float64
@@ -13,26 +17,23 @@ type scaling struct {
 // trial is the output of a number of working members, all of them flat out.
 type trial struct {
 	members int
-	output  flow
+	output  series.Flow
 }
-
-// bigStep is the least growth in members whose effect can be told from noise.
-const bigStep = 1.25
 
 func (g *group) learnScaling() {
 	if g.seen.Rebalancing {
 		return
 	}
-	s := &g.history.scaling
+	s := &g.history.scalingTrials
 	if working := g.workingMembers(); working != s.current.members {
 		grew := working > s.current.members
-		if s.current.output.known() && grew && (!s.smaller.output.known() || s.helped()) {
+		if s.current.output.Known() && grew && (!s.smaller.output.Known() || s.helped()) {
 			s.smaller = s.current
 		}
 		s.current, s.since = trial{members: working}, g.now
 	}
 	if !g.any(func(p *partition) bool { return p.laggingSince != never }) {
-		s.smaller, s.current.output = trial{}, flow{}
+		s.smaller, s.current.output = trial{}, series.Flow{}
 		return
 	}
 	// The first commit at a new size still reflects the rebalance.
@@ -40,16 +41,15 @@ func (g *group) learnScaling() {
 	for _, o := range g.busyOwners() {
 		from = max(from, o.onset)
 	}
-	s.current.output = flow{}
-	if g.now-from >= max(g.interval*2, g.baseWindow/5) && g.any(g.isLagging) {
+	s.current.output = series.Flow{}
+	if g.now-from >= g.capacitySpan() && g.any(g.isLagging) {
 		s.current.output = outflowOf(g.partitions, from)
 	}
 }
 
 // helped reports whether output rose by a fair share of what the added members promised.
-func (s *scaling) helped() bool {
-	promised := float64(s.current.members)/float64(s.smaller.members) - 1
-	return s.current.output.rate() > s.smaller.output.rate()*(1+min(promised, 1)/3)
+func (s *scalingTrials) helped() bool {
+	return s.current.output.Rate() > s.smaller.output.Rate()*scale.FairGain(s.smaller.members, s.current.members)
 }
 
 // workingMembers counts the members that hold a partition. In a share group all do.

@@ -57,8 +57,10 @@ func (s Scaling) Or(other Scaling) Scaling {
 	if s.MinReplicas == 0 && !s.ToZero {
 		s.MinReplicas, s.ToZero = other.MinReplicas, other.ToZero
 	}
-	s.Utilization, s.CatchUp = cmp.Or(s.Utilization, other.Utilization), cmp.Or(s.CatchUp, other.CatchUp)
-	s.ConsumersPerReplica, s.MaxReplicas = cmp.Or(s.ConsumersPerReplica, other.ConsumersPerReplica), cmp.Or(s.MaxReplicas, other.MaxReplicas)
+	s.Utilization = cmp.Or(s.Utilization, other.Utilization)
+	s.CatchUp = cmp.Or(s.CatchUp, other.CatchUp)
+	s.ConsumersPerReplica = cmp.Or(s.ConsumersPerReplica, other.ConsumersPerReplica)
+	s.MaxReplicas = cmp.Or(s.MaxReplicas, other.MaxReplicas)
 	return s
 }
 

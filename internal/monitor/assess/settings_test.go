@@ -32,12 +32,14 @@ func (s *scenario) holdBack() {
 
 func TestAGroupIsHeldToItsOwnObjective(t *testing.T) {
 	const raw = `corp\strict`
-	s := newScenario(t, assess.Settings{ReactionTime: time.Hour, ForGroup: ownSettings(raw, assess.GroupSettings{Objective: 30 * time.Second})}, 1, 10, 10)
+	own := ownSettings(raw, assess.GroupSettings{Objective: 30 * time.Second})
+	s := newScenario(t, assess.Settings{ReactionTime: time.Hour, ForGroup: own}, 1, 10, 10)
 	s.edit = withTwin(raw)
 	s.holdBack()
 	s.watch(300)
 	strict, usual := &s.report.Groups[0], &s.report.Groups[1]
-	if strict.Name != `corp\\strict` || strict.Status != report.Behind || strict.ObjectiveSeconds != 30 || strict.ReactionTimeSeconds != 3600 {
+	if strict.Name != `corp\\strict` || strict.Status != report.Behind ||
+		strict.ObjectiveSeconds != 30 || strict.ReactionTimeSeconds != 3600 {
 		t.Errorf("got %+v, want it behind an objective of 30 s, with the cluster's reaction time", strict)
 	}
 	s.want(usual, report.OK)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/monitor/assess/series"
 )
 
 // stall describes the stuck partitions that no earlier finding explains. Its lists are oldest first.
@@ -84,13 +85,13 @@ func (d *diagnosis) aliveDuring(stuck []*partition) []*partition {
 	for i, p := range stuck {
 		durations[i] = d.frozenFor(p)
 	}
-	halfway := d.now - median(durations)/2
+	halfway := d.now - series.Median(durations)/2
 	return filter(d.partitions, func(p *partition) bool {
 		if p.frozen || !p.position.Committed.Known() {
 			return false
 		}
 		// Before we watched, the proof is a commit past records that came later.
-		_, later, _ := p.topic.ends.around(halfway)
+		_, later, _ := p.topic.ends.Around(halfway)
 		end := later.of(p.position.Partition)
 		return p.movedAt > halfway || (end != unknownEnd && p.position.Committed.Or(0) > end && p.head <= p.log.End)
 	})
@@ -131,17 +132,18 @@ func (d *diagnosis) stallEvidence(stuck []*partition, more ...string) []string {
 		evidence = append(evidence, "Commits normally come at least every "+human.Seconds(d.interval))
 	}
 	switch {
-	case overdue(stuck[0]) || d.history.membership.deserted():
+	case missedCommits(stuck[0]) || d.history.membership.deserted():
 		return evidence
 	case len(d.seen.Members) == 0:
 		return append(evidence, "A job that commits rarely, without joining the group, would look the same")
 	default:
-		return append(evidence, "Its consumer was never seen to commit regularly: one that is working through a very long poll would look the same")
+		return append(evidence, "Its consumer was never seen to commit regularly: "+
+			"one that is working through a very long poll would look the same")
 	}
 }
 
-// overdue reports whether the partition has missed commits that its own consumer led us to expect.
-func overdue(p *partition) bool {
+// missedCommits reports whether the partition has missed commits that its own consumer led us to expect.
+func missedCommits(p *partition) bool {
 	return p.interval > 0 && p.position.Committed.Known() && p.owner.seenToCommit()
 }
 

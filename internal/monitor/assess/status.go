@@ -15,11 +15,11 @@ func (g *group) status() (report.Status, string) {
 	switch {
 	case g.any(func(p *partition) bool { return p.frozen }):
 		return report.Stalled, ""
-	case g.trend.rising():
+	case g.trend.Rising():
 		return report.FallingBehind, ""
 	case doubt != "":
 		return report.Unknown, doubt
-	case g.trend.falling():
+	case g.trend.Falling():
 		return report.CatchingUp, ""
 	case g.overObjective():
 		return report.Behind, ""
@@ -49,17 +49,17 @@ func (g *group) doubt() string {
 		return "records wait on unassigned partitions"
 	case g.watched() == 0 && g.any(g.unproven):
 		return "one look shows no trend"
-	case g.any(g.paused):
+	case g.any(g.commitsOverdue):
 		return "commits have paused"
 	case g.any(g.unproven) || g.any(g.mayBeLateUncommitted):
 		return "no commit seen yet"
 	case g.any(g.undecided):
 		return "too few commits seen"
-	case g.trend.vague() && longestWait(g.owners) > g.window:
+	case g.trend.Inconclusive() && longestWait(g.owners) > g.window:
 		return "too few records to show a trend"
-	case g.any(func(p *partition) bool { return g.lingers(p) || p.out.Expired.Or(0) == 1 }):
+	case g.any(func(p *partition) bool { return g.longAmbiguous(p) || p.out.Expired.Or(0) == 1 }):
 		return mayHoldNoRecords
-	case !g.trend.falling() && (g.any(undated) || g.out.TimeLagSeconds.Or(0) > g.objective):
+	case !g.trend.Falling() && (g.any(undated) || g.out.TimeLagSeconds.Or(0) > g.objective):
 		return "backlog could not be dated"
 	default:
 		return ""
@@ -75,46 +75,22 @@ func (g *group) mayBeLateUncommitted(p *partition) bool {
 // undated reports whether a real backlog could be of any age, for all we know.
 func undated(p *partition) bool {
 	unasked := p.waiting > 0 && !p.ambiguous && p.position.Oldest.Method == ""
-	return (p.held || unasked) && !p.out.TimeLagErrorSeconds.Known() && p.arrival.after == never
-}
-
-// paused reports whether commits are overdue, though not yet for long enough to call a stall.
-func (g *group) paused(p *partition) bool {
-	if p.waiting == 0 || p.ambiguous || p.starved() {
-		return false
-	}
-	waited := g.now - p.waitingSince
-	if m := &g.history.membership; m.deserted() && p.movedAt <= m.populatedAt+g.history.lookGap {
-		return waited > 0
-	}
-	return p.interval > 0 && waited >= max(stallCommits*p.interval, lasting*g.baseWindow/2)
+	return (p.backlogged || unasked) && !p.out.TimeLagErrorSeconds.Known() && p.arrival.after == never
 }
 
 // unproven reports whether records wait and we have seen nobody at work who would take them.
 func (g *group) unproven(p *partition) bool {
-	if p.waiting == 0 || p.interval > 0 || (p.ambiguous && g.lingers(p)) {
+	if p.waiting == 0 || p.interval > 0 || (p.ambiguous && g.longAmbiguous(p)) {
 		return false
 	}
 	return !slices.ContainsFunc(p.owner.partitions, func(sibling *partition) bool {
-		return g.now-sibling.movedAt <= max(g.window, stallCommits*sibling.cadence.waits.latest())
+		return g.now-sibling.movedAt <= max(g.window, stallCommits*sibling.cadence.waits.Latest())
 	})
 }
 
 // undecided reports whether a real backlog has been watched too briefly to show a trend.
 func (g *group) undecided(p *partition) bool {
-	return g.isLagging(p) && p.clearAt == never && !g.trend.known
-}
-
-// lingers reports whether an ambiguous backlog is older than a record in passing would be.
-func (g *group) lingers(p *partition) bool {
-	if !p.ambiguous {
-		return false
-	}
-	age, dated := p.out.TimeLagSeconds.Get()
-	if p.interval == 0 && p.waiting > 1 && !p.position.Pending.Known() {
-		return !dated || age >= lasting*g.baseWindow // Any busy consumer has a few fresh records before it.
-	}
-	return !dated || age >= stallCommits*p.interval
+	return g.isLagging(p) && p.clearAt == never && !g.trend.Known
 }
 
 func problemReason(kind report.ProblemKind) string {

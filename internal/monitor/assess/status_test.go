@@ -28,7 +28,8 @@ func TestAgeAndTimeToCatchUpAreDifferentFigures(t *testing.T) {
 	near(t, "catch-up", g.CatchUpSeconds, 300, 1)
 
 	s.resize(1, 100)
-	if g = s.watch(300); g.Status != report.Behind || g.CatchUpSeconds.Known() {
+	g = s.watch(300)
+	if g.Status != report.Behind || g.CatchUpSeconds.Known() {
 		t.Errorf("with output equal to input: %s, catch-up %v", g.Status, g.CatchUpSeconds)
 	}
 }
@@ -154,7 +155,9 @@ func TestAStampThatMayBeAMarkersIsJudgedByTheRecordAfterIt(t *testing.T) {
 	s := newScenario(t, defaults, 1, 0, 10)
 	s.runUntil(8)
 	s.edit = func(snap *snapshot.Snapshot) {
-		snap.Groups[0].Positions[0].Oldest = snapshot.Stamp{At: simTime(-3600), Method: report.Search, Error: maybe.Of(time.Hour), MaybeMarker: true}
+		snap.Groups[0].Positions[0].Oldest = snapshot.Stamp{
+			At: simTime(-3600), Method: report.Search, Error: maybe.Of(time.Hour), MaybeMarker: true,
+		}
 	}
 	g := s.glance()
 	s.want(g, report.Unknown)
@@ -249,7 +252,9 @@ func TestATopicThatTheGroupLeftStaysOutOfTheTotals(t *testing.T) {
 }
 
 func TestTimestampsThatAreNotArrivalTimes(t *testing.T) {
-	for name, stamp := range map[string]time.Time{"a year back": simEpoch.AddDate(-1, 0, 0), "ahead": simEpoch.Add(30 * time.Minute), "none": {}} {
+	for name, stamp := range map[string]time.Time{
+		"a year back": simEpoch.AddDate(-1, 0, 0), "ahead": simEpoch.Add(30 * time.Minute), "none": {},
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScenario(t, defaults, 1, 0, 0)
 			s.every = 1

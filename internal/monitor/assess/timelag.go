@@ -7,10 +7,6 @@ import (
 	"github.com/headway/headway/internal/monitor/report"
 )
 
-// clockTolerance is how far, in seconds, a timestamp may lie from the arrival
-// that we saw and still be believed. It covers batching and ordinary clock skew.
-const clockTolerance = 2
-
 var noWait = report.TimeLag{
 	TimeLagSeconds: maybe.Of(0.0), TimeLagMethod: report.NoMethod, TimeLagErrorSeconds: maybe.Of(0.0),
 	TimeLagAtLeastSeconds: maybe.Of(0.0), TimeLagAtMostSeconds: maybe.Of(0.0),
@@ -59,7 +55,8 @@ func (g *group) date(p *partition) {
 	}
 	p.age = max(0, p.out.TimeLagSeconds.Or(0)-slack)
 	read := p.position.Pending.Known() && p.position.Aborted == 0 && stamp.Method == report.Fetch
-	if p.doubtfulHead = (p.doubtfulHead && !read) || p.ambiguous; p.doubtfulHead {
+	p.doubtfulHead = (p.doubtfulHead && !read) || p.ambiguous
+	if p.doubtfulHead {
 		p.out.TimeLagErrorSeconds = p.out.TimeLagSeconds // The truth may be no wait at all.
 		p.age = min(p.age, g.now-p.waitingSince)
 		if p.out.TimeLagSeconds.Known() {
@@ -111,7 +108,9 @@ func (g *group) observedLag(a arrival) report.TimeLag {
 // partition that could turn out to be the worst.
 func (g *group) worstTimeLag() report.TimeLag {
 	worst := report.TimeLag{TimeLagMethod: report.NoMethod}
-	highest, undated, unbounded := 0.0, false, g.out.UnmeasuredPartitions > 0
+	highest := 0.0
+	undated := false
+	unbounded := g.out.UnmeasuredPartitions > 0
 	for _, p := range g.partitions {
 		if p.notYetWaiting() {
 			continue
@@ -147,7 +146,8 @@ func (g *group) timeLagBounds() (least, most maybe.Value[float64]) {
 			least = maybe.Of(max(low, least.Or(0)))
 		}
 		high, known := p.out.TimeLagAtMostSeconds.Get()
-		most, bounded = maybe.Of(max(high, most.Or(0))), bounded && known
+		most = maybe.Of(max(high, most.Or(0)))
+		bounded = bounded && known
 	}
 	if !bounded {
 		return least, maybe.Value[float64]{}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
@@ -20,7 +21,7 @@ type topicHistory struct {
 	firstPartitions int
 	// transactional says that some look found a transaction open.
 	transactional bool
-	ends          series[*ends]
+	ends          series.Series[*ends]
 	size          recordSize
 }
 
@@ -29,7 +30,7 @@ func (h *topicHistory) continues(topic *snapshot.Topic) bool {
 	if h.hasOtherID(topic) {
 		return false
 	}
-	last := h.ends.last().value
+	last := h.ends.Last().Value
 	for i := range topic.Logs {
 		if log := &topic.Logs[i]; log.Problem == nil && log.End < last.of(int32(i)) {
 			return false
@@ -62,67 +63,67 @@ func (h *topicHistory) learn(topic *snapshot.Topic, now float64, seconds func(ti
 	}
 	latest := &ends{}
 	if len(h.ends) > 0 {
-		latest = h.ends.last().value
+		latest = h.ends.Last().Value
 	}
-	h.ends.add(now, latest.then(seen), topicPoints)
-	h.recall(topic.Past, seconds)
+	h.ends.Add(now, latest.then(seen), topicPoints)
+	h.addPast(topic.Past, seconds)
 	h.size.learn(topic)
 }
 
-// recall puts the recovered past before what we saw ourselves.
-func (h *topicHistory) recall(past []snapshot.Recollection, seconds func(time.Time) float64) {
-	oldest := h.ends.first()
-	var recalled series[*ends]
+// addPast puts the recovered past before what we saw ourselves.
+func (h *topicHistory) addPast(past []snapshot.PastEnds, seconds func(time.Time) float64) {
+	oldest := h.ends.First()
+	var recalled series.Series[*ends]
 	latest := &ends{}
 	for _, r := range past {
 		at := seconds(r.At)
-		if at >= oldest.at {
+		if at >= oldest.At {
 			break
 		}
 		seen := make([]int64, len(r.Ends))
 		for i, end := range r.Ends {
-			seen[i] = min(end.Or(unknownEnd), oldest.value.of(int32(i)))
+			seen[i] = min(end.Or(unknownEnd), oldest.Value.of(int32(i)))
 		}
 		latest = latest.then(seen)
-		recalled = append(recalled, point[*ends]{at, latest})
+		recalled = append(recalled, series.Point[*ends]{At: at, Value: latest})
 	}
 	// A past with no input at all is more likely one with useless timestamps.
-	if len(recalled) > 0 && !recalled.first().value.equal(oldest.value) {
+	if len(recalled) > 0 && !recalled.First().Value.equal(oldest.Value) {
 		h.ends = append(recalled, h.ends...)
 	}
 }
 
 // endAt estimates where a log ended at a time within the history.
 func (h *topicHistory) endAt(partition int32, at float64) (float64, bool) {
-	before, after, share := h.ends.around(at)
+	before, after, share := h.ends.Around(at)
 	a, b := before.of(partition), after.of(partition)
-	return between(a, b, share), a != unknownEnd && b != unknownEnd && at >= h.ends.first().at
+	return series.Interpolate(a, b, share), a != unknownEnd && b != unknownEnd && at >= h.ends.First().At
 }
 
 // inflow is the input of a partition from a time, or from as soon after it as
 // is known, until now.
-func (h *topicHistory) inflow(partition int32, from float64) flow {
-	last := h.ends.last()
-	from = max(from, h.ends.first().at)
+func (h *topicHistory) inflow(partition int32, from float64) series.Flow {
+	last := h.ends.Last()
+	from = max(from, h.ends.First().At)
 	start, known := h.endAt(partition, from)
 	for i := 0; !known && i < len(h.ends); i++ {
-		if p := h.ends[i]; p.at > from {
-			from = p.at
+		if p := h.ends[i]; p.At > from {
+			from = p.At
 			start, known = h.endAt(partition, from)
 		}
 	}
-	end := last.value.of(partition)
+	end := last.Value.of(partition)
 	if !known || end == unknownEnd {
-		return flow{}
+		return series.Flow{}
 	}
-	return flow{count: float64(end) - start, span: last.at - from}
+	return series.Flow{Count: float64(end) - start, Span: last.At - from}
 }
 
 // stillGrowing reports whether a log has grown since the last look that saw it, or in the moments before the first.
 func (h *topicHistory) stillGrowing(partition int32) bool {
 	for _, p := range slices.Backward(h.ends[:len(h.ends)-1]) {
-		if end := p.value.of(partition); end != unknownEnd {
-			return end != h.ends.last().value.of(partition)
+		if end := p.Value.of(partition); end != unknownEnd {
+			return end != h.ends.Last().Value.of(partition)
 		}
 	}
 	return false
@@ -131,18 +132,18 @@ func (h *topicHistory) stillGrowing(partition int32) bool {
 // firstWith is the earliest time, seen or recovered, at which a log held an offset that it holds now.
 func (h *topicHistory) firstWith(partition int32, offset int64) float64 {
 	for _, p := range h.ends {
-		if p.value.of(partition) > offset {
-			return p.at
+		if p.Value.of(partition) > offset {
+			return p.At
 		}
 	}
-	return h.ends.last().at
+	return h.ends.Last().At
 }
 
 // lastWithout is the latest time, seen or recovered, at which a log did not yet hold an offset, or never.
 func (h *topicHistory) lastWithout(partition int32, offset int64) float64 {
 	for _, p := range slices.Backward(h.ends) {
-		if end := p.value.of(partition); end != unknownEnd && end <= offset {
-			return p.at
+		if end := p.Value.of(partition); end != unknownEnd && end <= offset {
+			return p.At
 		}
 	}
 	return never
@@ -157,40 +158,22 @@ type arrival struct {
 }
 
 func (h *topicHistory) arrivalOf(partition int32, offset int64) arrival {
-	found := arrival{offset: offset, after: never, by: h.ends.last().at}
+	found := arrival{offset: offset, after: never, by: h.ends.Last().At}
 	endBy := offset + 1
 	for _, p := range slices.Backward(h.ends) {
-		end := p.value.of(partition)
-		if p.at < h.since || end == unknownEnd {
+		end := p.Value.of(partition)
+		if p.At < h.since || end == unknownEnd {
 			continue
 		}
 		if end <= offset {
-			found.after = p.at
-			found.likely = p.at + (found.by-p.at)*(float64(offset-end)+0.5)/float64(endBy-end)
+			found.after = p.At
+			found.likely = p.At + (found.by-p.At)*(float64(offset-end)+0.5)/float64(endBy-end)
 			return found
 		}
-		found.by, endBy = p.at, end
+		found.by, endBy = p.At, end
 	}
 	found.likely = found.by
 	return found
-}
-
-// flow is a number of offsets over a span of time. It is unknown without a span.
-type flow struct{ count, span float64 }
-
-func (f flow) known() bool { return f.span > 0 }
-
-func (f flow) rate() float64 {
-	if !f.known() {
-		return 0
-	}
-	return f.count / f.span
-}
-
-// plus adds a flow that ran beside this one, perhaps measured over another span.
-func (f flow) plus(other flow) flow {
-	span := max(f.span, other.span)
-	return flow{count: (f.rate() + other.rate()) * span, span: span}
 }
 
 // recordSize compares the bytes per offset of a topic's new records with those
@@ -209,15 +192,18 @@ func (s *recordSize) learn(topic *snapshot.Topic) {
 		if !known || log.Problem != nil {
 			return
 		}
-		bytes, ends, retained = bytes+size, ends+log.End, retained+log.End-max(log.Start, log.LocalStart)
+		bytes += size
+		ends += log.End
+		retained = retained + log.End - max(log.Start, log.LocalStart)
 	}
 	// Only a look between which nothing was deleted shows what was added.
 	if s.bytes > 0 && bytes >= s.bytes && retained-s.retained == ends-s.ends {
-		const fade = 0.8
-		s.addedBytes = fade*s.addedBytes + float64(bytes-s.bytes)
-		s.addedOffsets = fade*s.addedOffsets + float64(ends-s.ends)
+		s.addedBytes = fadePerLook*s.addedBytes + float64(bytes-s.bytes)
+		s.addedOffsets = fadePerLook*s.addedOffsets + float64(ends-s.ends)
 	}
-	s.bytes, s.ends, s.retained = bytes, ends, retained
+	s.bytes = bytes
+	s.ends = ends
+	s.retained = retained
 }
 
 // usual is the mean size of the retained records, or 0 when unknown.
@@ -230,7 +216,7 @@ func (s *recordSize) usual() float64 {
 
 // recent is the mean size of the latest records, or the usual one when too few came.
 func (s *recordSize) recent() float64 {
-	if s.addedOffsets < 10 || s.addedBytes == 0 {
+	if s.addedOffsets < enoughToWeigh || s.addedBytes == 0 {
 		return s.usual()
 	}
 	return s.addedBytes / s.addedOffsets

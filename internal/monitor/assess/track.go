@@ -1,6 +1,9 @@
 package assess
 
-import "github.com/headway/headway/internal/maybe"
+import (
+	"github.com/headway/headway/internal/maybe"
+	"github.com/headway/headway/internal/monitor/assess/series"
+)
 
 // track is what is remembered of one group on one partition.
 type track struct {
@@ -16,7 +19,7 @@ type track struct {
 	// lastOwnerID also outlasts the group's members.
 	lastOwnerID string
 	// lastSeen is nil unless the partition was behind at the last look that measured it.
-	lastSeen *sighting
+	lastSeen *lastBacklog
 	// named is set from when a snapshot names the partition until the group has been measured.
 	named bool
 	// measured says that some look has measured the partition.
@@ -30,16 +33,16 @@ type track struct {
 	realHead bool
 	// abandoned says that all who subscribed to the topic have left, while other members stay.
 	abandoned bool
-	// passedOver says that the group has settled without giving the partition to anyone.
-	passedOver bool
+	// leftUnassigned says that the group has settled without giving the partition to anyone.
+	leftUnassigned bool
 
 	// done counts the offsets that the commit has passed or that are finished above
 	// it, as doneAbove were at the last look. Rewinds and expiry leave it alone.
 	done, doneAbove int64
-	// testimony is nil until vitals have been seen.
-	testimony *testimony
-	packed    packedTroughs
-	cadence   cadence
+	// vitalsHistory is nil until vitals have been seen.
+	vitalsHistory *vitalsHistory
+	packed        packedTroughs
+	cadence       cadence
 
 	// workedAt is the last look that found more finished above a commit that had not moved.
 	movedAt, workedAt float64
@@ -48,7 +51,7 @@ type track struct {
 	// clearAt is when the consumer was last seen to have caught up, and keptUp
 	// its output until then.
 	clearAt float64
-	keptUp  flow
+	keptUp  series.Flow
 	// laggingSince is the first of an unbroken run of commits that left records
 	// behind, and waitAtCommit the age of those that the last one left.
 	laggingSince, waitAtCommit float64
@@ -57,16 +60,16 @@ type track struct {
 	// commit and it are markers.
 	emptyUntil int64
 	arrival    arrival
-	*mishaps
+	*rewindAndExpiry
 }
 
-// mishaps are rare, so tracks share noMishaps. A value is replaced, never changed.
-type mishaps struct {
+// rewindAndExpiry is the last of each. They are rare, so tracks share noRewindOrExpiry. A value is replaced, never changed.
+type rewindAndExpiry struct {
 	rewind      rewind
-	lastExpired point[int64]
+	lastExpired series.Point[int64]
 }
 
-var noMishaps = &mishaps{rewind: rewind{at: never}, lastExpired: point[int64]{at: never}}
+var noRewindOrExpiry = &rewindAndExpiry{rewind: rewind{at: never}, lastExpired: series.Point[int64]{At: never}}
 
 // rewind is the last time that the commit went back.
 type rewind struct {
@@ -77,7 +80,7 @@ type rewind struct {
 func newTrack(topic *topicHistory, now float64) *track {
 	return &track{
 		topic: topic, waitingSince: now, movedAt: never, workedAt: never, clearAt: never, laggingSince: never,
-		arrival: arrival{offset: -1}, mishaps: noMishaps,
+		arrival: arrival{offset: -1}, rewindAndExpiry: noRewindOrExpiry,
 	}
 }
 
@@ -91,16 +94,18 @@ func (t *track) advance(p *partition, now, window float64) {
 	case !t.measured || !hasCommit:
 	case hadCommit && committed == before:
 		// A count that goes and comes back, as stale vitals make it, is not new work.
-		if doneAbove = max(doneAbove, t.doneAbove); doneAbove > t.doneAbove {
-			t.done, t.workedAt = t.done+doneAbove-t.doneAbove, now
+		doneAbove = max(doneAbove, t.doneAbove)
+		if doneAbove > t.doneAbove {
+			t.done += doneAbove - t.doneAbove
+			t.workedAt = now
 		}
 	case hadCommit && committed < before:
-		t.noteRewind(before, committed, now)
+		t.recordRewind(before, committed, now)
 	default:
 		if hadCommit {
 			t.done += max(0, min(committed, p.log.End)-max(before, t.start)+p.finished-t.doneAbove)
 		}
-		t.noteMove(p.age, now)
+		t.recordMove(p.age, now)
 		// Caught up, as far as looks can tell, is having finished what was readable
 		// at the look before, bar a transaction marker.
 		caughtUp = idle || committed >= t.stable-1
@@ -109,39 +114,45 @@ func (t *track) advance(p *partition, now, window float64) {
 		t.waitingSince = now
 	}
 	if caughtUp {
-		t.keptUp = p.doneBetween(now-5*window, now) // Without this look, in which trouble may have begun.
+		t.keptUp = p.doneBetween(now-keptUpWindows*window, now) // Without this look, in which trouble may have begun.
 		p.addTrough(now)
 		t.clearAt, t.laggingSince = now, never
 	}
-	t.measured, t.committed, t.doneAbove = true, p.cursor, doneAbove
-	t.start, t.end, t.stable = p.log.Start, p.log.End, p.log.Stable
+	t.measured = true
+	t.committed = p.cursor
+	t.doneAbove = doneAbove
+	t.start = p.log.Start
+	t.end = p.log.End
+	t.stable = p.log.Stable
 }
 
-// steadied ignores small changes in a position worked out from a lag and an end
+// debounced ignores small changes in a position worked out from a lag and an end
 // offset, since records arrive between the reading of the two.
-func (t *track) steadied(position, end int64) int64 {
-	if before, known := t.committed.Get(); known && 4*max(position-before, before-position) <= end-t.end {
+func (t *track) debounced(position, end int64) int64 {
+	if before, known := t.committed.Get(); known && float64(max(position-before, before-position)) <= shareJitter*float64(end-t.end) {
 		return before
 	}
 	return position
 }
 
-func (t *track) noteMove(age, now float64) {
+func (t *track) recordMove(age, now float64) {
 	if t.movedAt != never {
-		t.cadence.gaps.add(now - t.movedAt)
+		t.cadence.gaps.Add(now - t.movedAt)
 	}
-	t.cadence.waits.add(now - t.waitingSince)
-	t.movedAt, t.waitingSince, t.waitAtCommit = now, now, age
+	t.cadence.waits.Add(now - t.waitingSince)
+	t.movedAt = now
+	t.waitingSince = now
+	t.waitAtCommit = age
 	if t.laggingSince == never {
 		t.laggingSince = now
 	}
 }
 
-func (t *track) noteRewind(from, to int64, now float64) {
+func (t *track) recordRewind(from, to int64, now float64) {
 	if from > t.end {
 		return // Someone has corrected a commit that lay beyond the end.
 	}
 	// A second step back must not hide a first that is still being replayed.
-	t.mishaps = &mishaps{rewind{at: now, from: max(from, t.rewind.from), to: to}, t.lastExpired}
+	t.rewindAndExpiry = &rewindAndExpiry{rewind{at: now, from: max(from, t.rewind.from), to: to}, t.lastExpired}
 	t.waitingSince = now
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+
+	"github.com/headway/headway/internal/monitor/assess/series"
 )
 
 const keptTroughs = 16
@@ -33,7 +35,7 @@ func widthsOf(ticks, end, lead int64) widths {
 func (w widths) each() (ticks, end, lead int) { return int(w>>5) + 1, int(w>>2&7) + 1, 1 << (w & 3) }
 
 // pack replaces the contents.
-func (p *packedTroughs) pack(troughs series[trough]) {
+func (p *packedTroughs) pack(troughs series.Series[trough]) {
 	var packed [troughRoom]byte
 	n := 0
 	put := func(figure int64, width int) {
@@ -43,15 +45,16 @@ func (p *packedTroughs) pack(troughs series[trough]) {
 	var before trough
 	var ticksBefore int64
 	for _, t := range troughs {
-		ticks, end := int64(math.RoundToEven(t.at*ticksPerSecond))-ticksBefore, t.value.end-before.end
-		lead := t.value.done - before.done - end
+		ticks, end := int64(math.RoundToEven(t.At*ticksPerSecond))-ticksBefore, t.Value.end-before.end
+		lead := t.Value.done - before.done - end
 		w := widthsOf(ticks, end, lead)
 		ticksWidth, endWidth, leadWidth := w.each()
 		put(int64(w), 1)
 		put(ticks, ticksWidth)
 		put(end, endWidth)
 		put(lead, leadWidth)
-		before, ticksBefore = t.value, ticksBefore+ticks
+		before = t.Value
+		ticksBefore += ticks
 	}
 	if n > cap(*p) {
 		*p = nil // Growing would double it.
@@ -60,7 +63,7 @@ func (p *packedTroughs) pack(troughs series[trough]) {
 }
 
 // unpack appends to an empty series.
-func (p *packedTroughs) unpack(troughs series[trough]) series[trough] {
+func (p *packedTroughs) unpack(troughs series.Series[trough]) series.Series[trough] {
 	var packed [troughRoom]byte
 	size, n := copy(packed[:], *p), 0
 	next := func(width int) int64 {
@@ -75,44 +78,46 @@ func (p *packedTroughs) unpack(troughs series[trough]) series[trough] {
 		n++
 		ticks += next(ticksWidth)
 		gained := next(endWidth)
-		t.end, t.done = t.end+gained, t.done+gained+next(leadWidth)
-		troughs = append(troughs, point[trough]{float64(ticks) / ticksPerSecond, t})
+		t.end += gained
+		t.done = t.done + gained + next(leadWidth)
+		troughs = append(troughs, series.Point[trough]{At: float64(ticks) / ticksPerSecond, Value: t})
 	}
 	return troughs
 }
 
 func (p *partition) addTrough(now float64) {
-	if len(p.troughs) == 0 || p.troughs.last().at < now {
-		p.troughs.add(now, trough{done: p.done, end: p.log.End}, keptTroughs)
+	if len(p.troughs) == 0 || p.troughs.Last().At < now {
+		p.troughs.Add(now, trough{done: p.done, end: p.log.End}, keptTroughs)
 	}
 }
 
 // troughAt interpolates the offsets done and the log's end between troughs.
 func (p *partition) troughAt(at float64) (done, end float64) {
-	a, b, share := p.troughs.around(at)
-	return between(a.done, b.done, share), between(a.end, b.end, share)
+	a, b, share := p.troughs.Around(at)
+	return series.Interpolate(a.done, b.done, share), series.Interpolate(a.end, b.end, share)
 }
 
 // troughFrom is the time of the first trough that is not before another. It is infinite when there is none.
 func (p *partition) troughFrom(at float64) float64 {
 	for _, t := range p.troughs {
-		if t.at >= at {
-			return t.at
+		if t.At >= at {
+			return t.At
 		}
 	}
 	return math.Inf(1)
 }
 
 // doneBetween is the output between two times, as far as the troughs reach.
-func (p *partition) doneBetween(from, to float64) flow {
+func (p *partition) doneBetween(from, to float64) series.Flow {
 	if len(p.troughs) < 2 {
-		return flow{}
+		return series.Flow{}
 	}
-	from, to = max(from, p.troughs.first().at), min(to, p.troughs.last().at)
+	from = max(from, p.troughs.First().At)
+	to = min(to, p.troughs.Last().At)
 	if to <= from {
-		return flow{}
+		return series.Flow{}
 	}
 	before, _ := p.troughAt(from)
 	after, _ := p.troughAt(to)
-	return flow{count: after - before, span: to - from}
+	return series.Flow{Count: after - before, Span: to - from}
 }

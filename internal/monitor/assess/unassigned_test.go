@@ -13,7 +13,9 @@ func (s *scenario) leaveOut(partition int) {
 	s.logs[partition].blocked = true
 	s.edit = func(snap *snapshot.Snapshot) {
 		p := &snap.Groups[0].Positions[partition]
-		p.Owner, p.Committed, p.Unassigned = "", maybe.Value[int64]{}, true
+		p.Owner = ""
+		p.Committed = maybe.Value[int64]{}
+		p.Unassigned = true
 	}
 }
 

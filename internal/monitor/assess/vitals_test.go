@@ -18,11 +18,11 @@ import (
 // distant keeps forecasts out of the findings.
 var distant = assess.Settings{Objective: 24 * time.Hour}
 
-// A teller changes what a consumer that keeps up would say of one partition.
-type teller func(v *vitals.Vitals, log *simLog)
+// A vitalsEdit changes what a consumer that keeps up would say of one partition.
+type vitalsEdit func(v *vitals.Vitals, log *simLog)
 
 // tell makes the members write notes. What is read beyond a pinned commit is finished.
-func (s *scenario) tell(tellers ...teller) {
+func (s *scenario) tell(vitalsEdits ...vitalsEdit) {
 	s.edit = func(snap *snapshot.Snapshot) {
 		for i, log := range s.logs {
 			note := commitnote.Note{}
@@ -34,7 +34,7 @@ func (s *scenario) tell(tellers ...teller) {
 				Running: 16, Concurrency: 16, Limit: vitals.LimitInput, CPUShare: maybe.Of(0.05), Processors: 2,
 				Buffered: int(min(1000, log.end-log.committed)), LongestKey: 1,
 			}
-			for _, tell := range tellers {
+			for _, tell := range vitalsEdits {
 				tell(&v, log)
 			}
 			note.Vitals = maybe.Of(v)
@@ -50,11 +50,11 @@ func writeNote(p *snapshot.Position, note commitnote.Note, limit int) {
 	p.Metadata, _ = commitnote.Encode(commitnote.Place{Topic: p.Topic, Partition: p.Partition, Commit: p.Committed.Or(0)}, note, limit)
 }
 
-func limitedBy(limit vitals.Limit) teller {
+func limitedBy(limit vitals.Limit) vitalsEdit {
 	return func(v *vitals.Vitals, _ *simLog) { v.Limit = limit }
 }
 
-func blockedBy(attempts, counted int, held vitals.Held) teller {
+func blockedBy(attempts, counted int, held vitals.Held) vitalsEdit {
 	return func(v *vitals.Vitals, log *simLog) {
 		if log.pinnedCommit || log.blocked {
 			v.Blocker = maybe.Of(vitals.Blocker{Offset: log.committed, Attempts: attempts, Counted: counted, Held: held})
@@ -63,10 +63,12 @@ func blockedBy(attempts, counted int, held vitals.Held) teller {
 }
 
 func breakerOpen(v *vitals.Vitals, _ *simLog) {
-	v.Limit, v.BreakerOpenFor, v.ErrorRate = vitals.LimitBreaker, 45*time.Second, 1
+	v.Limit = vitals.LimitBreaker
+	v.BreakerOpenFor = 45 * time.Second
+	v.ErrorRate = 1
 }
 
-func clockOff(by time.Duration) teller {
+func clockOff(by time.Duration) vitalsEdit {
 	return func(v *vitals.Vitals, _ *simLog) { v.WrittenAt = v.WrittenAt.Add(by) }
 }
 
@@ -85,7 +87,10 @@ func TestAHealthyConsumerGetsNoFindingWhateverItSaysOfItsLimit(t *testing.T) {
 	for limit := range vitals.LimitPaused + 2 {
 		s := newScenario(t, distant, 2, 100, 10, 10, 10, 10)
 		s.tell(limitedBy(limit), func(v *vitals.Vitals, _ *simLog) {
-			v.CPUShare, v.RateLimit, v.ErrorRate, v.Retransmits = maybe.Of(0.9), 50, 0.1, maybe.Of(0.2)
+			v.CPUShare = maybe.Of(0.9)
+			v.RateLimit = 50
+			v.ErrorRate = 0.1
+			v.Retransmits = maybe.Of(0.2)
 		})
 		s.watch(300, func(g *report.Group) { s.want(g, report.OK) })
 	}
@@ -116,7 +121,8 @@ func TestPoisonRecord(t *testing.T) {
 		f := g.Findings[0]
 		says(t, f, "Offset 36600 of orders/2 has failed 7 times")
 		says(t, f, step)
-		if f.Offset != maybe.Of[int64](36600) || f.ScalingHelps || !slices.Equal(f.Partitions, []report.PartitionRef{{Topic: "orders", Partition: 2}}) {
+		if f.Offset != maybe.Of[int64](36600) || f.ScalingHelps ||
+			!slices.Equal(f.Partitions, []report.PartitionRef{{Topic: "orders", Partition: 2}}) {
 			t.Errorf("finding: %+v", f)
 		}
 		near(t, "lag", g.Lag, 1800, 0)
@@ -176,7 +182,7 @@ func TestALoneFailingRecordIsNotTakenForAnOutage(t *testing.T) {
 }
 
 func TestDownstreamOutage(t *testing.T) {
-	for phrase, tell := range map[string]teller{
+	for phrase, tell := range map[string]vitalsEdit{
 		"has been open for 45s":      breakerOpen,
 		"use headway skip":           breakerOpen,
 		"return headway.Unavailable": func(v *vitals.Vitals, _ *simLog) { v.ErrorRate = 0.9 },
@@ -204,38 +210,51 @@ func TestAPauseIsEvidenceForAStall(t *testing.T) {
 }
 
 func TestWhatLimitsAGroupThatFallsBehind(t *testing.T) {
-	cpu := func(share float64) teller {
+	cpu := func(share float64) vitalsEdit {
 		return func(v *vitals.Vitals, _ *simLog) { v.CPUShare = maybe.Of(share) }
 	}
 	writings := 0
 	for name, c := range map[string]struct {
 		limit  vitals.Limit
-		tell   teller
+		tell   vitalsEdit
 		cause  report.Cause
 		phrase string
 		helps  bool
 	}{
-		"saturated":  {vitals.LimitSaturation, cpu(0.05), report.DownstreamSaturated, "40ms, against 10ms at best", false},
-		"overloaded": {vitals.LimitOverload, func(v *vitals.Vitals, _ *simLog) { v.ErrorRate = 0.04 }, report.DownstreamSaturated, "4% of the calls", false},
+		"saturated": {vitals.LimitSaturation, cpu(0.05), report.DownstreamSaturated, "40ms, against 10ms at best", false},
+		"overloaded": {vitals.LimitOverload, func(v *vitals.Vitals, _ *simLog) {
+			v.ErrorRate = 0.04
+		}, report.DownstreamSaturated, "4% of the calls", false},
 		"saturated, and probing now and then": {vitals.LimitSaturation, func(v *vitals.Vitals, _ *simLog) {
-			if writings++; writings/4%2 == 0 {
+			writings++
+			if writings/4%2 == 0 {
 				v.Limit = vitals.LimitProbing
 			}
 		}, report.DownstreamSaturated, "no more throughput", false},
-		"CPU unknown":           {vitals.LimitSaturation, func(v *vitals.Vitals, _ *simLog) { v.CPUShare = maybe.Value[float64]{} }, report.DownstreamSaturated, "is not known", false},
+		"CPU unknown": {vitals.LimitSaturation, func(v *vitals.Vitals, _ *simLog) {
+			v.CPUShare = maybe.Value[float64]{}
+		}, report.DownstreamSaturated, "is not known", false},
 		"busy, but waiting":     {vitals.LimitSaturation, cpu(0.5), report.DownstreamSaturated, "50% of its 2 processors", false},
 		"out of CPU":            {vitals.LimitSaturation, cpu(0.97), report.CPUBound, "97% of its 2 processors", true},
 		"out of CPU at the top": {vitals.LimitMaximum, cpu(0.97), report.CPUBound, "Add members", true},
 		"competing for cores": {vitals.LimitSaturation, func(v *vitals.Vitals, _ *simLog) {
 			v.CPUShare, v.CallsPerSecond = maybe.Of(0.45), 100
 		}, report.CPUBound, "45% of its 2 processors", true},
-		"one key":             {vitals.LimitKeys, func(v *vitals.Vitals, _ *simLog) { v.LongestKey = 900 }, report.HotKeyCause, "900 of the 1,000 records", false},
-		"keys behind retries": {vitals.LimitKeys, func(v *vitals.Vitals, _ *simLog) { v.LongestKey, v.ErrorRate = 900, 0.4 }, report.DownstreamOutage, "partly down", false},
-		"a few keys":          {vitals.LimitKeys, func(v *vitals.Vitals, _ *simLog) { v.LongestKey = 300 }, report.Slowdown, "Use more keys", false},
-		"a rate limit":        {vitals.LimitRate, func(v *vitals.Vitals, _ *simLog) { v.RateLimit = 10 }, report.RateLimited, "rate limit of 10/s", false},
-		"at the maximum":      {vitals.LimitMaximum, cpu(0.05), report.Slowdown, "Raise Config.MaxConcurrency", true},
-		"a later limit":       {200, cpu(0.05), report.Slowdown, "Output fell", true},
-		"all is well":         {vitals.LimitInput, cpu(0.05), report.Slowdown, "Output fell", true},
+		"one key": {vitals.LimitKeys, func(v *vitals.Vitals, _ *simLog) {
+			v.LongestKey = 900
+		}, report.HotKeyCause, "900 of the 1,000 records", false},
+		"keys behind retries": {vitals.LimitKeys, func(v *vitals.Vitals, _ *simLog) {
+			v.LongestKey, v.ErrorRate = 900, 0.4
+		}, report.DownstreamOutage, "partly down", false},
+		"a few keys": {vitals.LimitKeys, func(v *vitals.Vitals, _ *simLog) {
+			v.LongestKey = 300
+		}, report.Slowdown, "Use more keys", false},
+		"a rate limit": {vitals.LimitRate, func(v *vitals.Vitals, _ *simLog) {
+			v.RateLimit = 10
+		}, report.RateLimited, "rate limit of 10/s", false},
+		"at the maximum": {vitals.LimitMaximum, cpu(0.05), report.Slowdown, "Raise Config.MaxConcurrency", true},
+		"a later limit":  {200, cpu(0.05), report.Slowdown, "Output fell", true},
+		"all is well":    {vitals.LimitInput, cpu(0.05), report.Slowdown, "Output fell", true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScenario(t, distant, 2, 100, 10, 10, 10, 10)
@@ -266,7 +285,7 @@ func TestMoreMembersCannotHelpWithCPUOnceEachHasOnePartition(t *testing.T) {
 
 func TestOnlyBelievableVitalsAreEvidence(t *testing.T) {
 	for name, c := range map[string]struct {
-		tell teller
+		tell vitalsEdit
 		want report.Cause
 	}{
 		"a slow clock":            {clockOff(-90 * time.Second), report.DownstreamOutage},
@@ -278,7 +297,9 @@ func TestOnlyBelievableVitalsAreEvidence(t *testing.T) {
 		"more buffered than sent": {func(v *vitals.Vitals, _ *simLog) { v.Buffered = 1e6 }, report.GroupStalled},
 		"a billion calls":         {func(v *vitals.Vitals, _ *simLog) { v.Running = 1e9 }, report.GroupStalled},
 		"a blocker past the end": {func(v *vitals.Vitals, log *simLog) {
-			*v = vitals.Vitals{WrittenAt: v.WrittenAt, Blocker: maybe.Of(vitals.Blocker{Offset: log.end, Attempts: 50, Held: vitals.HeldNoToken})}
+			*v = vitals.Vitals{
+				WrittenAt: v.WrittenAt, Blocker: maybe.Of(vitals.Blocker{Offset: log.end, Attempts: 50, Held: vitals.HeldNoToken}),
+			}
 		}, report.GroupStalled},
 		"claiming to be fine": {func(v *vitals.Vitals, log *simLog) {
 			*v = vitals.Vitals{WrittenAt: v.WrittenAt, Limit: vitals.LimitInput, Finished: log.end - log.committed - 1}
@@ -327,7 +348,9 @@ func TestBacklogLeavesOutWhatIsFinished(t *testing.T) {
 		"cut short and impossible": {finished: scattered, claimed: 990, limit: short, least: 800, most: 900},
 		"past the end":             {finished: []offsets.Range{{From: 36001, To: 37001}}, least: 1000, most: 1000},
 		"partly expired":           {finished: []offsets.Range{{From: 36001, To: 36600}}, start: 36500, least: 400, most: 400},
-		"markers, counted as well": {finished: []offsets.Range{{From: 36001, To: 36600}}, pending: maybe.Of[int64](500), least: 401, most: 401},
+		"markers, counted as well": {
+			finished: []offsets.Range{{From: 36001, To: 36600}}, pending: maybe.Of[int64](500), least: 401, most: 401,
+		},
 	} {
 		s := newScenario(t, distant, 1, 100, 10)
 		s.logs[0].blocked, s.logs[0].start = true, c.start

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
 )
 
@@ -77,4 +78,20 @@ func callTime(d time.Duration) string {
 		return d.String()
 	}
 	return human.Duration(d)
+}
+
+// riseInWords picks the phrase that is near enough to the factor to be true.
+func riseInWords(rise series.Step) string {
+	switch factor := rise.After.Rate() / rise.Before.Rate(); {
+	case factor > 100:
+		return "leapt to " + human.Rate(rise.After.Rate())
+	case factor >= 3.3:
+		return "rose " + human.Number(factor) + "-fold"
+	case factor >= 2.75:
+		return "tripled"
+	case factor >= 1.85 && factor <= 2.2:
+		return "doubled"
+	default:
+		return fmt.Sprintf("rose by %.0f%%", 100*(factor-1))
+	}
 }

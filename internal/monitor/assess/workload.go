@@ -11,10 +11,12 @@ func (g *group) describeWorkload() {
 	var records, bytes, calls, inCalls float64
 	for _, p := range g.partitions {
 		if size := p.topic.size.recent(); size > 0 {
-			records, bytes = records+p.input.rate(), bytes+size*p.input.rate()
+			records += p.input.Rate()
+			bytes += size * p.input.Rate()
 		}
 		if p.vitals != nil && p.vitals.HandlerTime > 0 {
-			calls, inCalls = calls+1, inCalls+p.vitals.HandlerTime.Seconds()
+			calls++
+			inCalls += p.vitals.HandlerTime.Seconds()
 		}
 		if kept, limited := p.config.RetentionTime.Get(); limited {
 			w.RetentionSeconds = maybe.Of(min(kept.Seconds(), w.RetentionSeconds.Or(math.Inf(1))))
@@ -29,7 +31,8 @@ func (g *group) describeWorkload() {
 	if calls == 0 {
 		w.HandlerInferred = true
 		for _, o := range g.busyOwners() {
-			calls, inCalls = calls+outflowOf(o.partitions, max(o.onset, g.now-g.window)).rate(), inCalls+1
+			calls += outflowOf(o.partitions, max(o.onset, g.now-g.window)).Rate()
+			inCalls++
 		}
 	}
 	if calls > 0 {

@@ -116,7 +116,10 @@ func (w *world) resize(members int, capacity float64) {
 		w.members = append(w.members, m)
 	}
 	for _, m := range w.members {
-		m.logs, m.poll, m.serving, m.capacity = nil, nil, 0, capacity*w.jitter(0.08)
+		m.logs = nil
+		m.poll = nil
+		m.serving = 0
+		m.capacity = capacity * w.jitter(0.08)
 	}
 	for i, log := range w.logs {
 		if members > 0 {
@@ -136,7 +139,8 @@ func (w *world) restart(m *simMember, pause float64) {
 	for _, each := range w.members {
 		each.commit()
 	}
-	m.id, m.nextCommit = w.newID(), w.now+pause+w.commitEvery
+	m.id = w.newID()
+	m.nextCommit = w.now + pause + w.commitEvery
 	w.pausedUntil = w.now + pause
 	w.at(w.pausedUntil, func() {})
 }
@@ -192,7 +196,8 @@ func (w *world) runMember(m *simMember, until float64) {
 		}
 		if to >= m.nextCommit {
 			m.commit()
-			if m.nextCommit = to + w.commitEvery; !w.inStep {
+			m.nextCommit = to + w.commitEvery
+			if !w.inStep {
 				m.nextCommit = to + w.commitEvery*w.jitter(0.15)
 			}
 		}
@@ -253,7 +258,8 @@ func (w *world) serve(m *simMember, budget float64) {
 		total, waiting := 0.0, 0.0
 		for _, log := range m.logs {
 			if r := log.readable(); r > 1e-9 {
-				total, waiting = total+r, waiting+1
+				total += r
+				waiting++
 			}
 		}
 		switch {
@@ -266,7 +272,8 @@ func (w *world) serve(m *simMember, budget float64) {
 			share := budget / waiting
 			for _, log := range m.logs {
 				taken := min(share, log.readable())
-				log.read, budget = log.read+taken, budget-taken
+				log.read += taken
+				budget -= taken
 			}
 		default:
 			if m.turnLeft <= 1e-9 {
@@ -290,19 +297,23 @@ func (m *simMember) servePolls(budget float64) {
 			for range m.logs {
 				m.serving = (m.serving + 1) % len(m.logs)
 				m.poll[m.serving] = min(math.Floor(m.logs[m.serving].readable()), max(pollRecords, budget)-m.turnLeft)
-				if m.turnLeft += m.poll[m.serving]; m.turnLeft >= max(pollRecords, budget) {
+				m.turnLeft += m.poll[m.serving]
+				if m.turnLeft >= max(pollRecords, budget) {
 					break
 				}
 			}
 		}
 		spent := min(budget, m.turnLeft)
-		if budget, m.turnLeft = budget-spent, m.turnLeft-spent; m.turnLeft > 0 {
+		budget -= spent
+		m.turnLeft -= spent
+		if m.turnLeft > 0 {
 			return
 		}
 		for i, log := range m.logs {
 			log.read += min(m.poll[i], log.readable())
 		}
-		if m.poll = nil; spent == 0 {
+		m.poll = nil
+		if spent == 0 {
 			return
 		}
 	}
@@ -330,7 +341,8 @@ func (w *world) look(first bool) *snapshot.Snapshot {
 	topic.Logs = make([]snapshot.Log, len(w.logs))
 	group := snapshot.Group{Name: "billing", Kind: report.Classic, State: "Empty", Positions: make([]snapshot.Position, len(w.logs))}
 	if !w.memberless && len(w.members) > 0 {
-		if group.State, group.Rebalancing = "Stable", w.now < w.pausedUntil; group.Rebalancing {
+		group.State, group.Rebalancing = "Stable", w.now < w.pausedUntil
+		if group.Rebalancing {
 			group.State = "PreparingRebalance"
 		}
 		for _, m := range w.members {
@@ -344,7 +356,7 @@ func (w *world) look(first bool) *snapshot.Snapshot {
 		}
 	}
 	for ago := 2 * math.Pow(1.5, 26); first && ago >= 2; ago /= 1.5 {
-		past := snapshot.Recollection{At: simTime(w.now - ago)}
+		past := snapshot.PastEnds{At: simTime(w.now - ago)}
 		for _, log := range w.logs {
 			past.Ends = append(past.Ends, maybe.Of(log.endAt(w.now-ago)))
 		}

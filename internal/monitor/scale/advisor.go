@@ -9,31 +9,9 @@ import (
 	"github.com/headway/headway/internal/maybe"
 )
 
-// The advisor's waits, in windows.
-const (
-	// riseWindows is for how long a group that is not yet behind must be overloaded.
-	riseWindows = 0.5
-	// calmWindows is for how long a group must need less, or lack only headroom.
-	calmWindows = 2
-	// longWindows is the time allowed for new replicas to start and lost ones to
-	// return, and for which a group must be idle to go to zero.
-	longWindows = 5
-	// longestGap is the most between two looks that still watch one spell.
-	longestGap = 1.2
-)
-
-const (
-	// hpaTolerance is the change that Kubernetes ignores by default.
-	hpaTolerance = 0.1
-	// rolloutSurge is how far Kubernetes overshoots by default while it replaces pods.
-	rolloutSurge = 1.25
-	// startUp is how long, in seconds, a new replica is supposed to take to get to work.
-	startUp = 60
-)
-
 // Advisor follows one group. Its zero value has learned nothing.
 type Advisor struct {
-	knowledge
+	capacityModel
 	// settled says that the group has been seen to keep one size for a window.
 	started, settled bool
 	lookedAt         float64
@@ -42,10 +20,13 @@ type Advisor struct {
 	size int
 	// target is the advice so far. awaited runs from when it was raised until the result is seen.
 	target  int
-	awaited spell
+	awaited streak
 
-	larger, smaller, short, tight, spare, idle spell
-	// peak is the greatest need late in the spare spell.
+	// For how long the group has been larger or smaller than size, and idle.
+	larger, smaller, idle streak
+	// For how long target has been short of the bare need, short of the headroom, or more than needed.
+	short, tight, spare streak
+	// peak is the greatest need late in the spare streak.
 	peak int
 }
 
@@ -53,7 +34,7 @@ type Advisor struct {
 func (a *Advisor) Advise(l *Look, p Policy) Advice {
 	current := p.replicasFor(l.Consumers)
 	if l.Now-a.lookedAt > longestGap*l.Window {
-		a.smaller, a.spare, a.idle = spell{}, spell{}, spell{} // Time unseen is not calm.
+		a.smaller, a.spare, a.idle = streak{}, streak{}, streak{} // Time unseen is not calm.
 	}
 	a.lookedAt = l.Now
 	a.learn(l)
@@ -62,7 +43,7 @@ func (a *Advisor) Advise(l *Look, p Policy) Advice {
 	reason := a.decide(l, p)
 	reason = cmp.Or(a.limit(l, p), reason)
 	if a.target > max(before, a.size) {
-		a.awaited = spell{true, l.Now}
+		a.awaited = streak{true, l.Now}
 	}
 	if step := math.Abs(float64(a.target - current)); step > 0 && step <= hpaTolerance*float64(current) {
 		reason += "; an HPA ignores a step this small unless its tolerance is lowered"
@@ -79,11 +60,14 @@ func (a *Advisor) Advise(l *Look, p Policy) Advice {
 // echoed every look would turn a crash into a scale-in, and a rollout into a scale-out.
 func (a *Advisor) followSize(l *Look, current int) {
 	if !a.started {
-		a.started, a.size, a.target = true, current, current
+		a.started = true
+		a.size, a.target = current, current
 	}
 	advised := min(a.size, a.target) <= current && current <= max(a.size, a.target)
-	grew := a.larger.lasted(current > a.size, l.Now, l.Window) && l.Steady >= l.Window
-	shrank := a.smaller.lasted(current < a.size && current > 0 && !l.Behind && l.Obstacle == "", l.Now, longWindows*l.Window)
+	a.larger.update(current > a.size, l.Now)
+	a.smaller.update(current < a.size && current > 0 && !l.Behind && l.Obstacle == "", l.Now)
+	grew := a.larger.lasted(l.Now, l.Window) && l.Steady >= l.Window
+	shrank := a.smaller.lasted(l.Now, longWindows*l.Window)
 	// The first look may have fallen in an outage, from which consumers are returning.
 	if returned := !a.settled && float64(current) > math.Ceil(rolloutSurge*float64(max(a.size, a.target))); returned {
 		a.size, a.target = current, current
@@ -93,13 +77,14 @@ func (a *Advisor) followSize(l *Look, current int) {
 	a.settled = a.settled || (current > 0 && l.Steady >= l.Window)
 	measured := current >= a.target && (l.FlatOut > 0 || !l.Behind)
 	if measured || l.Now-a.awaited.since > longWindows*l.Window {
-		a.awaited = spell{}
+		a.awaited = streak{}
 	}
 }
 
 // decide moves the target, and says why it is where it is.
 func (a *Advisor) decide(l *Look, p Policy) string {
-	dormant := a.idle.lasted(l.Idle, l.Now, longWindows*l.Window) || (l.Idle && a.size == 0)
+	a.idle.update(l.Idle, l.Now)
+	dormant := a.idle.lasted(l.Now, longWindows*l.Window) || (l.Idle && a.size == 0)
 	switch {
 	case dormant && p.MinReplicas == 0 && l.Unwatchable:
 		a.target = 1
@@ -119,7 +104,7 @@ func (a *Advisor) decide(l *Look, p Policy) string {
 		return "starting one replica, since there is none"
 	case l.Consumers == 0 && a.target > 0:
 		a.target = max(a.target, a.size)
-		a.short, a.tight, a.spare = spell{}, spell{}, spell{}
+		a.forgetNeeds()
 		return "holding, because no replica has joined the group, and more would not either"
 	case a.capacity == 0:
 		a.hold(l)
@@ -139,8 +124,11 @@ func (a *Advisor) hold(l *Look) {
 		a.target = a.size
 	}
 	a.target = max(a.target, 1)
-	a.short, a.tight, a.spare = spell{}, spell{}, spell{}
+	a.forgetNeeds()
 }
+
+// forgetNeeds ends the streaks that would move the target.
+func (a *Advisor) forgetNeeds() { a.short, a.tight, a.spare = streak{}, streak{}, streak{} }
 
 // resize goes up in one step as soon as the need is clear, and down in one step once all is calm.
 func (a *Advisor) resize(l *Look, n needs) {
@@ -149,25 +137,29 @@ func (a *Advisor) resize(l *Look, n needs) {
 		a.target = max(a.target, min(need, a.size)) // Withdraws a scale-in that has not yet happened.
 	}
 	short := n.bare > a.target
-	urgent := a.short.lasted(short, l.Now, riseWindows*l.Window) || (short && (l.FlatOut > 0 || a.target == 0))
-	tight := a.tight.lasted(n.tolerable > a.target, l.Now, calmWindows*l.Window)
+	a.short.update(short, l.Now)
+	a.tight.update(n.tolerable > a.target, l.Now)
+	urgent := a.short.lasted(l.Now, riseWindows*l.Window) || (short && (l.FlatOut > 0 || a.target == 0))
+	tight := a.tight.lasted(l.Now, calmWindows*l.Window)
 	// One step is judged before the next is taken.
-	if (urgent || tight) && !a.awaited.on && !a.fruitless.on {
+	if (urgent || tight) && !a.awaited.on && !a.noGain.on {
 		a.target = need
 	}
-	// The first half of the spell still shows some of the input that has gone.
+	// The first half of the streak still shows some of the input that has gone.
 	if !a.spare.on || l.Now-a.spare.since < calmWindows*l.Window/2 {
 		a.peak = 0
 	}
 	a.peak = max(a.peak, need)
-	if a.spare.lasted(need < a.target && !l.Behind, l.Now, calmWindows*l.Window) {
-		a.target, a.spare = a.peak, spell{}
+	a.spare.update(need < a.target && !l.Behind, l.Now)
+	if a.spare.lasted(l.Now, calmWindows*l.Window) {
+		a.target, a.spare = a.peak, streak{}
 	}
 }
 
 func (a *Advisor) justify(d Demand, p Policy, need int) string {
 	load := d.Total
-	text := fmt.Sprintf("input is %s and a replica handles %s", human.Rate(load.Input), human.Rate(a.capacity*float64(p.ConsumersPerReplica)))
+	text := fmt.Sprintf("input is %s and a replica handles %s",
+		human.Rate(load.Input), human.Rate(a.capacity*float64(p.ConsumersPerReplica)))
 	switch {
 	case need < a.target:
 		return fmt.Sprintf("%s; %d would do, once the group has kept up for a while", text, need)
@@ -175,7 +167,7 @@ func (a *Advisor) justify(d Demand, p Policy, need int) string {
 		return fmt.Sprintf("%s; that is short of the headroom wanted, but not yet reason for a step to %d", text, need)
 	case d.Partitions > 0 && p.busiest(d, need) > nearMiss*a.capacity:
 		return fmt.Sprintf("%s; more than %d would relieve nobody, since a partition has only one reader", text, need)
-	case p.pace(load) > load.Input/p.Utilization:
+	case p.capacityFor(load) > load.Input/p.Utilization:
 		return fmt.Sprintf("%s; it takes %d to clear the backlog within %s as well", text, need, human.Seconds(p.CatchUp))
 	default:
 		return fmt.Sprintf("%s; it takes %d to keep the busiest near or under %.0f%% of that", text, need, 100*p.Utilization)

@@ -3,7 +3,8 @@
 //
 // Three parts have a file each: what is learned of a group's capacity
 // (learn.go), the size that a demand calls for (size.go), and when the advice
-// may change (advisor.go). Times are seconds, and rates are per second.
+// may change (advisor.go). Their numbers are in thresholds.go.
+// Times are seconds, and rates are per second.
 package scale
 
 import "github.com/headway/headway/internal/maybe"

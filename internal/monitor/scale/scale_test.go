@@ -47,7 +47,8 @@ func TestOnlySizesThatRelieveSomeoneAreAdvised(t *testing.T) {
 			l.Demand.Partitions, l.MostConsumers = partitions, partitions
 			sizes = append(sizes, new(watcher).watch(l, 10).Replicas)
 		}
-		if sizes = slices.Compact(sizes); !slices.Equal(sizes, want) {
+		sizes = slices.Compact(sizes)
+		if !slices.Equal(sizes, want) {
 			t.Errorf("with %d partitions the sizes are %v, want %v", partitions, sizes, want)
 		}
 	}
@@ -55,7 +56,10 @@ func TestOnlySizesThatRelieveSomeoneAreAdvised(t *testing.T) {
 
 func TestAnAssignorThatLeavesConsumersIdleSetsTheLimit(t *testing.T) {
 	l := behind(8, 100, 2000)
-	l.Working, l.Busy, l.MostConsumers, l.Demand.Partitions = 6, 6, 12, 12 // Two topics of six, by range.
+	l.Working = 6
+	l.Busy = 6
+	l.MostConsumers = 12
+	l.Demand.Partitions = 12 // Two topics of six, by range.
 	new(watcher).want(t, l, 300, 6)
 }
 

@@ -138,7 +138,7 @@ type Topic struct {
 	// ReadProblem is set when its records are known to be closed to us.
 	ReadProblem *report.Problem
 	// Past is set in the one round in which it was recovered from the log.
-	Past []Recollection
+	Past []PastEnds
 }
 
 // Log is one partition.
@@ -158,9 +158,9 @@ type Log struct {
 	Bytes maybe.Value[int64]
 }
 
-// Recollection is where a topic's logs ended at a past time, going by record
-// timestamps. A topic's recollections are ordered oldest first.
-type Recollection struct {
+// PastEnds is where a topic's logs ended at a past time, going by record
+// timestamps. Those of a topic are ordered oldest first.
+type PastEnds struct {
 	At time.Time
 	// Ends is indexed by partition number. An end is unknown when the look-up
 	// failed or the records of that time have been deleted.

@@ -227,18 +227,18 @@ func (d *Dater) collectRecalls(snap *snapshot.Snapshot) {
 	}
 }
 
-func (r *recall) recollections(partitions int) []snapshot.Recollection {
+func (r *recall) recollections(partitions int) []snapshot.PastEnds {
 	steps := 0
 	for i := range r.logs {
 		steps = max(steps, len(r.logs[i].ends))
 	}
-	var past []snapshot.Recollection
+	var past []snapshot.PastEnds
 	if !r.anchor.IsZero() {
 		ends := make([]maybe.Value[int64], partitions)
 		for i := range min(partitions, len(r.logs)) {
 			ends[i] = r.logs[i].anchorEnd
 		}
-		past = append(past, snapshot.Recollection{At: r.anchor, Ends: ends})
+		past = append(past, snapshot.PastEnds{At: r.anchor, Ends: ends})
 	}
 	for step := steps - 1; step >= 0; step-- {
 		if !r.from.Add(-pastAges[step]).After(r.anchor) {
@@ -252,7 +252,7 @@ func (r *recall) recollections(partitions int) []snapshot.Recollection {
 				ends[i] = log.beyond
 			}
 		}
-		past = append(past, snapshot.Recollection{At: r.from.Add(-pastAges[step]), Ends: ends})
+		past = append(past, snapshot.PastEnds{At: r.from.Add(-pastAges[step]), Ends: ends})
 	}
 	return past
 }

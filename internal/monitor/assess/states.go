@@ -1,0 +1,107 @@
+package assess
+
+// The states of a partition on which records wait. They are not exclusive: the
+// indented ones are kinds of the one above.
+//
+//	State             Means                                                   Effect
+//	lagging           its last commit left records that had waited a while    none by itself
+//	  backlogged      it moves, but has long failed to clear                  its owner is busy, and has a trend
+//	commitsOverdue    it has missed commits, not yet enough to be frozen      the group is unknown
+//	frozen            its commit has stood still for too long                 the group is stalled
+//	  starved         its owner is busy and about as late elsewhere           not frozen until longestTurn is over
+//	  stuck           it is frozen, and not starved                           the rules on stalls explain it
+//	halt              its consumer gives a reason for standing (halt.go)      frozen sooner, and never starved
+//	ambiguous         its offsets may be only markers or aborted records      never frozen by offsets alone
+//	  longAmbiguous   a record would have been read by now                    the group is unknown
+//	notYetWaiting     it has no commit, and there was no time to make one     left out of the time lag
+//	leftUnassigned    the group settled without giving it to anyone           its retained records are backlog
+
+// isFrozen goes by the offsets alone.
+func (g *group) isFrozen(p *partition) bool {
+	if p.waiting == 0 || p.ambiguous {
+		return false
+	}
+	if p.leftUnassigned {
+		return p.age > min(g.objective, metadataRefresh)
+	}
+	waited := g.now - p.waitingSince
+	m := &g.history.membership
+	if (p.interval > 0 || m.deserted()) && waited >= g.stallTimeout(p) {
+		return true
+	}
+	if p.age <= g.objective {
+		return false
+	}
+	// With nobody in the group and no commit ever seen, there is nothing to wait for.
+	if m.size == 0 && p.movedAt == never && p.interval == 0 {
+		return true
+	}
+	return waited >= max(nearlyAll*g.baseWindow, stallCommits*p.cadence.waits.UsualLongest(), stallCommits*g.interval)
+}
+
+// stallTimeout is how long a backlog may stand still when we know how often it should move.
+func (g *group) stallTimeout(p *partition) float64 {
+	// One long wait may be the first of many: slow handlers commit less often.
+	interval := max(p.interval, min(p.cadence.waits.Latest(), g.objective))
+	timeout := max(stallCommits*interval, lastingShare*g.baseWindow)
+	if m := &g.history.membership; m.rebalancing || len(m.after(p.waitingSince-timeout)) > 0 {
+		timeout += lastingShare * g.baseWindow
+	}
+	return timeout
+}
+
+// frozenByVitals reports whether the notes show that a commit is not merely
+// late: its consumer says that it is halted, or has worked around it for a whole window.
+func (g *group) frozenByVitals(p *partition) bool {
+	waited := g.now - p.waitingSince
+	return (p.halt != noHalt && waited >= lastingShare*g.baseWindow) || (p.workedAt > p.waitingSince && waited >= nearlyAll*g.window)
+}
+
+// starved reports whether the partition may only be waiting its turn. Most
+// clients work through one partition's fetch before they start on the next.
+func (p *partition) starved() bool {
+	return p.halt == noHalt && p.owner.busy() && p.owner.wait >= p.age/starvedAgeFactor
+}
+
+// stuck reports whether the partition is frozen with no such excuse.
+func (p *partition) stuck() bool { return p.frozen && !p.starved() }
+
+// commitsOverdue reports whether commits are overdue, though not yet for long enough to call a stall.
+func (g *group) commitsOverdue(p *partition) bool {
+	if p.waiting == 0 || p.ambiguous || p.starved() {
+		return false
+	}
+	waited := g.now - p.waitingSince
+	if m := &g.history.membership; m.deserted() && p.movedAt <= m.populatedAt+g.history.lookGap {
+		return waited > 0
+	}
+	return p.interval > 0 && waited >= max(stallCommits*p.interval, overdueShare*g.baseWindow)
+}
+
+// isLagging reports whether the last commit left a real backlog behind.
+func (g *group) isLagging(p *partition) bool {
+	return p.laggingSince != never && p.waitAtCommit >= noticeableShare*g.window
+}
+
+// isBacklogged reports whether the partition has been lagging for long enough to count.
+func (g *group) isBacklogged(p *partition) bool {
+	return g.isLagging(p) && max(p.movedAt-p.laggingSince, p.waitAtCommit) >= lastingShare*g.window
+}
+
+// longAmbiguous reports whether an ambiguous backlog is older than a record in passing would be.
+func (g *group) longAmbiguous(p *partition) bool {
+	if !p.ambiguous {
+		return false
+	}
+	age, dated := p.out.TimeLagSeconds.Get()
+	if p.interval == 0 && p.waiting > 1 && !p.position.Pending.Known() {
+		return !dated || age >= lastingShare*g.baseWindow // Any busy consumer has a few fresh records before it.
+	}
+	return !dated || age >= stallCommits*p.interval
+}
+
+// notYetWaiting reports whether the partition's records may never be read,
+// because it has no commit and the group has not yet had time to make one.
+func (p *partition) notYetWaiting() bool {
+	return !p.position.Committed.Known() && p.waiting > 0 && !p.frozen && !p.leftUnassigned
+}
