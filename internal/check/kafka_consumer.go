@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headway/headway/internal/deadletter"
+	"github.com/headway/headway/internal/kafkaconn"
 	"github.com/headway/headway/internal/kafkaconn/acl"
 	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/monitor/report"
@@ -97,7 +97,7 @@ func (k Kafka) compacted(ctx context.Context, name string) (bool, error) {
 	const timeout = 10 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	client, err := kgo.NewClient(slices.Concat([]kgo.Opt{kgo.SeedBrokers(k.Config.Brokers...)}, k.Config.ClientOptions)...)
+	client, err := kafkaconn.NewClient(k.Config.Brokers, k.Config.ClientOptions)
 	if err != nil {
 		return false, err
 	}

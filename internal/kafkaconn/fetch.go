@@ -1,5 +1,6 @@
-// Package kafkaconn reads ranges of records straight from a partition's leader,
-// for the monitor and the commands.
+// Package kafkaconn has what the runtime, the monitor and the commands share in speaking
+// to Kafka: clients, the signs of a failed login, and reading ranges of records straight
+// from a partition's leader. The runtime links it, so it imports nothing of the monitor.
 //
 // It sends its own fetches because a consumer cannot tell a range that ends in
 // markers or gaps from one whose records have yet to arrive. It decodes them

@@ -12,6 +12,7 @@ import (
 	"github.com/headway/headway/internal/check"
 	"github.com/headway/headway/internal/deadletter/dlq"
 	"github.com/headway/headway/internal/flagset"
+	"github.com/headway/headway/internal/kafkaconn"
 	"github.com/headway/headway/internal/kafkaconn/cluster"
 	"github.com/headway/headway/internal/monitor"
 	"github.com/headway/headway/internal/monitor/observe/kafka"
@@ -72,7 +73,7 @@ func (k Kafka) ClientOptions() []kgo.Opt { return k.client.Options }
 
 // Connect returns a client, for a command that reads records or writes.
 func (k Kafka) Connect(opts ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(slices.Concat([]kgo.Opt{kgo.SeedBrokers(k.Brokers...), kgo.ClientID("headway")}, k.client.Options, opts)...)
+	return kafkaconn.NewClient(k.Brokers, slices.Concat(k.client.Options, opts))
 }
 
 // Reach says why no broker can be connected to, or returns nil.

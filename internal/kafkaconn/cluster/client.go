@@ -19,10 +19,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headway/headway/internal/kafkaconn"
 	"github.com/headway/headway/internal/monitor/report"
 )
-
-const clientID = "headway"
 
 const (
 	dialTimeout    = 4 * time.Second
@@ -91,7 +90,7 @@ func New(bootstrap []string, options []kgo.Opt) (*Client, error) {
 		return nil, errors.New("no bootstrap server is given")
 	}
 	defaults := []kgo.Opt{
-		kgo.ClientID(clientID),
+		kgo.ClientID(kafkaconn.ClientID),
 		kgo.DialTimeout(dialTimeout),
 		kgo.RequestTimeoutOverhead(requestTimeout + time.Second),
 		kgo.ConnIdleTimeout(2 * time.Minute),

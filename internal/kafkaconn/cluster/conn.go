@@ -26,7 +26,7 @@ var reconnect = backoff.Exponential{Min: 250 * time.Millisecond, Max: 4 * time.S
 var errTimeout = errors.New("no answer in time")
 
 // A Conn is one connection to one address, with its health. One that has
-// ReadProblem repeats its error at once for a while, so it cannot stall every round.
+// failed repeats its error at once for a while, so it cannot stall every round.
 type Conn struct {
 	address string
 	handle  *kgo.Broker

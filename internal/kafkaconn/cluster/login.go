@@ -163,7 +163,8 @@ func (l *logins) addOfferedMechanisms(ctx context.Context, address string, err e
 	if !errors.Is(err, kerr.UnsupportedSaslMechanism) && !kafkaconn.LoginWanted(err) {
 		return err
 	}
-	bare, failure := kgo.NewClient(kgo.SeedBrokers(address), kgo.Dialer(l.dial), kgo.ClientID(clientID), kgo.DisableClientMetrics())
+	bare, failure := kgo.NewClient(kgo.SeedBrokers(address), kgo.Dialer(l.dial),
+		kgo.ClientID(kafkaconn.ClientID), kgo.DisableClientMetrics())
 	if failure != nil {
 		return err
 	}

@@ -68,7 +68,7 @@ func (c *Client) topicsRequest(names []string) *kmsg.MetadataRequest {
 	return MetadataRequest(names)
 }
 
-// LayoutRequest asks for some topics, and for our rights on the topics, which no audit log records.
+// LayoutRequest asks for some topics, and for our rights on them. No audit log records the latter.
 func (c *Client) LayoutRequest(names []string) *kmsg.MetadataRequest {
 	request := c.topicsRequest(names)
 	request.IncludeTopicAuthorizedOperations = true

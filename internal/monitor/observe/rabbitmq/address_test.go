@@ -8,7 +8,7 @@ import (
 
 func TestParseAddress(t *testing.T) {
 	for typed, want := range map[string]Address{
-		" rabbit ":                               {URL: "http://rabbit:15672"},
+		"rabbit\r\n":                             {URL: "http://rabbit:15672"},
 		"[::1]":                                  {URL: "http://[::1]:15672"},
 		"bob@rabbit:80":                          {URL: "http://rabbit:80", User: "bob"},
 		"HTTPS://rabbit/mq/api/":                 {URL: "https://rabbit/mq"},
