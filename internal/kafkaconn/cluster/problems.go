@@ -65,7 +65,7 @@ func BrokerProblem(b *Broker, err error) *report.Problem {
 }
 
 // diagnoseBroker is for an address that the user did not type, so that only a
-// ReadProblem login or certificate keeps its own fix.
+// failed login or certificate keeps its own fix.
 func diagnoseBroker(err error, otherwise string) (kind report.ProblemKind, cause, fix string) {
 	kind, cause, fix = diagnose(err)
 	if kind != report.Denied && !strings.Contains(cause, "certificate") {
