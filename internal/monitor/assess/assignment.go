@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
 	"github.com/headway/headway/internal/names"
@@ -93,7 +94,7 @@ func (p *partition) awaitsOwner() bool { return p.position.Unassigned && p.waiti
 
 // mayHaveMissed returns the partitions outside the totals that may have been added to their topics.
 func (g *group) mayHaveMissed() []neverRead {
-	return filter(g.neverRead, func(l neverRead) bool { return l.mayBeNew })
+	return lists.Filter(g.neverRead, func(l neverRead) bool { return l.mayBeNew })
 }
 
 func (g *group) noteNeverRead() {

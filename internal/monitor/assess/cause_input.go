@@ -1,6 +1,9 @@
 package assess
 
-import "github.com/headway/headway/internal/monitor/report"
+import (
+	"github.com/headway/headway/internal/lists"
+	"github.com/headway/headway/internal/monitor/report"
+)
 
 // An overloaded poll loop commits ever more rarely, so a short watch may see no
 // commit from it at all. The input alone can still suggest why it is late.
@@ -49,7 +52,7 @@ func (d *diagnosis) suspectedSpike() *finding {
 	if len(d.out.Findings) > 0 || d.out.Status != report.Unknown {
 		return nil
 	}
-	o := d.unseenOverload(filter(d.partitions, func(p *partition) bool { return p.age > longWaitWindows*d.window }))
+	o := d.unseenOverload(lists.Filter(d.partitions, func(p *partition) bool { return p.age > longWaitWindows*d.window }))
 	if o == nil || !moreThanHalf(len(o.partitions), len(d.partitions)) {
 		return nil
 	}

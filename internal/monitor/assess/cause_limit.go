@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/setting"
 	"github.com/headway/headway/internal/vitals"
@@ -55,7 +56,7 @@ func limitRule(cause report.Cause, word func(*diagnosis, []*partition) report.Fi
 		if rise, rose := d.inputStep(o.partitions, d.beforeOnset(o)); rose {
 			f.Evidence = append(f.Evidence, d.inputRise(rise))
 		}
-		unsaid := filter(d.errorEvidence(onePerMember(limited)), func(e string) bool { return !slices.Contains(f.Evidence, e) })
+		unsaid := lists.Filter(d.errorEvidence(onePerMember(limited)), func(e string) bool { return !slices.Contains(f.Evidence, e) })
 		f.Evidence = append(f.Evidence, unsaid...)
 		return about(limited, f)
 	}}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/report"
 )
 
@@ -23,7 +24,7 @@ func (d *diagnosis) partitionOffline() *finding {
 }
 
 func (d *diagnosis) commitBeyondEnd() *finding {
-	beyond := filter(d.partitions, func(p *partition) bool { return p.head > p.log.End })
+	beyond := lists.Filter(d.partitions, func(p *partition) bool { return p.head > p.log.End })
 	if len(beyond) == 0 {
 		return nil
 	}
@@ -77,7 +78,7 @@ func (d *diagnosis) offsetRewind() *finding {
 
 // dataExpired stays for a window, since a consumer that jumps the gap erases the evidence.
 func (d *diagnosis) dataExpired() *finding {
-	lost := filter(d.partitions, func(p *partition) bool { return d.now-p.lastExpired.At <= d.window })
+	lost := lists.Filter(d.partitions, func(p *partition) bool { return d.now-p.lastExpired.At <= d.window })
 	if len(lost) == 0 {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/setting"
@@ -28,7 +29,7 @@ func outageRule(cause report.Cause, word func(*diagnosis, []*partition) report.F
 // findOutages sorts the halted partitions by cause. It takes only backlogs that
 // have waited, so that a passing outage troubles nobody.
 func (d *diagnosis) findOutages() map[report.Cause][]*partition {
-	down := filter(d.partitions, func(p *partition) bool {
+	down := lists.Filter(d.partitions, func(p *partition) bool {
 		return p.halt == haltedByOutage && (p.frozen || p.backlogged || d.frozenFor(p) >= lastingShare*d.baseWindow)
 	})
 	return byCause(oldestFirst(down), d.outageCause)

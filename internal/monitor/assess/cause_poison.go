@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/setting"
@@ -11,7 +12,7 @@ import (
 )
 
 func (d *diagnosis) poisonRecord() *finding {
-	blocked := oldestFirst(filter(d.partitions, func(p *partition) bool { return p.halt == haltedByRecord }))
+	blocked := oldestFirst(lists.Filter(d.partitions, func(p *partition) bool { return p.halt == haltedByRecord }))
 	if len(blocked) == 0 {
 		return nil
 	}
@@ -35,7 +36,7 @@ func (d *diagnosis) poisonRecord() *finding {
 			human.Plural(worst.finished, "record"), agree(int(worst.finished), "is", "are")))
 	}
 	_, advice := d.whyHeld(blocker.Held)
-	if undecided := filter(blocked, awaitsDecision); len(undecided) > 0 {
+	if undecided := lists.Filter(blocked, awaitsDecision); len(undecided) > 0 {
 		summary, advice = d.decisionNeeded(undecided)
 	}
 	return about(blocked, report.Finding{

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/report"
 )
 
@@ -45,7 +46,7 @@ func (d *diagnosis) diskRisk() *finding {
 		if worst != nil && worst.FullInSeconds.Or(0) <= disk.FullInSeconds.Or(0) {
 			continue
 		}
-		led := filter(d.partitions, func(p *partition) bool { return p.log.Leader == disk.Broker && p.input.Count > 0 })
+		led := lists.Filter(d.partitions, func(p *partition) bool { return p.log.Leader == disk.Broker && p.input.Count > 0 })
 		if len(led) > 0 && (d.out.Status != report.OK || atLeastHalf(disk.logs.Count, disk.taken.Count)) {
 			worst, concerned = disk, led
 		}

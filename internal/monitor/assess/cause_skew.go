@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
 )
@@ -71,7 +72,7 @@ func (d *diagnosis) lateMember() *finding {
 	}
 	worst := oldestFirst(o.partitions)[0]
 	in := inflowOf(worst.owner.partitions, o.onset).Rate()
-	peers := filter(d.owners, func(peer *owner) bool {
+	peers := lists.Filter(d.owners, func(peer *owner) bool {
 		return inflowOf(peer.partitions, o.onset).Rate() >= likeInput*in &&
 			!slices.ContainsFunc(peer.partitions, func(p *partition) bool { return p.age > punctualAgeShare*worst.age })
 	})
@@ -96,8 +97,8 @@ func slowSummary[T fmt.Stringer](slow []T) string {
 // peerOf is the median output of the other members with at least a like input
 // or, failing that, the best of all. members are ordered by output.
 func peerOf(member memberRates, members []memberRates) series.Flow {
-	others := filter(members, func(p memberRates) bool { return p.owner != member.owner })
-	if peers := filter(others, func(p memberRates) bool { return p.in.Rate() >= likeInput*member.in.Rate() }); len(peers) > 0 {
+	others := lists.Filter(members, func(p memberRates) bool { return p.owner != member.owner })
+	if peers := lists.Filter(others, func(p memberRates) bool { return p.in.Rate() >= likeInput*member.in.Rate() }); len(peers) > 0 {
 		return peers[len(peers)/2].out
 	}
 	if len(others) == 0 {
@@ -123,7 +124,7 @@ func (d *diagnosis) hotPartitionIn(o *overload) *finding {
 		partitions = append(partitions, h.partition)
 		excess += h.in - h.usual
 		if !slices.Contains(ofTheirOwners, h.partition) {
-			ofTheirOwners = append(ofTheirOwners, filter(o.partitions, func(p *partition) bool { return p.owner == h.owner })...)
+			ofTheirOwners = append(ofTheirOwners, lists.Filter(o.partitions, func(p *partition) bool { return p.owner == h.owner })...)
 		}
 	}
 	if len(hot) == 0 || !o.mostlyOn(ofTheirOwners, mostOfBacklog) ||

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/report"
 )
 
@@ -76,7 +77,7 @@ func (d *diagnosis) starvedPartition() *finding {
 	if !d.progressUnexplained() {
 		return nil
 	}
-	starved := d.unexplained(filter(d.partitions, func(p *partition) bool { return p.frozen && p.starved() }))
+	starved := d.unexplained(lists.Filter(d.partitions, func(p *partition) bool { return p.frozen && p.starved() }))
 	if len(starved) == 0 {
 		return nil
 	}

@@ -4,11 +4,12 @@ import (
 	"fmt"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/report"
 )
 
 func (d *diagnosis) unassigned() *finding {
-	waiting := oldestFirst(filter(d.partitions, func(p *partition) bool { return p.leftUnassigned && p.waiting > 0 }))
+	waiting := oldestFirst(lists.Filter(d.partitions, func(p *partition) bool { return p.leftUnassigned && p.waiting > 0 }))
 	if len(waiting) == 0 {
 		return nil
 	}

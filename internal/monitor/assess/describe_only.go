@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/report"
 )
 
@@ -44,7 +45,7 @@ func (g *group) outlastsTransaction(p *partition) bool {
 
 // askForRead gives the group one problem when only the right to read keeps us from telling whether it has stalled.
 func (g *group) askForRead() {
-	undecided := filter(g.partitions, func(p *partition) bool {
+	undecided := lists.Filter(g.partitions, func(p *partition) bool {
 		return p.ambiguous && !p.position.Pending.Known() && p.config.ReadProblem != nil && g.overdueIfReal(p) && !g.restsBeforeMarker(p)
 	})
 	for _, p := range undecided {

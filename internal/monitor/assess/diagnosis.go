@@ -3,6 +3,7 @@ package assess
 import (
 	"slices"
 
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/setting"
 )
@@ -84,7 +85,7 @@ func (d *diagnosis) found(cause report.Cause) bool {
 }
 
 func (d *diagnosis) unexplained(partitions []*partition) []*partition {
-	return filter(partitions, func(p *partition) bool { return !d.explained[p] })
+	return lists.Filter(partitions, func(p *partition) bool { return !d.explained[p] })
 }
 
 // progressUnexplained reports whether the group is stalled or overloaded, and not by rebalances.

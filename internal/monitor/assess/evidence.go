@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/setting"
 	"github.com/headway/headway/internal/vitals"
@@ -15,13 +16,13 @@ func (d *diagnosis) withVitals(found *finding) report.Finding {
 	if len(concerned) == 0 {
 		concerned = d.partitions
 	}
-	members := onePerMember(filter(concerned, func(p *partition) bool { return p.vitals != nil && p.waiting > 0 }))
+	members := onePerMember(lists.Filter(concerned, func(p *partition) bool { return p.vitals != nil && p.waiting > 0 }))
 	limitedBy := func(limit vitals.Limit) []*partition {
-		return filter(members, func(p *partition) bool { return p.vitalsHistory.usualLimit(d.now) == limit })
+		return lists.Filter(members, func(p *partition) bool { return p.vitalsHistory.usualLimit(d.now) == limit })
 	}
 	name := func(p *partition) string { return p.owner.String() }
-	paused := filter(members, func(p *partition) bool { return p.halt == haltedByPause })
-	hanging := filter(members, func(p *partition) bool {
+	paused := lists.Filter(members, func(p *partition) bool { return p.halt == haltedByPause })
+	hanging := lists.Filter(members, func(p *partition) bool {
 		v := p.vitals
 		return p.stuck() && v.Running > 0 && v.Buffered > 0 && !v.Blocker.Known() && v.ErrorRate < notableErrors
 	})
@@ -94,12 +95,12 @@ func (d *diagnosis) lastFailure(b vitals.Blocker) string {
 
 // errorEvidence are the errors and retransmits that coincide with some trouble.
 func (d *diagnosis) errorEvidence(members []*partition) []string {
-	failing := filter(members, func(p *partition) bool { return p.vitals.ErrorRate >= notableErrors && p.vitals.CallsPerSecond > 0 })
+	failing := lists.Filter(members, func(p *partition) bool { return p.vitals.ErrorRate >= notableErrors && p.vitals.CallsPerSecond > 0 })
 	return append(describe(failing, d.failures), retransmits(members)...)
 }
 
 func retransmits(members []*partition) []string {
-	lossy := filter(members, func(p *partition) bool { return p.vitals.Retransmits.Or(0) >= notableRetransmits })
+	lossy := lists.Filter(members, func(p *partition) bool { return p.vitals.Retransmits.Or(0) >= notableRetransmits })
 	return describe(lossy, func(p *partition) string {
 		return fmt.Sprintf("Where %s runs, %s of TCP segments are retransmitted, so the network may play a part",
 			p.owner, percent(p.vitals.Retransmits.Or(0)))

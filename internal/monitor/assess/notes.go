@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/report"
 )
 
@@ -28,7 +29,7 @@ var partitionNotes = []report.Note{
 
 // annotate adds the notes and events that qualify the verdict.
 func (g *group) annotate() {
-	for _, p := range filter(g.partitions, g.longAmbiguous) {
+	for _, p := range lists.Filter(g.partitions, g.longAmbiguous) {
 		switch {
 		case p.position.Aborted > 0:
 			p.note(report.OnlyAborted)
@@ -59,5 +60,5 @@ func (g *group) annotate() {
 	g.noteNeverRead()
 	g.noteRelays()
 	g.out.Notes = append(g.out.Notes, g.seen.Notes...)
-	g.out.Events = filter(g.history.events, func(e report.Event) bool { return g.now-g.seconds(e.At) <= g.window })
+	g.out.Events = lists.Filter(g.history.events, func(e report.Event) bool { return g.now-g.seconds(e.At) <= g.window })
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
 )
@@ -32,7 +33,7 @@ func (o *overload) mostlyOn(partitions []*partition, share float64) bool {
 func (d *diagnosis) describeOverload() *overload {
 	busy := d.busyOwners()
 	worst := longestWait(busy)
-	late := filter(busy, func(o *owner) bool { return o.wait >= lateMemberShare*worst })
+	late := lists.Filter(busy, func(o *owner) bool { return o.wait >= lateMemberShare*worst })
 	o := &overload{owners: late, backlog: backlogOf(moving(busy))}
 	o.partitions = moving(o.owners)
 	onsets := make([]float64, len(o.owners))
@@ -67,7 +68,7 @@ func (d *diagnosis) vitalsExplainOverload() bool {
 	if len(d.explained) == 0 {
 		return false
 	}
-	explained := filter(d.overload.partitions, func(p *partition) bool { return d.explained[p] })
+	explained := lists.Filter(d.overload.partitions, func(p *partition) bool { return d.explained[p] })
 	return len(explained) > 0 && d.overload.mostlyOn(explained, mostOfBacklog)
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
@@ -110,7 +111,7 @@ func (p *partition) outflow(from float64) series.Flow {
 }
 
 // busyOwners returns the owners that are working flat out.
-func (g *group) busyOwners() []*owner { return filter(g.owners, (*owner).busy) }
+func (g *group) busyOwners() []*owner { return lists.Filter(g.owners, (*owner).busy) }
 
 func longestWait(owners []*owner) (wait float64) {
 	for _, o := range owners {
@@ -123,19 +124,9 @@ func longestWait(owners []*owner) (wait float64) {
 func moving(owners []*owner) []*partition {
 	var partitions []*partition
 	for _, o := range owners {
-		partitions = append(partitions, filter(o.partitions, func(p *partition) bool { return !p.stuck() })...)
+		partitions = append(partitions, lists.Filter(o.partitions, func(p *partition) bool { return !p.stuck() })...)
 	}
 	return partitions
-}
-
-func filter[T any](items []T, keep func(T) bool) []T {
-	var kept []T
-	for _, item := range items {
-		if keep(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
 }
 
 func backlogOf(partitions []*partition) (backlog int64) {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
 )
@@ -27,7 +28,7 @@ func (g *group) adviseQuota() {
 	sustainable := quotaShare
 	for _, o := range g.busyOwners() {
 		from := max(o.onset, g.now-g.window)
-		own := inflowOf(filter(o.partitions, func(p *partition) bool { return p.topic == worst.topic }), from).Rate()
+		own := inflowOf(lists.Filter(o.partitions, func(p *partition) bool { return p.topic == worst.topic }), from).Rate()
 		if out := outflowOf(o.partitions, from).Rate(); own > 0 && out > 0 {
 			others := inflowOf(o.partitions, from).Rate() - own
 			sustainable = min(sustainable, (quotaShare*out-others)/own)

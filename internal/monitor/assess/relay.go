@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/setting"
 	"github.com/headway/headway/internal/vitals"
@@ -32,7 +33,7 @@ func (g *group) findReader() setting.Reader {
 func (g *group) noteRelays() {
 	var t vitals.Relay
 	var whole time.Duration
-	for _, p := range filter(g.partitions, isRelayed) {
+	for _, p := range lists.Filter(g.partitions, isRelayed) {
 		if own, _ := p.vitals.Relay.Get(); own.ServiceTime+own.TransitTime > whole {
 			t = own
 			whole = own.ServiceTime + own.TransitTime

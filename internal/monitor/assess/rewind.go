@@ -2,13 +2,14 @@ package assess
 
 import (
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/report"
 )
 
 // rewoundPartitions returns the partitions whose commit went back by more than a hand-over
 // explains, until they are replayed and for one window at least.
 func (g *group) rewoundPartitions() []*partition {
-	return filter(g.partitions, func(p *partition) bool {
+	return lists.Filter(g.partitions, func(p *partition) bool {
 		r := p.rewind
 		if r.at == never || (p.head >= r.from && g.now-r.at > g.window) {
 			return false

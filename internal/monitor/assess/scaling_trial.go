@@ -1,6 +1,7 @@
 package assess
 
 import (
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/scale"
@@ -57,7 +58,7 @@ func (g *group) workingMembers() int {
 	if g.seen.Kind == report.Share {
 		return len(g.seen.Members)
 	}
-	return len(filter(g.owners, func(o *owner) bool { return o.member != nil }))
+	return len(lists.Filter(g.owners, func(o *owner) bool { return o.member != nil }))
 }
 
 // atPartitionLimit reports whether a new member would be given nothing.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/assess/series"
 )
 
@@ -36,10 +37,10 @@ func (d *diagnosis) prepareStall() {
 }
 
 func (d *diagnosis) describeStall() stall {
-	all := oldestFirst(d.unexplained(filter(d.partitions, (*partition).stuck)))
+	all := oldestFirst(d.unexplained(lists.Filter(d.partitions, (*partition).stuck)))
 	s := stall{
-		behindTransaction: filter(all, d.behindTransaction),
-		stuck:             filter(all, func(p *partition) bool { return !d.behindTransaction(p) }),
+		behindTransaction: lists.Filter(all, d.behindTransaction),
+		stuck:             lists.Filter(all, func(p *partition) bool { return !d.behindTransaction(p) }),
 	}
 	empty := len(d.seen.Members) == 0
 	if len(s.stuck) == 0 && empty {
@@ -55,9 +56,9 @@ func (d *diagnosis) describeStall() stall {
 	case len(s.alive) > 0:
 		s.extent = someStillMove
 		stopped := stoppedMembers(s.stuck, s.alive)
-		s.members = filter(d.owners, func(o *owner) bool { return stopped[o] })
-		s.ofMembers = filter(s.stuck, func(p *partition) bool { return stopped[p.owner] })
-		s.single = filter(s.stuck, func(p *partition) bool { return !stopped[p.owner] })
+		s.members = lists.Filter(d.owners, func(o *owner) bool { return stopped[o] })
+		s.ofMembers = lists.Filter(s.stuck, func(p *partition) bool { return stopped[p.owner] })
+		s.single = lists.Filter(s.stuck, func(p *partition) bool { return !stopped[p.owner] })
 	case len(d.partitions) > 1 && backlogOf(s.stuck[:1]) == backlogOf(d.partitions):
 		s.extent = onlyOneWaits
 	default:
@@ -86,7 +87,7 @@ func (d *diagnosis) aliveDuring(stuck []*partition) []*partition {
 		durations[i] = d.frozenFor(p)
 	}
 	halfway := d.now - series.Median(durations)/2
-	return filter(d.partitions, func(p *partition) bool {
+	return lists.Filter(d.partitions, func(p *partition) bool {
 		if p.frozen || !p.position.Committed.Known() {
 			return false
 		}

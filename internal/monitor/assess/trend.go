@@ -3,6 +3,7 @@ package assess
 import (
 	"math"
 
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/assess/series"
 )
@@ -47,7 +48,7 @@ func (g *group) findTrend() {
 	if !g.warmedUp() || !g.out.OutPerSecond.Known() || !g.out.InPerSecond.Known() || (len(busy) > 0 && !g.trend.Known) {
 		return
 	}
-	stuck := filter(g.partitions, (*partition).stuck)
+	stuck := lists.Filter(g.partitions, (*partition).stuck)
 	growth := g.trend.PerSecond()
 	for _, p := range stuck {
 		growth += g.stuckGrowth(p)

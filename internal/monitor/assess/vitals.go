@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/headway/headway/internal/commitnote"
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/offsets"
@@ -103,7 +104,7 @@ func (t *vitalsHistory) usualLimit(now float64) vitals.Limit {
 // onePerMember returns, of some partitions with vitals, the first that each owner has.
 func onePerMember(partitions []*partition) []*partition {
 	heard := map[*owner]bool{}
-	return filter(partitions, func(p *partition) bool {
+	return lists.Filter(partitions, func(p *partition) bool {
 		first := !heard[p.owner]
 		heard[p.owner] = true
 		return first
