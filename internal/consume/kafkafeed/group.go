@@ -32,10 +32,12 @@ const (
 // calls assigned, revoked and lost one at a time.
 func (m *member) assigned(_ context.Context, client *kgo.Client, added map[string][]int32) {
 	id, generation := client.GroupMetadata()
-	if m.roster.enter(id, generation) {
+	newGeneration := m.roster.enter(id, generation)
+	if newGeneration {
 		m.engine.CountRebalance()
 	}
-	if first := !m.joined.Swap(true); first && m.InstanceID != "" && !m.ConsumerProtocol {
+	first := !m.joined.Swap(true)
+	if first && m.InstanceID != "" && !m.ConsumerProtocol {
 		assigned := maps.Clone(added)
 		m.tasks.Go(func() { m.checkStaticAssignment(m.alive, assigned) })
 	}

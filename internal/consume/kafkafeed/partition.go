@@ -118,7 +118,8 @@ func (p *partition) wake() {
 
 // moveTo gives the partition to a fetcher, or to none, and tells the one that had it. It needs the lock.
 func (p *partition) moveTo(f *fetcher) {
-	if former := p.fetcher.Swap(f); former != nil {
+	former := p.fetcher.Swap(f)
+	if former != nil {
 		former.woken.add(p)
 	}
 	p.wake()
