@@ -79,7 +79,7 @@ func (p *packedTroughs) unpack(troughs series.Series[trough]) series.Series[trou
 		ticks += next(ticksWidth)
 		gained := next(endWidth)
 		t.end += gained
-		t.done = t.done + gained + next(leadWidth)
+		t.done += gained + next(leadWidth)
 		troughs = append(troughs, series.Point[trough]{At: float64(ticks) / ticksPerSecond, Value: t})
 	}
 	return troughs

@@ -14,7 +14,7 @@ func (p Policy) capacityFor(l Load) float64 {
 // relaxed gives up a share of the headroom, and allows longer to catch up.
 func (p Policy) relaxed(share float64) Policy {
 	p.Utilization += share * (1 - p.Utilization)
-	p.CatchUp = p.CatchUp * (1 + share)
+	p.CatchUp *= 1 + share
 	return p
 }
 
