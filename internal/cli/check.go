@@ -84,7 +84,8 @@ func (c *checkCommand) tryMonitor(ctx context.Context, args []string) ([]check.R
 	results := checkedSettings(s.target, s.webConfig)
 	if receivers := s.alerts.Count(); receivers > 0 {
 		results = append(results, check.Result{
-			Subject: check.Alerts, Status: check.Unknown, Message: "No alert was sent to try the " + human.Plural(receivers, "receiver") + ".",
+			Subject: check.Alerts, Status: check.Unknown,
+			Message: "No alert was sent to try the " + human.Plural(receivers, "receiver") + ".",
 		})
 	}
 	return append(results, s.target.Check(ctx)...), nil

@@ -35,7 +35,8 @@ func (r *consumerRights) try(ctx context.Context, cluster *target.Cluster) ([]ch
 	reads, writes := flagset.SplitList(r.topics), flagset.SplitList([]string{r.deadLetters, r.shed})
 	for _, topic := range slices.Concat(reads, writes) {
 		if !deadletter.ValidTopic(topic) {
-			return nil, fmt.Errorf("%q cannot name a topic: use only letters, digits, dots, dashes and underscores", flagset.WithoutURLs(topic))
+			return nil, fmt.Errorf("%q cannot name a topic: use only letters, digits, dots, dashes and underscores",
+				flagset.WithoutURLs(topic))
 		}
 	}
 	return cluster.Label(cluster.KafkaCheck().Consumer(ctx, r.group, reads, writes)), nil
@@ -44,7 +45,8 @@ func (r *consumerRights) try(ctx context.Context, cluster *target.Cluster) ([]ch
 func (c *checkCommand) tryConsumer(ctx context.Context, args []string) ([]check.Result, error) {
 	s := c.serve
 	if len(args) > 0 || c.consumer.group == "" || len(flagset.SplitList(c.consumer.topics)) == 0 {
-		return nil, errors.New("to check a consumer, give both --group and --topic; to check the monitor, name groups as arguments and drop those flags")
+		return nil, errors.New("to check a consumer, give both --group and --topic; " +
+			"to check the monitor, name groups as arguments and drop those flags")
 	}
 	if err := s.resolveCluster(nil); err != nil {
 		return nil, err
@@ -115,7 +117,8 @@ func tryService(ctx context.Context, poster *relay.Relay) check.Result {
 	if poster.Await(ctx) != nil {
 		return check.Result{
 			Subject: check.Service, Status: check.Degraded,
-			Message: "The service takes no connection. The relay would wait for it.", Fix: "Start the service, or correct the setting `to`.",
+			Message: "The service takes no connection. The relay would wait for it.",
+			Fix:     "Start the service, or correct the setting `to`.",
 		}
 	}
 	return check.Result{Subject: check.Service, Status: check.OK, Message: "The service takes connections. No record was sent to it."}

@@ -43,7 +43,9 @@ func (r result) troubles(t *testing.T, want ...string) {
 
 // forbidWrites fails the test at any request that changes the cluster.
 func forbidWrites(t *testing.T, c *kfake.Cluster) {
-	for _, key := range []kmsg.Key{kmsg.Produce, kmsg.OffsetCommit, kmsg.JoinGroup, kmsg.ConsumerGroupHeartbeat, kmsg.InitProducerID, kmsg.CreateTopics, kmsg.Fetch} {
+	for _, key := range []kmsg.Key{
+		kmsg.Produce, kmsg.OffsetCommit, kmsg.JoinGroup, kmsg.ConsumerGroupHeartbeat, kmsg.InitProducerID, kmsg.CreateTopics, kmsg.Fetch,
+	} {
 		c.ControlKey(key.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
 			t.Errorf("check sent %s", key.Name())
 			return nil, nil, false
@@ -98,7 +100,9 @@ func TestCheckNamesEachMissingRight(t *testing.T) {
 			[]kfake.ACL{everyTopic}, "billing", exitCouldNotTell, []string{"failed Describe --group billing", noDisks, noTopics},
 		},
 		"none on topics": {
-			[]kfake.ACL{everyGroup, theCluster}, "", exitCouldNotTell, []string{"failed Describe --topic orders", "failed Describe --topic '*'", noRetention, noRecords},
+			[]kfake.ACL{everyGroup, theCluster}, "", exitCouldNotTell, []string{
+				"failed Describe --topic orders", "failed Describe --topic '*'", noRetention, noRecords,
+			},
 		},
 		"some names": {
 			[]kfake.ACL{allow(mayDescribe, onGroup, "billing"), allow(mayDescribe, onTopic, "orders")}, "--describe-only", exitCouldNotTell,
@@ -114,20 +118,28 @@ func TestCheckNamesEachMissingRight(t *testing.T) {
 		},
 		"the least": {[]kfake.ACL{everyGroup, everyTopic}, "", exitDone, []string{noDisks, noRetention, noRecords}},
 		"all": {
-			[]kfake.ACL{everyGroup, theCluster, allow(mayRead, onTopic, "*"), allow(kmsg.ACLOperationDescribeConfigs, onTopic, "*")}, "", exitDone, nil,
+			[]kfake.ACL{everyGroup, theCluster, allow(mayRead, onTopic, "*"), allow(kmsg.ACLOperationDescribeConfigs, onTopic, "*")},
+			"", exitDone, nil,
 		},
-		"a misspelt group": {[]kfake.ACL{everyGroup, everyTopic, theCluster}, "biling", exitCouldNotTell, []string{noTopics, "failed Group biling does not exist"}},
+		"a misspelt group": {
+			[]kfake.ACL{everyGroup, everyTopic, theCluster}, "biling", exitCouldNotTell, []string{
+				noTopics, "failed Group biling does not exist",
+			},
+		},
 
 		"a consumer that may only describe": {
 			[]kfake.ACL{everyGroup, everyTopic}, consumer, exitCouldNotTell,
 			[]string{"failed Read --group billing", "failed Read --topic orders", "failed Write --topic orders.dlq", noPolicy},
 		},
 		"a consumer": {
-			[]kfake.ACL{allow(mayRead, onGroup, "billing"), allow(mayRead, onTopic, "orders"), allow(kmsg.ACLOperationWrite, onTopic, "orders.dlq")},
+			[]kfake.ACL{
+				allow(mayRead, onGroup, "billing"), allow(mayRead, onTopic, "orders"), allow(kmsg.ACLOperationWrite, onTopic, "orders.dlq"),
+			},
 			consumer, exitDone, []string{noPolicy},
 		},
 		"a new group on a misspelt topic": {
-			[]kfake.ACL{allow(mayRead, onGroup, "*"), everyTopic}, "--group new --topic order", exitCouldNotTell, []string{"failed Topic order does not exist"},
+			[]kfake.ACL{allow(mayRead, onGroup, "*"), everyTopic}, "--group new --topic order", exitCouldNotTell,
+			[]string{"failed Topic order does not exist"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -135,7 +147,8 @@ func TestCheckNamesEachMissingRight(t *testing.T) {
 			cluster := newSecuredCluster(t, c.rights...)
 			forbidWrites(t, cluster.Cluster)
 			want := append([]string{"degraded " + cluster.properties}, c.want...) // It checks no host name.
-			headway(t, strings.Fields("check --json --command-config "+cluster.properties+" "+c.args)...).exits(t, c.code).troubles(t, want...)
+			headway(t, strings.Fields("check --json --command-config "+cluster.properties+" "+c.args)...).
+				exits(t, c.code).troubles(t, want...)
 		})
 	}
 }
@@ -145,7 +158,8 @@ func TestCheckPrintsCommandsToPaste(t *testing.T) {
 	c := newSecuredCluster(t)
 	out := headway(t, "check", "--command-config", c.properties, "--", "it's $mine", "-x").exits(t, exitCouldNotTell).keepsTheSecret(t)
 	mentions(t, strings.ReplaceAll(out.stdout, "\\\n", ""), "over SASL_SSL with PLAIN, as User:ann lee", "Not ready: 1 failed",
-		"kafka-acls.sh --bootstrap-server "+c.address+` --command-config admin.properties --add --allow-principal 'User:ann lee' --operation Describe --group='-x' --group 'it'\''s $mine'`)
+		"kafka-acls.sh --bootstrap-server "+c.address+` --command-config admin.properties --add --allow-principal 'User:ann lee'`+
+			` --operation Describe --group='-x' --group 'it'\''s $mine'`)
 	for line := range strings.Lines(out.stdout) {
 		if len(line) > 80+len("\n") {
 			t.Errorf("too wide: %s", line)
@@ -157,14 +171,16 @@ func TestCheckCountsASecurityKeyWithNoEffectAsDegraded(t *testing.T) {
 	t.Parallel()
 	file := save(t, "client.properties", "acks=all\nclient.dns.lookup=use_all_dns_ips\nssl.enabled.protocol=TLSv1.3\nsasl.mechanism=PLAIN")
 	out := headway(t, "check", "--json", "-b", newCluster(t).address, "--command-config", file).exits(t, exitDone)
-	out.troubles(t, "degraded "+file+`:3: unknown key "ssl.enabled.protocol"`, "degraded "+file+":4: sasl.mechanism: no effect", "unknown No topic")
+	out.troubles(t, "degraded "+file+`:3: unknown key "ssl.enabled.protocol"`, "degraded "+file+":4: sasl.mechanism: no effect",
+		"unknown No topic")
 	mentions(t, out.stdout, "acks", "client.dns.lookup")
 }
 
 func TestAFilterThatMatchesNothingIsNotBlamedOnARight(t *testing.T) {
 	t.Parallel()
 	c := newSecuredCluster(t, allow(mayDescribe, onGroup, "*"), allow(mayDescribe, onTopic, "*"))
-	mentions(t, headway(t, "lag", "--command-config", c.properties, "--include-group", "zz.*").exits(t, exitCouldNotTell).stderr, "matches no group")
+	mentions(t, headway(t, "lag", "--command-config", c.properties, "--include-group", "zz.*").exits(t, exitCouldNotTell).stderr,
+		"matches no group")
 }
 
 func TestCheckDoesNotTakeSilenceForARight(t *testing.T) {
@@ -180,10 +196,13 @@ func TestCheckDoubtsAGroupWhoseTopicsAreHidden(t *testing.T) {
 	// Kafka leaves such topics out, where kfake gives an error for them.
 	c.ControlKey(kmsg.OffsetFetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		c.KeepControl()
-		return &kmsg.OffsetFetchResponse{Version: request.GetVersion(), Groups: []kmsg.OffsetFetchResponseGroup{{Group: "billing"}}}, nil, true
+		return &kmsg.OffsetFetchResponse{
+			Version: request.GetVersion(), Groups: []kmsg.OffsetFetchResponseGroup{{Group: "billing"}},
+		}, nil, true
 	})
 	headway(t, "check", "--json", "--command-config", c.properties, "billing").
-		exits(t, exitCouldNotTell).troubles(t, "degraded "+c.properties, "unknown Describe --topic '*'", "degraded Describe --cluster", "unknown No topic is seen")
+		exits(t, exitCouldNotTell).
+		troubles(t, "degraded "+c.properties, "unknown Describe --topic '*'", "degraded Describe --cluster", "unknown No topic is seen")
 }
 
 func TestCheckTriesEveryClusterAndSendsNoAlert(t *testing.T) {
@@ -199,7 +218,8 @@ func TestCheckTriesEveryClusterAndSendsNoAlert(t *testing.T) {
 		case r.URL.Path == "/api/health/checks/alarms":
 			fmt.Fprint(w, `{"status":"ok"}`)
 		default:
-			fmt.Fprint(w, `{"page_count":1,"items":[{"vhost":"/","name":"jobs","consumers":0,"messages_ready":50,"messages_unacknowledged":0}]}`)
+			fmt.Fprint(w,
+				`{"page_count":1,"items":[{"vhost":"/","name":"jobs","consumers":0,"messages_ready":50,"messages_unacknowledged":0}]}`)
 		}
 	}))
 	defer web.Close()
@@ -211,17 +231,21 @@ clusters:
   - {name: locked, rabbitmq: "http://ann:hunter2@%[2]s"}`, kafka.address, web.Listener.Addr())
 
 	headway(t, "check", "--json", "--config", file).exits(t, exitCouldNotTell).keepsTheSecret(t).troubles(t,
-		"unknown No alert was sent", "degraded No monitoring tag", "failed User guest lacks the monitoring tag", "failed "+web.URL+" refused the user name")
-	mentions(t, headway(t, "check", "--config", file, "--cluster", "eu").exits(t, exitDone).stdout, "Cluster eu ok Connected to 1 of 1 broker", "Measured 1 group on 1 topic")
+		"unknown No alert was sent", "degraded No monitoring tag", "failed User guest lacks the monitoring tag",
+		"failed "+web.URL+" refused the user name")
+	mentions(t, headway(t, "check", "--config", file, "--cluster", "eu").exits(t, exitDone).stdout,
+		"Cluster eu ok Connected to 1 of 1 broker", "Measured 1 group on 1 topic")
 }
 
 func TestCheckReadsTheFileOfARelay(t *testing.T) {
 	t.Parallel()
 	c := newSecuredCluster(t, allow(mayRead, onGroup, "billing"), allow(mayRead, onTopic, "orders"))
 	forbidWrites(t, c.Cluster)
-	file := save(t, filepath.Join(t.TempDir(), "relay.yaml"), "command-config: %s\ngroup: billing\ntopic: orders\nto: http://%s\n", c.properties, listen(t).Addr())
+	file := save(t, filepath.Join(t.TempDir(), "relay.yaml"), "command-config: %s\ngroup: billing\ntopic: orders\nto: http://%s\n",
+		c.properties, listen(t).Addr())
 	headway(t, "check", "--json", "--config", file).exits(t, exitDone).troubles(t, "degraded "+c.properties)
-	headway(t, "check", "--json", "--config", file, "--dead-letter-topic", "orders.dlq").exits(t, exitCouldNotTell).troubles(t, "degraded "+c.properties, "failed Write --topic orders.dlq", noPolicy)
+	headway(t, "check", "--json", "--config", file, "--dead-letter-topic", "orders.dlq").
+		exits(t, exitCouldNotTell).troubles(t, "degraded "+c.properties, "failed Write --topic orders.dlq", noPolicy)
 }
 
 func TestCheckRefusesABadConfiguration(t *testing.T) {
@@ -229,7 +253,9 @@ func TestCheckRefusesABadConfiguration(t *testing.T) {
 	relay := "group: g\ntopic: t\nto: http://" + address + "\n"
 	for text, says := range map[string][]string{
 		"window: 1m\nobjetive: 1m": {"headway.yaml:2", `"objetive"`, `"objective"`},
-		"clusters:\n- name: a\n  client:\n    security.protocol: SSL\n    sasl:\n      usrname: ann": {"headway.yaml:6", "sasl.usrname", "sasl.username"},
+		"clusters:\n- name: a\n  client:\n    security.protocol: SSL\n    sasl:\n      usrname: ann": {
+			"headway.yaml:6", "sasl.usrname", "sasl.username",
+		},
 		"security.protocol: SSL": {"headway.yaml:1", "go under client"},
 		"client:\n  security.protocol: SSL\n  ssl.endpoint.identification.algorithm:": {"headway.yaml:3", "has no value"},
 		"clients: {}":                                    {"headway.yaml:1", `"client"`},

@@ -35,7 +35,8 @@ func TestCompletionDescribesAFlagInFull(t *testing.T) {
 
 func TestCompletionPrintsAScriptOrNothing(t *testing.T) {
 	mentions(t, headway(t, "completion", "bash").exits(t, exitDone).stdout, "complete -o")
-	if misspelt := headway(t, "completion", "bsh").exits(t, exitUsage); misspelt.stdout != "" || !strings.Contains(misspelt.stderr, "bash, zsh") {
+	misspelt := headway(t, "completion", "bsh").exits(t, exitUsage)
+	if misspelt.stdout != "" || !strings.Contains(misspelt.stderr, "bash, zsh") {
 		t.Errorf("a misspelt shell gives %+v", misspelt)
 	}
 }

@@ -204,5 +204,6 @@ func (d *demoCommand) invite(page *terminal.Page) {
 	page.Command(d.suggest(d.target, "explain --peek"))
 	connected := " " + strings.Join(d.target.ConnectionArgs, " ")
 	page.Command(d.program() + " dlq list" + connected + " " + demo.DeadLetterTopic)
-	page.Command(fmt.Sprintf("%s skip%s %s --topic %s --partition %d", d.program(), connected, demo.CrashedGroup, demo.CrashedTopic, demo.CrashedPartition))
+	page.Command(fmt.Sprintf("%s skip%s %s --topic %s --partition %d",
+		d.program(), connected, demo.CrashedGroup, demo.CrashedTopic, demo.CrashedPartition))
 }

@@ -73,7 +73,8 @@ func (l *letters) resolve(flags *flagset.Set, args []string) error {
 			return fmt.Errorf("%q: %w", args[0], err)
 		}
 		if flagged != "" && flagged != l.topic && flags.Origin("topic").Level == flagset.CommandLine {
-			return fmt.Errorf("both %s and --topic %s are named as the dead-letter topic: to filter by origin, use --source-topic", l.topic, flagged)
+			return fmt.Errorf("both %s and --topic %s are named as the dead-letter topic: to filter by origin, use --source-topic",
+				l.topic, flagged)
 		}
 	}
 	if l.topic == "" {
@@ -94,7 +95,8 @@ func (l *letters) work(ctx context.Context, run func(context.Context, *dlq.Topic
 	if err == nil {
 		defer topic.Close()
 		if partition := l.filter.Partition.Or(0); int(partition) >= topic.Partitions() {
-			return fmt.Errorf("%s is %d, but %s has %s, counted from 0", l.flags.Origin("partition"), partition, l.topic, human.Plural(topic.Partitions(), "partition"))
+			return fmt.Errorf("%s is %d, but %s has %s, counted from 0",
+				l.flags.Origin("partition"), partition, l.topic, human.Plural(topic.Partitions(), "partition"))
 		}
 		if topic.Compacted(ctx) {
 			l.say(l.topic + " is compacted, so it may have lost all but the last letter of each key. Set its cleanup.policy to delete.")

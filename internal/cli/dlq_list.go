@@ -144,7 +144,8 @@ func textOrNull(raw string) *string {
 
 // timeOrNull is null for a time that is absent, or that JSON cannot hold.
 func timeOrNull(t time.Time) *time.Time {
-	if t = t.UTC(); t.Year() < 1970 || t.Year() > 9999 {
+	t = t.UTC()
+	if t.Year() < 1970 || t.Year() > 9999 {
 		return nil
 	}
 	return &t

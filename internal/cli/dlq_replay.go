@@ -76,7 +76,8 @@ func (r *dlqReplayCommand) check() error {
 	case r.plan.To == r.topic:
 		return fmt.Errorf("%s is the dead-letter topic itself: name another", r.flags.Origin("to"))
 	case r.plan.Execute && r.relative:
-		return fmt.Errorf("an age means another time in each run, so this replay could not resume: use %s", strings.Join(r.filterWords(), " "))
+		return fmt.Errorf("an age means another time in each run, so this replay could not resume: use %s",
+			strings.Join(r.filterWords(), " "))
 	}
 	return nil
 }
@@ -97,7 +98,7 @@ func (r *dlqReplayCommand) run(ctx context.Context, topic *dlq.Topic) error {
 	switch {
 	case errors.Is(err, dlq.ErrRefused):
 		r.layOutRisks(page, outcome)
-		r.layOutWaysOn(page, outcome)
+		r.layOutAlternatives(page, outcome)
 	case err != nil && (!r.plan.Execute || (outcome.Replayed.Total == 0 && ctx.Err() == nil)):
 		return err // It says it all.
 	default:

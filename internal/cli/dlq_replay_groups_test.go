@@ -30,7 +30,9 @@ type ledger struct {
 func (p *postOffice) startLedger(rejects string, topics ...string) *ledger {
 	p.t.Helper()
 	l := &ledger{group: p.Name(p.t, "group"), rejects: rejects}
-	source := kafka.Source{Brokers: p.Addrs(), Group: l.group, Topics: topics, DeadLetterTopic: p.dlq, CommitInterval: 50 * time.Millisecond}
+	source := kafka.Source{
+		Brokers: p.Addrs(), Group: l.group, Topics: topics, DeadLetterTopic: p.dlq, CommitInterval: 50 * time.Millisecond,
+	}
 	consumer, err := runtime.New(source, func(_ context.Context, r *runtime.Record) error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -103,7 +105,8 @@ func TestBrokerAReplayReachesOnlyTheGroupThatFailed(t *testing.T) {
 
 	replayed := p.want(billing, p.orders, "99", "10")
 	p.want(audit, p.orders, "10", "99")
-	mentions(t, fmt.Sprintf("%s", replayed.Headers), "{headway.replay.topic "+p.orders+"} {headway.replay.partition 1} {headway.replay.offset 0}")
+	mentions(t, fmt.Sprintf("%s", replayed.Headers),
+		"{headway.replay.topic "+p.orders+"} {headway.replay.partition 1} {headway.replay.offset 0}")
 
 	// An application puts the very same record back, as a way to try it later.
 	p.ProduceRecords(t, p.contents(p.orders)[2])

@@ -78,7 +78,7 @@ func (r *dlqReplayCommand) layOutNextStep(page *terminal.Page, o *dlq.Outcome, f
 		page.Break()
 		if slices.ContainsFunc(o.Risks, r.plan.Refuses) {
 			page.Say("Nothing was written, and --execute would refuse.")
-			r.layOutWaysOn(page, o)
+			r.layOutAlternatives(page, o)
 			return
 		}
 		page.Say("Nothing was written. The records will arrive after newer ones of their keys. To go ahead:")
@@ -97,10 +97,10 @@ func (r *dlqReplayCommand) layOutRisks(page *terminal.Page, o *dlq.Outcome) {
 	}
 }
 
-// layOutWaysOn gives the safe way first. None of its commands has --execute, but the last.
-func (r *dlqReplayCommand) layOutWaysOn(page *terminal.Page, o *dlq.Outcome) {
+// layOutAlternatives gives the safe way first. None of its commands has --execute, but the last.
+func (r *dlqReplayCommand) layOutAlternatives(page *terminal.Page, o *dlq.Outcome) {
 	refused := slices.DeleteFunc(slices.Clone(o.Risks), func(risk dlq.Risk) bool { return !r.plan.Refuses(risk) })
-	if slices.ContainsFunc(refused, func(risk dlq.Risk) bool { return risk.Harm == dlq.NoReader || unaddressed(risk) }) {
+	if slices.ContainsFunc(refused, func(risk dlq.Risk) bool { return risk.Harm == dlq.NoReader || lacksGroup(risk) }) {
 		page.Break()
 		page.Say("To say which group is to handle them, add --for-group NAME.")
 	}
@@ -112,16 +112,16 @@ func (r *dlqReplayCommand) layOutWaysOn(page *terminal.Page, o *dlq.Outcome) {
 		page.Command(r.suggestOwnTopic(refused[i].Route, len(o.Routes) > 1))
 	}
 
-	daring := r.plan
+	allowing := r.plan
 	for _, risk := range refused {
-		daring.Allow = append(slices.Clip(daring.Allow), risk.Harm)
+		allowing.Allow = append(slices.Clip(allowing.Allow), risk.Harm)
 	}
 	page.Break()
 	page.Say("To go ahead in spite of that:")
-	page.Command(r.suggest("replay", append(replayWords(daring), "--execute")...))
+	page.Command(r.suggest("replay", append(replayWords(allowing), "--execute")...))
 }
 
-func unaddressed(risk dlq.Risk) bool { return risk.Harm == dlq.OtherGroups && risk.Route.Group == "" }
+func lacksGroup(risk dlq.Risk) bool { return risk.Harm == dlq.OtherGroups && risk.Route.Group == "" }
 
 // suggestOwnTopic previews one route's letters on their way to a new topic.
 func (r *dlqReplayCommand) suggestOwnTopic(route dlq.Route, narrow bool) string {

@@ -34,7 +34,8 @@ func (a *app) dlqShowCommand() *cobra.Command {
 time and oldest first. With --json it writes one exact record a line.`,
 		Example: "  headway dlq show orders.dlq --partition 0 --offset 17",
 	}, nil, s.run)
-	s.flags.Func("limit", "stop after this `number` of records; 0 for all\n(default 20, or all with --json)", func(typed string) (err error) {
+	const usage = "stop after this `number` of records; 0 for all\n(default 20, or all with --json)"
+	s.flags.Func("limit", usage, func(typed string) (err error) {
 		s.limit, err = parseOffset(typed)
 		return err
 	})
@@ -48,7 +49,8 @@ func (s *dlqShowCommand) run(ctx context.Context, topic *dlq.Topic) error {
 	errEnough := errors.New("enough")
 	var shown int64
 	err := topic.Scan(ctx, s.filter, func(e dlq.Entry) error {
-		if shown++; s.limit > 0 && shown > s.limit {
+		shown++
+		if s.limit > 0 && shown > s.limit {
 			return errEnough
 		}
 		if s.json {
@@ -164,8 +166,9 @@ func newLetterJSON(e dlq.Entry, document *longjson.Document) letterJSON {
 			return &n
 		}
 		out.Origin = &originJSON{
-			Format: l.Format, Topic: l.Topic, Partition: atLeast(0, int64(l.Partition)), Offset: atLeast(0, l.Offset), Timestamp: timeOrNull(l.Timestamp),
-			Group: textOrNull(l.Group), Attempts: atLeast(1, int64(l.Attempts)), Error: textOrNull(l.Message),
+			Format: l.Format, Topic: l.Topic, Partition: atLeast(0, int64(l.Partition)), Offset: atLeast(0, l.Offset),
+			Timestamp: timeOrNull(l.Timestamp),
+			Group:     textOrNull(l.Group), Attempts: atLeast(1, int64(l.Attempts)), Error: textOrNull(l.Message),
 		}
 	}
 	return out

@@ -41,7 +41,8 @@ func sharedPostOffice(t *testing.T) *postOffice {
 }
 
 func (p *postOffice) letter(value, message string) *kgo.Record {
-	return deadletter.Wrap(p.dlq, []byte("k"), []byte(value), nil, deadletter.Origin{Topic: p.orders, Partition: 2, Offset: 7, Group: "billing", Attempts: 1, Message: message})
+	return deadletter.Wrap(p.dlq, []byte("k"), []byte(value), nil,
+		deadletter.Origin{Topic: p.orders, Partition: 2, Offset: 7, Group: "billing", Attempts: 1, Message: message})
 }
 
 // post dead-letters n records, and returns their values.
@@ -116,7 +117,8 @@ func TestBrokerDLQListGroupsAndFilters(t *testing.T) {
 		"4 Timeout 3 from", "1 from clicks written "+stamp(old.Timestamp), "1 (no readable origin)")
 	for filter, want := range map[string]int64{
 		"--error=TIMEOUT": 4, "--error=customer * at": 12, "--error=customer 11": 1, "--source-topic=clicks": 1, "--group=billing": 15,
-		"--since=2h": 16, "--until=2 hours ago": 1, "--until=2001-01-01 10:00 local": 0, "--partition=1": 2, "--offset=1": 2, "--offset=3-5": 3, "--offset=13-": 2, "--offset=99": 0,
+		"--since=2h": 16, "--until=2 hours ago": 1, "--until=2001-01-01 10:00 local": 0, "--partition=1": 2,
+		"--offset=1": 2, "--offset=3-5": 3, "--offset=13-": 2, "--offset=99": 0,
 	} {
 		if got := decodeAs[summaryJSON](t, p.run(exitDone, "list", "--json", filter).stdout).Records; got != want {
 			t.Errorf("%s matches %d, want %d", filter, got, want)
@@ -156,7 +158,8 @@ func TestBrokerDLQShowsTheCommonestErrorHoweverLateItComes(t *testing.T) {
 		for _, kind := range summary.Errors {
 			counted += kind.Records
 		}
-		if first := summary.Errors[0]; first.Records != 500 || first.Example.Offset != 3000 || counted != 5000 || len(summary.Errors) > 2000 {
+		first := summary.Errors[0]
+		if first.Records != 500 || first.Example.Offset != 3000 || counted != 5000 || len(summary.Errors) > 2000 {
 			t.Errorf("%s counts %d in %d kinds, of which the first is %+v", command, counted, len(summary.Errors), first)
 		}
 	}
@@ -166,7 +169,8 @@ func TestBrokerDLQKeepsBytesExactAndTextInert(t *testing.T) {
 	p := sharedPostOffice(t)
 	const hostile = "\x1b[2J\u009b\u202e\r\n\\"
 	headers := []kgo.RecordHeader{{Key: hostile}, {Key: "h", Value: []byte{}}, {Key: "h", Value: []byte(hostile)}}
-	p.ProduceRecords(t, deadletter.Wrap(p.dlq, nil, []byte("\xff"+hostile), headers, deadletter.Origin{Topic: p.orders, Partition: 1, Offset: 9, Group: hostile, Message: hostile}))
+	p.ProduceRecords(t, deadletter.Wrap(p.dlq, nil, []byte("\xff"+hostile), headers,
+		deadletter.Origin{Topic: p.orders, Partition: 1, Offset: 9, Group: hostile, Message: hostile}))
 	for _, args := range [][]string{{"list"}, {"show"}, {"replay"}, {"list", "--json"}, {"show", "--json"}} {
 		if out := p.run(exitDone, args[0], args[1:]...); strings.ContainsAny(out.stdout+out.stderr, "\x1b\u009b\u202e\r") {
 			t.Errorf("%s: %q", args, out.stdout+out.stderr)
@@ -174,7 +178,8 @@ func TestBrokerDLQKeepsBytesExactAndTextInert(t *testing.T) {
 	}
 	mentions(t, p.run(exitDone, "show").stdout, p.orders+"/1 at offset 9", "header h: ''", "key (none)", `value '\xff\x1b[2J`)
 	shown := decodeAs[letterJSON](t, p.run(exitDone, "show", "--json").stdout)
-	if shown.Key != nil || string(shown.Value) != "\xff"+hostile || shown.Headers[0].Value != nil || *shown.Headers[1].ValueText != "" || *shown.Headers[2].ValueText != hostile {
+	if shown.Key != nil || string(shown.Value) != "\xff"+hostile || shown.Headers[0].Value != nil ||
+		*shown.Headers[1].ValueText != "" || *shown.Headers[2].ValueText != hostile {
 		t.Errorf("JSON is not exact: %+v", shown)
 	}
 	p.wantReplayed()
@@ -249,7 +254,8 @@ func TestBrokerDLQReplayStopsAtARefusedRecord(t *testing.T) {
 
 	mentions(t, p.run(exitCouldNotTell, "replay", "--execute").stderr, "offset 400 of partition 0", "max.message.bytes")
 	p.wantReplayed(before)
-	if _, err := p.Admin(t).AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("9000")}}, p.orders); err != nil {
+	limit := []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("9000")}}
+	if _, err := p.Admin(t).AlterTopicConfigs(t.Context(), limit, p.orders); err != nil {
 		t.Fatal(err)
 	}
 	kafkatest.Eventually(t, func() error {
@@ -272,8 +278,9 @@ func TestBrokerDLQEndsAtTransactionMarkers(t *testing.T) {
 	}
 	committed, aborted := begin("committed"), begin("aborted")
 	begin("open") // The readable log now ends in an aborted record, whose marker lies beyond.
-	if err := errors.Join(committed.EndTransaction(t.Context(), kgo.TryCommit), aborted.EndTransaction(t.Context(), kgo.TryAbort)); err != nil {
-		t.Fatal(err)
+	ended := errors.Join(committed.EndTransaction(t.Context(), kgo.TryCommit), aborted.EndTransaction(t.Context(), kgo.TryAbort))
+	if ended != nil {
+		t.Fatal(ended)
 	}
 	kafkatest.Eventually(t, func() error {
 		ends, err := p.Admin(t).ListCommittedOffsets(t.Context(), p.dlq)
@@ -305,7 +312,8 @@ func TestDLQReplayRepeatsButNeverSkipsWhenProgressIsLost(t *testing.T) {
 	values := p.post(600, "a", "x")
 	// As in a crash, the first step is written and its commit is not.
 	fault := p.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Count: -1, When: func(r kmsg.Request) bool {
-		return slices.ContainsFunc(r.(*kmsg.OffsetCommitRequest).Topics[0].Partitions, func(p kmsg.OffsetCommitRequestTopicPartition) bool { return p.Offset > 0 })
+		return slices.ContainsFunc(r.(*kmsg.OffsetCommitRequest).Topics[0].Partitions,
+			func(p kmsg.OffsetCommitRequestTopicPartition) bool { return p.Offset > 0 })
 	}})
 	mentions(t, p.run(exitCouldNotTell, "replay", "--execute").stderr, "save the replay's progress")
 	fault.Remove()
@@ -350,7 +358,9 @@ func TestDLQNamesWhatIsDeniedOrMissing(t *testing.T) {
 
 	// A broker's letter without a copy would come back as an empty record.
 	empty := p.letter("", "x")
-	empty.Key, empty.Value, empty.Headers = nil, nil, empty.Headers[:6]
+	empty.Key = nil
+	empty.Value = nil
+	empty.Headers = empty.Headers[:6]
 	p.ProduceRecords(t, empty)
 	mentions(t, p.run(exitCouldNotTell, "replay", "--execute").stderr, "without a copy")
 	p.wantReplayed(values)

@@ -46,7 +46,8 @@ func TestTheManualListsEveryJSONField(t *testing.T) {
 			visit(typ.Elem())
 		case reflect.Struct:
 			for field := range typ.Fields() {
-				if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" && !strings.Contains(section, "`"+name+"`") {
+				name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+				if name != "" && name != "-" && !strings.Contains(section, "`"+name+"`") {
 					t.Errorf("%s of %s is undocumented", name, typ)
 				}
 				if field.IsExported() && field.Tag.Get("json") != "-" {
@@ -149,9 +150,10 @@ func TestEveryLinkResolvesAndEveryPageIsIndexed(t *testing.T) {
 			if file != "" {
 				target = path.Join(path.Dir(name), file)
 			}
+			isLinked := func(heading string) bool { return anchorOf(heading) == anchor }
 			if _, err := os.Stat(repository + target); err != nil {
 				t.Errorf("%s links to %s, which does not exist", name, link)
-			} else if anchor != "" && !slices.ContainsFunc(captures(`(?m)^#+ (.*)`, pages[target]), func(h string) bool { return anchorOf(h) == anchor }) {
+			} else if anchor != "" && !slices.ContainsFunc(captures(`(?m)^#+ (.*)`, pages[target]), isLinked) {
 				t.Errorf("%s links to %s, which has no such heading", name, link)
 			}
 		}

@@ -102,7 +102,7 @@ func (e *explainCommand) run(ctx context.Context, args []string) error {
 
 // awaitsStatistics picks a queue that is listed but not measured, as each is for its first few seconds.
 func awaitsStatistics(g report.Group) bool {
-	return g.Kind == report.Queue && slices.ContainsFunc(g.Problems, func(p report.Problem) bool { return p.Kind == report.Failed })
+	return g.HasDepth() && slices.ContainsFunc(g.Problems, func(p report.Problem) bool { return p.Kind == report.Failed })
 }
 
 func (e *explainCommand) giveUp(r *report.Report) error {
@@ -131,7 +131,8 @@ func (e *explainCommand) watch(ctx context.Context, rounds *session.Session, fir
 	})
 	e.eraseProgress()
 	if !finished {
-		e.say(fmt.Sprintf("Interrupted after %s of %s. This is the verdict so far.", human.Duration(time.Since(start)), human.Duration(window)))
+		e.say(fmt.Sprintf("Interrupted after %s of %s. This is the verdict so far.",
+			human.Duration(time.Since(start)), human.Duration(window)))
 	}
 	return last, finished
 }

@@ -21,11 +21,14 @@ func (e *explainCommand) suggestQuotas(page *terminal.Page, r *report.Report) {
 			page.Say(sentence + ". For a broker quota, Headway needs the records' size, and so Describe on the cluster.")
 			continue
 		}
-		page.Say(fmt.Sprintf("%s, or %s/s. If its producers cannot be changed, a quota slows them; fill in their client ID:", sentence, human.Bytes(g.Quota.BytesPerSecond.Or(0))))
-		page.Command(fmt.Sprintf("kafka-configs.sh %s --alter --entity-type clients --entity-name CLIENT_ID --add-config producer_byte_rate=%d",
+		page.Say(fmt.Sprintf("%s, or %s/s. If its producers cannot be changed, a quota slows them; fill in their client ID:",
+			sentence, human.Bytes(g.Quota.BytesPerSecond.Or(0))))
+		page.Command(fmt.Sprintf("kafka-configs.sh %s --alter "+
+			"--entity-type clients --entity-name CLIENT_ID --add-config producer_byte_rate=%d",
 			e.target.Cluster(g.Cluster).Kafka().ToolArgs(), perBroker))
 	}
 	if slices.ContainsFunc(overloaded, func(g report.Group) bool { return g.Quota.ProducerByteRate.Known() }) {
-		page.Say("A producer that cannot wait will time out and may drop records. To lift the quota, end the command with --delete-config producer_byte_rate instead.")
+		page.Say("A producer that cannot wait will time out and may drop records. " +
+			"To lift the quota, end the command with --delete-config producer_byte_rate instead.")
 	}
 }

@@ -137,7 +137,9 @@ func newCluster(t *testing.T) *cluster {
 	written := time.Now().Add(-time.Hour)
 	for i := range 100 {
 		for _, topic := range []string{"orders", "clicks"} {
-			records = append(records, &kgo.Record{Topic: topic, Value: []byte("x"), Timestamp: written.Add(time.Duration(i) * time.Millisecond)})
+			records = append(records, &kgo.Record{
+				Topic: topic, Value: []byte("x"), Timestamp: written.Add(time.Duration(i) * time.Millisecond),
+			})
 		}
 	}
 	if err := client.ProduceSync(t.Context(), records...).FirstErr(); err != nil {

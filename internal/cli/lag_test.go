@@ -61,7 +61,9 @@ func TestAReplaysProgressIsShownOnlyWhenAskedFor(t *testing.T) {
 	c := newCluster(t)
 	c.commit(t, "billing", "orders", 40)
 	c.commit(t, "headway-replay.orders.1a", "orders", 40)
-	for args, want := range map[string]bool{"": false, "--exclude-group hr": false, "headway-replay.orders.1a": true, "--include-group headway-*": true} {
+	for args, want := range map[string]bool{
+		"": false, "--exclude-group hr": false, "headway-replay.orders.1a": true, "--include-group headway-*": true,
+	} {
 		out := headway(t, strings.Fields("lag --json -b "+c.address+" "+args)...).exits(t, exitDone)
 		if got := strings.Contains(out.stdout, "headway-replay"); got != want {
 			t.Errorf("with %q, shown is %t", args, got)
@@ -96,7 +98,9 @@ func TestOddNamesAreListedAddressableDistinctAndInert(t *testing.T) {
 	listing := headway(t, "lag", "-b", c.address, "--json").exits(t, exitDone)
 	columns := headway(t, "lag", "-b", c.address, "--format", "kafka").exits(t, exitDone)
 	for _, out := range []result{table, listing, columns} {
-		if strings.ContainsFunc(out.stdout+out.stderr, func(r rune) bool { return r != '\n' && (!unicode.IsPrint(r) || r == unicode.ReplacementChar) }) {
+		if strings.ContainsFunc(out.stdout+out.stderr, func(r rune) bool {
+			return r != '\n' && (!unicode.IsPrint(r) || r == unicode.ReplacementChar)
+		}) {
 			t.Errorf("a control character got through: %q", out.stdout+out.stderr)
 		}
 	}

@@ -65,7 +65,8 @@ func recordingRabbit(t *testing.T, name string) *recorder {
 		login, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(request.Header.Get("Authorization"), "Basic "))
 		r.note(string(login))
 		if strings.HasPrefix(request.URL.Path, "/api/queues") {
-			fmt.Fprint(w, `{"page_count":1,"items":[{"vhost":"/","name":"jobs","consumers":0,"messages_ready":50,"messages_unacknowledged":0}]}`)
+			fmt.Fprint(w,
+				`{"page_count":1,"items":[{"vhost":"/","name":"jobs","consumers":0,"messages_ready":50,"messages_unacknowledged":0}]}`)
 		} else {
 			fmt.Fprint(w, `[]`)
 		}
@@ -91,7 +92,8 @@ func (o offer) yaml() string {
 }
 
 func kafkaOffers(t *testing.T, r *recorder) []offer {
-	login := fmt.Sprintf("security.protocol=sasl_plaintext\nsasl.mechanism=PLAIN\nsasl.username=%s\nsasl.password=%s\n", r.user(), r.password())
+	login := fmt.Sprintf("security.protocol=sasl_plaintext\nsasl.mechanism=PLAIN\nsasl.username=%s\nsasl.password=%s\n",
+		r.user(), r.password())
 	bare, whole := save(t, "login.conf", "%s", login), save(t, "whole.conf", "%sbootstrap.servers=%s", login, r.address)
 	return []offer{
 		{map[string]string{"bootstrap-server": r.address, "kcat-config": bare}, r, true, true},
@@ -141,7 +143,8 @@ func (m mix) honest() bool {
 
 // ordinary is one broker's address in the file, and its login there or in variables.
 func (m mix) ordinary() bool {
-	return m.line.broker == nil && !m.variables.address && len(m.file) == 1 && m.file[0].settings["bootstrap-server"]+m.file[0].settings["rabbitmq"] != ""
+	return m.line.broker == nil && !m.variables.address && len(m.file) == 1 &&
+		m.file[0].settings["bootstrap-server"]+m.file[0].settings["rabbitmq"] != ""
 }
 
 func mixes(eu, us []offer) (all []mix) {
@@ -252,13 +255,19 @@ func TestEveryCommandRefusesAnotherClusterForTheNamedOne(t *testing.T) {
 	eu, us := recordingKafka(t, "eu"), recordingKafka(t, "us")
 	named := save(t, "headway.yaml", "clusters: [{name: eu, bootstrap-server: '%s'}]", eu.address)
 	variables := kafkaOffers(t, eu)[0].settings
-	for _, command := range []string{"lag", "explain", "serve --listen 0", "check", "plan g", "dlq list d", "skip g", "check --group g --topic t"} {
+	for _, command := range []string{
+		"lag", "explain", "serve --listen 0", "check", "plan g", "dlq list d", "skip g", "check --group g --topic t",
+	} {
 		in := invocation{env: map[string]string{"HEADWAY_BOOTSTRAP_SERVER": us.address}}
-		mentions(t, in.run(t, strings.Fields(command+" --cluster eu --config "+named)...).exits(t, exitUsage).stderr, "unset HEADWAY_BOOTSTRAP_SERVER")
+		mentions(t, in.run(t, strings.Fields(command+" --cluster eu --config "+named)...).exits(t, exitUsage).stderr,
+			"unset HEADWAY_BOOTSTRAP_SERVER")
 	}
-	for _, command := range []string{"lag", "explain", "serve --listen 0", "check", "plan g", "dlq list d", "skip g", "relay --group g --topic t --to unix:none"} {
+	for _, command := range []string{
+		"lag", "explain", "serve --listen 0", "check", "plan g", "dlq list d", "skip g", "relay --group g --topic t --to unix:none",
+	} {
 		in := invocation{env: map[string]string{"HEADWAY_BOOTSTRAP_SERVER": eu.address, "HEADWAY_KCAT_CONFIG": variables["kcat-config"]}}
-		mentions(t, in.run(t, strings.Fields(command+" -b "+us.address)...).exits(t, exitUsage).stderr, "HEADWAY_KCAT_CONFIG is for "+eu.address)
+		mentions(t, in.run(t, strings.Fields(command+" -b "+us.address)...).exits(t, exitUsage).stderr,
+			"HEADWAY_KCAT_CONFIG is for "+eu.address)
 	}
 	in := invocation{env: map[string]string{"HEADWAY_BOOTSTRAP_SERVER": us.address}}
 	mentions(t, in.run(t, "lag", "--cluster", "eu").exits(t, exitUsage).stderr, "no --config file lists that")
@@ -293,7 +302,10 @@ func TestThePasswordVariableIsForOneBroker(t *testing.T) {
 		{yaml: "clusters: [" + prod + ", {name: o, rabbitmq: other}]", want: "ann:variable@prod guest:guest@other"},
 		{yaml: "clusters: [" + prod + ", {name: o, rabbitmq: other}]", args: "--cluster o", want: "guest:guest@other"},
 		{yaml: "clusters: [" + prod + ", {name: o, rabbitmq: 'bob:own@other'}]", want: "ann:variable@prod bob:own@other"},
-		{yaml: "clusters: [" + prod + ", {name: o, rabbitmq: bob@other}]", args: "--cluster o", want: "may be for http://other:15672 or for http://prod"},
+		{
+			yaml: "clusters: [" + prod + ", {name: o, rabbitmq: bob@other}]", args: "--cluster o",
+			want: "may be for http://other:15672 or for http://prod",
+		},
 		{yaml: "clusters: [{name: p, rabbitmq: prod}, {name: o, rabbitmq: other}]", want: "may be for"},
 		{yaml: "rabbitmq: prod\nrabbitmq-user: ann", url: "other", want: "rabbitmq-user (F:2) is for http://prod"},
 		{yaml: "rabbitmq: ann@prod", url: "bob@other", want: "may be for"},
@@ -413,7 +425,10 @@ func TestASecretThatSettingsLeaveToAVariableIsForOneCluster(t *testing.T) {
 		{args: "-b other " + typed, brokers: "prod", want: "the secret from KAFKA_OPTS is for prod"},
 		{yaml: "bootstrap-server: prod", args: "-b other " + typed, want: "the secret from KAFKA_OPTS is for prod"},
 		{yaml: "bootstrap-server: prod\n" + bare, want: "ann@prod"},
-		{yaml: "clusters: [{name: p, bootstrap-server: prod, " + bare + "}, {name: r, rabbitmq: r}]", args: "--cluster p", want: "ann@prod"},
+		{
+			yaml: "clusters: [{name: p, bootstrap-server: prod, " + bare + "}, {name: r, rabbitmq: r}]",
+			args: "--cluster p", want: "ann@prod",
+		},
 		{yaml: two(own, "client: {}"), want: "bob@prod ANONYMOUS@other"},
 		{yaml: two(bare, bare), want: "cluster p would log in with the secret from KAFKA_OPTS"},
 		{yaml: two(own, bare), args: "--cluster o", want: "cluster o would log in with the secret from KAFKA_OPTS"},

@@ -18,13 +18,16 @@ func TestPatternsThatWouldFillMemoryAreRefused(t *testing.T) {
 		return lines.String()
 	}
 	for name, c := range map[string]struct{ yaml, want string }{
-		"repeats":      {"exclude-group:\n" + many(30_000, "- (a{30}){30}%d"), "too large"},
-		"classes":      {"include-topic:\n" + many(3, `- \pL{900}%d`), "too large"},
-		"rules":        {"groups:\n" + many(5000, "- {match: '(a{30}){30}%d', objective: 1m}"), "too large"},
-		"each cluster": {"exclude-group:\n" + many(100, "- (a{30}){30}%d") + "clusters:\n" + many(100, "- {name: c%d, bootstrap-server: a}"), "too large"},
-		"clusters":     {"clusters:\n" + many(1001, "- {name: c%d}"), "limit of 1000 clusters"},
-		"aliases":      {"exclude-group:\n- &a " + strings.Repeat("a", 1<<19) + "\n" + many(100, "- *a #%d"), "limit of 8 MiB"},
-		"plain names":  {"exclude-group:\n" + many(5000, "- console-consumer-%d"), "ANONYMOUS@localhost"},
+		"repeats": {"exclude-group:\n" + many(30_000, "- (a{30}){30}%d"), "too large"},
+		"classes": {"include-topic:\n" + many(3, `- \pL{900}%d`), "too large"},
+		"rules":   {"groups:\n" + many(5000, "- {match: '(a{30}){30}%d', objective: 1m}"), "too large"},
+		"each cluster": {
+			"exclude-group:\n" + many(100, "- (a{30}){30}%d") + "clusters:\n" + many(100, "- {name: c%d, bootstrap-server: a}"),
+			"too large",
+		},
+		"clusters":    {"clusters:\n" + many(1001, "- {name: c%d}"), "limit of 1000 clusters"},
+		"aliases":     {"exclude-group:\n- &a " + strings.Repeat("a", 1<<19) + "\n" + many(100, "- *a #%d"), "limit of 8 MiB"},
+		"plain names": {"exclude-group:\n" + many(5000, "- console-consumer-%d"), "ANONYMOUS@localhost"},
 	} {
 		if got := pairings("--config "+save(t, "headway.yaml", "%s", c.yaml), nil); !strings.Contains(got, c.want) {
 			t.Errorf("%s: %.200s", name, got)

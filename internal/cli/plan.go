@@ -158,8 +158,10 @@ func (p *planCommand) adopt(g *report.Group) error {
 		handler = "from the output of members that are behind, supposing that each takes one record at a time"
 	}
 	fillIn(p, &l.PerSecond, g.InPerSecond.Or(0), "Rate", human.Rate, "measured over "+human.Seconds(g.WindowSeconds))
-	fillIn(p, &l.HandlerTime, inSeconds(w.HandlerSeconds.Or(0)), "Handler time", func(d time.Duration) string { return d.Round(10 * time.Microsecond).String() }, handler)
-	fillIn(p, &l.RecordBytes, int64(math.Ceil(w.RecordBytes.Or(0))), "Record size", human.Bytes, "as stored; if records are compressed, give --record-size")
+	rounded := func(d time.Duration) string { return d.Round(10 * time.Microsecond).String() }
+	fillIn(p, &l.HandlerTime, inSeconds(w.HandlerSeconds.Or(0)), "Handler time", rounded, handler)
+	fillIn(p, &l.RecordBytes, int64(math.Ceil(w.RecordBytes.Or(0))), "Record size", human.Bytes,
+		"as stored; if records are compressed, give --record-size")
 	fillIn(p, &l.Retention, inSeconds(w.RetentionSeconds.Or(0)), "Retention", human.Duration, "the topics' least")
 	fillIn(p, &l.RetentionBytes, w.RetentionBytes.Or(0), "Retention size", human.Bytes, "the topics' least")
 	if !p.flags.Given("hottest-key") {
@@ -170,7 +172,8 @@ func (p *planCommand) adopt(g *report.Group) error {
 	case l.PerSecond == 0:
 		return errors.New("no records arrived while the group was watched: give --rate")
 	case l.HandlerTime == 0:
-		return errors.New("no member reports vitals or is seen to work flat out, so the handler's time cannot be measured: give --handler-time")
+		return errors.New("no member reports vitals or is seen to work flat out, " +
+			"so the handler's time cannot be measured: give --handler-time")
 	default:
 		return nil
 	}
@@ -193,8 +196,10 @@ func (p *planCommand) show(planned plan.Plan) error {
 		page.Break()
 		page.Say("As flags of headway relay, whose names the Go library's fields follow:")
 		bytes := func(n int64) string { return flagset.Size(&n).String() }
-		page.Command(fmt.Sprintf("--max-concurrency %d --max-buffer %s --drain-timeout %gs \\", planned.MaxConcurrency, bytes(planned.MaxBufferBytes), planned.DrainTimeoutSeconds))
-		page.Command(fmt.Sprintf("--max-fetch %s --max-partition-fetch %s \\", bytes(planned.MaxFetchBytes), bytes(planned.MaxPartitionFetchBytes)))
+		page.Command(fmt.Sprintf("--max-concurrency %d --max-buffer %s --drain-timeout %gs \\",
+			planned.MaxConcurrency, bytes(planned.MaxBufferBytes), planned.DrainTimeoutSeconds))
+		page.Command(fmt.Sprintf("--max-fetch %s --max-partition-fetch %s \\",
+			bytes(planned.MaxFetchBytes), bytes(planned.MaxPartitionFetchBytes)))
 		page.Command(strings.TrimSpace(fmt.Sprintf("--session-timeout %gs --heartbeat-interval %gs %s",
 			planned.SessionTimeoutSeconds, planned.HeartbeatIntervalSeconds, longerTimeout(p.load.HandlerTime))))
 	}

@@ -7,8 +7,10 @@ import (
 
 func TestPlanTakesValuesAsPeopleTypeThem(t *testing.T) {
 	t.Parallel()
-	plain := headway(t, "plan", "--rate", "5000/s", "--peak", "3", "--handler-time", "20ms", "--record-size", "1500000", "--retention", "168h", "--hottest-key", "0.001")
-	typed := headway(t, "plan", "--rate", "300k / min", "--peak", "3x", "--handler-time", "0.02 s", "--record-size", "1.5 MB", "--retention", "7d", "--hottest-key", "0.1%")
+	plain := headway(t, "plan", "--rate", "5000/s", "--peak", "3", "--handler-time", "20ms",
+		"--record-size", "1500000", "--retention", "168h", "--hottest-key", "0.001")
+	typed := headway(t, "plan", "--rate", "300k / min", "--peak", "3x", "--handler-time", "0.02 s",
+		"--record-size", "1.5 MB", "--retention", "7d", "--hottest-key", "0.1%")
 	if plain.exits(t, exitDone) != typed {
 		t.Errorf("they differ:\n%s\n%s%s", plain.stdout, typed.stdout, typed.stderr)
 	}

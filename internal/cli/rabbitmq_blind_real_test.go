@@ -35,7 +35,8 @@ func TestRealQueueIsKeptWhileEachRightIsRevoked(t *testing.T) {
 		observer := s.observer()
 		denied := func(step string, snap *snapshot.Snapshot) {
 			t.Helper()
-			if len(snap.Queues) != 1 || snap.Queues[0].Problem == nil || snap.Queues[0].Problem.Kind != report.Denied || snap.ClusterID == "" {
+			if len(snap.Queues) != 1 || snap.Queues[0].Problem == nil || snap.Queues[0].Problem.Kind != report.Denied ||
+				snap.ClusterID == "" {
 				t.Fatalf("%s: %+v", step, snap)
 			}
 		}

@@ -34,7 +34,8 @@ func newQueueStage(t *testing.T, b *rabbittest.Broker) *queueStage {
 }
 
 func (s *queueStage) permit(vhost, user string) {
-	s.API(s.t, http.MethodPut, "permissions/"+url.PathEscape(vhost)+"/"+url.PathEscape(user), map[string]string{"configure": ".*", "write": ".*", "read": ".*"})
+	s.API(s.t, http.MethodPut, "permissions/"+url.PathEscape(vhost)+"/"+url.PathEscape(user),
+		map[string]string{"configure": ".*", "write": ".*", "read": ".*"})
 }
 
 func (s *queueStage) must(err error) {
@@ -90,7 +91,8 @@ func (s *queueStage) await(complain func(map[string]report.Group) string, args .
 		if complaint == "" {
 			return queues
 		}
-		if s.t.Log(complaint); time.Since(start) > patience {
+		s.t.Log(complaint)
+		if time.Since(start) > patience {
 			s.t.Fatal(got.stdout, got.stderr)
 		}
 	}
@@ -120,19 +122,23 @@ func TestRealQueueDepthsEqualRabbitmqctl(t *testing.T) {
 
 		queues := s.await(func(queues map[string]report.Group) string {
 			votes := queues[s.vhost+" votes"]
-			if queues[s.vhost+" jobs"].Lag.Or(0) != 3 || queues[nested+" jobs"].Lag.Or(0) != 70 || votes.Lag.Or(0) != 20 || votes.Queue.Unacknowledged.Or(0) != 4 {
+			if queues[s.vhost+" jobs"].Lag.Or(0) != 3 || queues[nested+" jobs"].Lag.Or(0) != 70 ||
+				votes.Lag.Or(0) != 20 || votes.Queue.Unacknowledged.Or(0) != 4 {
 				return "the depths are not yet 3, 70 and 20"
 			}
 			return ""
 		}, "lag")
-		listed := strings.Split(b.Ctl(t, "list_queues", "-q", "-p", s.vhost, "name", "messages_ready", "messages_unacknowledged", "messages"), "\n")
+		listed := strings.Split(b.Ctl(t, "list_queues", "-q", "-p", s.vhost, "name", "messages_ready",
+			"messages_unacknowledged", "messages"), "\n")
 		for _, name := range []string{"jobs", "votes"} {
 			g := queues[s.vhost+" "+name]
-			if row := fmt.Sprintf("%s\t%d\t%d\t%d", name, g.Queue.Ready.Or(-1), g.Queue.Unacknowledged.Or(-1), g.Lag.Or(-1)); !slices.Contains(listed, row) {
+			row := fmt.Sprintf("%s\t%d\t%d\t%d", name, g.Queue.Ready.Or(-1), g.Queue.Unacknowledged.Or(-1), g.Lag.Or(-1))
+			if !slices.Contains(listed, row) {
 				t.Errorf("%q is not among %q", row, listed)
 			}
 		}
-		if g := queues[s.vhost+" jobs"]; g.TimeLagMethod != report.Timestamp || g.TimeLagSeconds.Or(0) < 3600 || g.TimeLagSeconds.Or(0) > 3900 {
+		if g := queues[s.vhost+" jobs"]; g.TimeLagMethod != report.Timestamp || g.TimeLagSeconds.Or(0) < 3600 ||
+			g.TimeLagSeconds.Or(0) > 3900 {
 			t.Errorf("an hour-old message: %+v", g.TimeLag)
 		}
 		if g := queues[s.vhost+" votes"]; g.TimeLagSeconds.Known() && g.TimeLagMethod != report.Estimate {
@@ -184,12 +190,14 @@ func TestRealQueueCausesAreNamed(t *testing.T) {
 		s.await(func(queues map[string]report.Group) (complaint string) {
 			for name, causes := range want {
 				g := queues[s.vhost+" "+name]
-				if got := slices.DeleteFunc(causesOf(g), func(c report.Cause) bool { return c == report.ObjectiveRisk }); !slices.Equal(got, causes) {
+				got := slices.DeleteFunc(causesOf(g), func(c report.Cause) bool { return c == report.ObjectiveRisk })
+				if !slices.Equal(got, causes) {
 					complaint += fmt.Sprintf("%s is %s with %v; ", name, g.Status, got)
 				}
 			}
 			job, slow := queues[s.vhost+" long-job"], queues[s.vhost+" slow"]
-			if job.Lag.Or(0) != 1 || job.Scale.Replicas.Or(0) != 1 || slow.Scale.Replicas.Or(0) < 2 || queues[s.vhost+" healthy"].Status != report.OK {
+			if job.Lag.Or(0) != 1 || job.Scale.Replicas.Or(0) != 1 || slow.Scale.Replicas.Or(0) < 2 ||
+				queues[s.vhost+" healthy"].Status != report.OK {
 				complaint += fmt.Sprintf("long-job: %+v; slow: %+v; healthy: %s", job.Scale, slow.Scale, queues[s.vhost+" healthy"].Status)
 			}
 			return complaint
@@ -233,7 +241,8 @@ func TestRealQueueAlarmAndMissingPlugin(t *testing.T) {
 	}
 
 	b.Ctl(t, "eval", "application:stop(rabbitmq_management).")
-	mentions(t, oneLine(headway(t, "lag", "--rabbitmq", b.ManagementURL).exits(t, exitCouldNotTell).stderr), "management plugin is not enabled")
+	mentions(t, oneLine(headway(t, "lag", "--rabbitmq", b.ManagementURL).exits(t, exitCouldNotTell).stderr),
+		"management plugin is not enabled")
 }
 
 func TestRealQueueCheckPassesWithTheLeastRights(t *testing.T) {
@@ -242,7 +251,8 @@ func TestRealQueueCheckPassesWithTheLeastRights(t *testing.T) {
 		s := newQueueStage(t, b)
 		s.fill(s.vhost, "jobs", 1, time.Time{}, nil)
 		grant := func(read string) {
-			b.API(t, http.MethodPut, "permissions/"+url.PathEscape(s.vhost)+"/"+url.PathEscape(s.user), map[string]string{"configure": "^$", "write": "^$", "read": read})
+			b.API(t, http.MethodPut, "permissions/"+url.PathEscape(s.vhost)+"/"+url.PathEscape(s.user),
+				map[string]string{"configure": "^$", "write": "^$", "read": read})
 		}
 		grant("^$")
 		s.await(func(queues map[string]report.Group) string {
@@ -251,7 +261,8 @@ func TestRealQueueCheckPassesWithTheLeastRights(t *testing.T) {
 			}
 			return ""
 		}, "lag")
-		invocation{env: map[string]string{passwordVariable: rabbitSecret}}.run(t, "check", "--json", "--rabbitmq", b.ManagementURL, "--rabbitmq-user", s.user, "jobs").
+		in := invocation{env: map[string]string{passwordVariable: rabbitSecret}}
+		in.run(t, "check", "--json", "--rabbitmq", b.ManagementURL, "--rabbitmq-user", s.user, "jobs").
 			exits(t, exitDone).troubles(t, "degraded No monitoring tag")
 
 		grant("^jobs$")

@@ -33,7 +33,8 @@ func TestRabbitCredentialsAreTakenEveryWayAndNeverShown(t *testing.T) {
 		case r.URL.Path == "/api/nodes":
 			fmt.Fprint(w, `[]`)
 		default:
-			fmt.Fprint(w, `{"page_count":1,"items":[{"vhost":"/","name":"jobs","consumers":0,"messages_ready":50,"messages_unacknowledged":0}]}`)
+			fmt.Fprint(w,
+				`{"page_count":1,"items":[{"vhost":"/","name":"jobs","consumers":0,"messages_ready":50,"messages_unacknowledged":0}]}`)
 		}
 	}))
 	defer api.Close()
@@ -53,10 +54,12 @@ func TestRabbitCredentialsAreTakenEveryWayAndNeverShown(t *testing.T) {
 		{"--rabbitmq", host, "--rabbitmq-user", `corp\svc`, "--rabbitmq-password-file", filepath.Join(dir, "password")},
 		{"--config", filepath.Join(dir, "headway.yaml")},
 	} {
-		mentions(t, headway(t, append([]string{"lag"}, args...)...).keepsTheSecret(t).exits(t, exitDone).stdout, "jobs", "50", "explain "+args[0])
+		mentions(t, headway(t, append([]string{"lag"}, args...)...).keepsTheSecret(t).exits(t, exitDone).stdout,
+			"jobs", "50", "explain "+args[0])
 	}
 	in := invocation{env: map[string]string{passwordVariable: rabbitSecret, "HEADWAY_BOOTSTRAP_SERVER": "127.0.0.1:1"}}
-	mentions(t, in.run(t, "lag", "--rabbitmq", api.URL, "--rabbitmq-user", `corp\svc`).keepsTheSecret(t).exits(t, exitDone).stdout, `--rabbitmq-user 'corp\svc'`)
+	mentions(t, in.run(t, "lag", "--rabbitmq", api.URL, "--rabbitmq-user", `corp\svc`).keepsTheSecret(t).exits(t, exitDone).stdout,
+		`--rabbitmq-user 'corp\svc'`)
 
 	unencoded := headway(t, "lag", "--rabbitmq", "http://u:"+rabbitSecret+"@"+host).keepsTheSecret(t)
 	mentions(t, oneLine(unencoded.stderr), "percent-encode")
@@ -85,7 +88,8 @@ func TestExplainWaitsForAQueuesFirstStatistics(t *testing.T) {
 		case listings.Add(1) == 1:
 			fmt.Fprint(w, `{"page_count":1,"items":[{"vhost":"/","name":"jobs"}]}`)
 		default:
-			fmt.Fprint(w, `{"page_count":1,"items":[{"vhost":"/","name":"jobs","consumers":1,"messages_ready":0,"messages_unacknowledged":0}]}`)
+			fmt.Fprint(w,
+				`{"page_count":1,"items":[{"vhost":"/","name":"jobs","consumers":1,"messages_ready":0,"messages_unacknowledged":0}]}`)
 		}
 	}))
 	defer api.Close()
@@ -95,12 +99,15 @@ func TestExplainWaitsForAQueuesFirstStatistics(t *testing.T) {
 func TestAUserThatIsLimitedOnPurposeCanNameItsQueuesInTheFile(t *testing.T) {
 	t.Parallel()
 	answers := map[string]string{
-		"/api/queues":    `{"page_count":1,"total_count":1,"items":[{"vhost":"/","name":"jobs","consumers":1,"messages_ready":0,"messages_unacknowledged":0}]}`,
+		"/api/queues": `{"page_count":1,"total_count":1,` +
+			`"items":[{"vhost":"/","name":"jobs","consumers":1,"messages_ready":0,"messages_unacknowledged":0}]}`,
 		"/api/overview":  `{"object_totals":{"queues":2}}`,
 		"/api/vhosts":    `[{"name":"/"},{"name":"other","messages":300}]`,
 		"/api/exchanges": `[{"vhost":"/"}]`,
 	}
-	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, cmp.Or(answers[r.URL.Path], "[]")) }))
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, cmp.Or(answers[r.URL.Path], "[]"))
+	}))
 	t.Cleanup(api.Close)
 	lag := func(include string) result {
 		return headway(t, "lag", "--config", save(t, "headway.yaml", "rabbitmq: %s\ninclude-group: %s", api.URL, include))

@@ -64,7 +64,8 @@ func reference(root *cobra.Command) string {
 		sections.WriteString(flagTable(command.LocalFlags()))
 	}
 	return referenceIntro + "| Command | Job |\n|---|---|\n" + index.String() +
-		"\n`headway --version` prints the version. Every command takes `--help`, and these:\n" + flagTable(root.PersistentFlags()) + sections.String()
+		"\n`headway --version` prints the version. Every command takes `--help`, and these:\n" +
+		flagTable(root.PersistentFlags()) + sections.String()
 }
 
 func synopsis(command *cobra.Command) string {

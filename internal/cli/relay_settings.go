@@ -34,7 +34,8 @@ func (a *app) declareRelay(flags *flagset.Set) *relaySettings {
 	flags.StringVar(&s.Kafka.Group, "group", "", "the consumer group's `name`", flagset.KafkaOnly, flagset.Required)
 	flags.ListVar(&s.Kafka.Topics, "topic", "`topics` to read; repeatable", flagset.KafkaOnly, flagset.Required, flagset.Distinctive)
 	flags.ListVar(&s.Service.Targets, "to", "`URL` or unix:SOCKET:/PATH; repeatable", flagset.Required, flagset.Distinctive)
-	flags.StringVar(&s.Kafka.DeadLetterTopic, "dead-letter-topic", "", "`topic` for bad records; without one\nthey are held", flagset.KafkaOnly)
+	flags.StringVar(&s.Kafka.DeadLetterTopic, "dead-letter-topic", "", "`topic` for bad records; without one\nthey are held",
+		flagset.KafkaOnly)
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:9481", "`ADDR` for metrics and health\nchecks")
 	flags.StringVar(&s.WebConfig, "web-config", "", "`file` that adds TLS and passwords", flagset.Path)
 	flags.BoolVar(&s.AllowControl, "allow-control", false, "serve the routes that release held\nrecords, pause, resume and set the rate")
@@ -53,7 +54,8 @@ func (s *relaySettings) addRuntimeFlags(flags *flagset.Set) {
 	c.Timeout = relay.DefaultTimeout
 	s.ordering = "key"
 	flags.Var(flagset.Duration(&c.Timeout), "timeout", "report a slower call")
-	flags.Var(flagset.Duration(&s.Service.AbandonAfter), "abandon-after", "give a call up, and free its key\n(default 10 timeouts, at least 5m)")
+	flags.Var(flagset.Duration(&s.Service.AbandonAfter), "abandon-after",
+		"give a call up, and free its key\n(default 10 timeouts, at least 5m)")
 	flags.Var(flagset.Count(&c.MinConcurrency), "min-concurrency", "fewest calls at once (default 1)")
 	flags.Var(flagset.Count(&c.MaxConcurrency), "max-concurrency", "most calls at once (default 256)")
 	flags.Var(flagset.Rate(&c.RateLimit), "rate-limit", "most records, as in 500/s")
@@ -76,7 +78,8 @@ func (s *relaySettings) addRuntimeFlags(flags *flagset.Set) {
 
 	flags.Var(flagset.Duration(&c.Objective), "objective", "warn when records wait 80% of this")
 	flags.Var(&s.PublishedAt, "published-at", "when a record's wait began")
-	flags.StringVar(&s.publishedZone, "published-zone", "", "`zone` of such a time that has none,\nas in UTC or Europe/Berlin").Needs("published-at")
+	flags.StringVar(&s.publishedZone, "published-zone", "",
+		"`zone` of such a time that has none,\nas in UTC or Europe/Berlin").Needs("published-at")
 	flags.Var(&s.Class, "class", "sorts records, to count and to shed")
 	flags.ListVar(&s.ShedClasses, "shed-class", "`classes` that may be shed when late").Needs("class", "shed-after")
 	flags.Var(flagset.Duration(&c.Shed.After), "shed-after", "how late that is").Needs("shed-class")
@@ -96,7 +99,8 @@ func (s *relaySettings) addKafkaFlags(flags *flagset.Set) {
 	flags.StringVar(&k.InstanceID, "instance-id", "", "be a static member with this `ID`", flagset.KafkaOnly)
 	flags.Var(flagset.Duration(&k.SessionTimeout), "session-timeout", "silence that ends a membership\n(default 45s)", flagset.KafkaOnly)
 	flags.Var(flagset.Duration(&k.HeartbeatInterval), "heartbeat-interval", "time between heartbeats (default 3s)", flagset.KafkaOnly)
-	flags.Var(flagset.Duration(&k.RebalanceTimeout), "rebalance-timeout", "longest hand-over (default 3 times\n--drain-timeout, at least 1m)", flagset.KafkaOnly)
+	flags.Var(flagset.Duration(&k.RebalanceTimeout), "rebalance-timeout",
+		"longest hand-over (default 3 times\n--drain-timeout, at least 1m)", flagset.KafkaOnly)
 	flags.Var(flagset.Duration(&k.CommitInterval), "commit-interval", "time between commits (default 1s)", flagset.KafkaOnly)
 	flags.Var(flagset.Size(&k.MaxFetchBytes), "max-fetch", "most in one fetch (default an\neighth of the buffer)", flagset.KafkaOnly)
 	flags.Var(flagset.Size(&k.MaxPartitionFetchBytes), "max-partition-fetch", "most of a partition (default 1MiB)", flagset.KafkaOnly)
@@ -112,7 +116,8 @@ func (s *relaySettings) resolve() error {
 		return err
 	}
 	if s.Batched() && flags.Given("forward-header") {
-		return fmt.Errorf("%s does not apply to a batch, which is one JSON document: drop it or --batch-size", flags.Origin("forward-header"))
+		return fmt.Errorf("%s does not apply to a batch, which is one JSON document: drop it or --batch-size",
+			flags.Origin("forward-header"))
 	}
 	if err := serve.CheckWebConfig(s.WebConfig); err != nil {
 		return fmt.Errorf("%s: %s", flags.Origin("web-config"), err.Error())

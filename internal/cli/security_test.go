@@ -91,9 +91,11 @@ func (c *securedCluster) file(t *testing.T, changes ...string) string {
 
 func TestEveryCommandLogsInAndRepeatsTheFile(t *testing.T) {
 	t.Parallel()
-	c := newSecuredCluster(t, allow(kmsg.ACLOperationAll, kmsg.ACLResourceTypeGroup, "*"), allow(kmsg.ACLOperationAll, kmsg.ACLResourceTypeTopic, "*"))
-	kcat := save(t, filepath.Join(t.TempDir(), "kcat.conf"), "security.protocol=sasl_ssl\nsasl.mechanisms=PLAIN\nsasl.username=ann lee\nsasl.password=hunter2\n"+
-		"ssl.ca.location=%s\nssl.endpoint.identification.algorithm=none\nlinger.ms=5\n", c.authority.CertFile)
+	c := newSecuredCluster(t, allow(kmsg.ACLOperationAll, kmsg.ACLResourceTypeGroup, "*"),
+		allow(kmsg.ACLOperationAll, kmsg.ACLResourceTypeTopic, "*"))
+	kcat := save(t, filepath.Join(t.TempDir(), "kcat.conf"),
+		"security.protocol=sasl_ssl\nsasl.mechanisms=PLAIN\nsasl.username=ann lee\nsasl.password=hunter2\n"+
+			"ssl.ca.location=%s\nssl.endpoint.identification.algorithm=none\nlinger.ms=5\n", c.authority.CertFile)
 	yaml := save(t, filepath.Join(t.TempDir(), "headway.yaml"), `
 bootstrap-server: SASL_SSL://%s
 client:
@@ -116,7 +118,8 @@ client:
 
 	service := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer service.Close()
-	leaveRunning(t, "relay", "--config", yaml, "--group", "billing", "--topic", "orders", "--to", service.URL).awaitCount("handled_records_total", 6)
+	leaveRunning(t, "relay", "--config", yaml, "--group", "billing", "--topic", "orders", "--to", service.URL).
+		awaitCount("handled_records_total", 6)
 }
 
 func TestEveryCommandNamesWhyItCannotConnect(t *testing.T) {
@@ -124,7 +127,9 @@ func TestEveryCommandNamesWhyItCannotConnect(t *testing.T) {
 	c := newSecuredCluster(t)
 	service := "http://" + listen(t).Addr().String()
 	stranger := c.file(t, "ssl.truststore.location="+pki.NewAuthority(t, "Another CA").CertFile)
-	for _, command := range []string{"lag", "skip billing", "dlq list orders.dlq", "relay --listen 0 --group billing --topic orders --to " + service} {
+	for _, command := range []string{
+		"lag", "skip billing", "dlq list orders.dlq", "relay --listen 0 --group billing --topic orders --to " + service,
+	} {
 		out := headway(t, strings.Fields(command+" --command-config "+stranger)...).exits(t, exitCouldNotTell)
 		mentions(t, out.stderr, "signed by an unknown authority", "ssl.truststore.location")
 	}
@@ -132,7 +137,9 @@ func TestEveryCommandNamesWhyItCannotConnect(t *testing.T) {
 		"is for localhost, not for 127.0.0.1": {"ssl.endpoint.identification.algorithm=https"},
 		"expects TLS":                         {"security.protocol=PLAINTEXT"},
 		"expects SASL":                        {"security.protocol=SSL"},
-		"refuse a SASL login":                 {`sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required username="bob" password="hunter2";`},
+		"refuse a SASL login": {
+			`sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required username="bob" password="hunter2";`,
+		},
 	} {
 		mentions(t, headway(t, "lag", "--command-config", c.file(t, changes...)).exits(t, exitCouldNotTell).keepsTheSecret(t).stderr, says)
 	}
@@ -173,7 +180,10 @@ func TestALoginGoesOnlyToItsOwnCluster(t *testing.T) {
 		{args: "-F prod.conf", variable: "HEADWAY_BOOTSTRAP_SERVER=staging", want: "prod@prod"},
 		{args: "-F anywhere.conf", variable: "HEADWAY_BOOTSTRAP_SERVER=staging", want: "any@staging"},
 		{args: "-F prod.conf", variable: "HEADWAY_COMMAND_CONFIG=absent", want: "prod@prod"},
-		{args: "-b staging", variable: "HEADWAY_KCAT_CONFIG=prod.conf", want: "HEADWAY_KCAT_CONFIG is for prod:9092, but --bootstrap-server names staging:9092"},
+		{
+			args: "-b staging", variable: "HEADWAY_KCAT_CONFIG=prod.conf",
+			want: "HEADWAY_KCAT_CONFIG is for prod:9092, but --bootstrap-server names staging:9092",
+		},
 		{args: "-F prod.conf --command-config prod.conf", want: "--command-config and --kcat-config each give"},
 		{args: "-F absent.conf", want: "--kcat-config: "},
 		{args: "-F prod.conf --rabbitmq http://rabbit", want: "--kcat-config is only for Kafka"},
@@ -185,13 +195,19 @@ func TestALoginGoesOnlyToItsOwnCluster(t *testing.T) {
 
 		{yaml: two, want: "ANONYMOUS@a bea@b"},
 		{yaml: two + "\nkcat-config: anywhere.conf", want: "any@a bea@b"},
-		{yaml: client("top") + "\nclusters: [{name: a, bootstrap-server: a, client: {}}, {name: b, kcat-config: prod.conf}]", want: "ANONYMOUS@a prod@prod"},
+		{
+			yaml: client("top") + "\nclusters: [{name: a, bootstrap-server: a, client: {}}, {name: b, kcat-config: prod.conf}]",
+			want: "ANONYMOUS@a prod@prod",
+		},
 		{yaml: two + "\nkcat-config: prod.conf", want: "is for prod:9092, but bootstrap-server (headway.yaml:1) names a:9092"},
 		{yaml: two + "\nbootstrap-server: c\n" + client("top"), want: "client (headway.yaml:3) is for c:9092"},
 		{yaml: two, args: "-F anywhere.conf", want: "choose one with --cluster"},
 		{yaml: two, args: "-F anywhere.conf --cluster b", want: "any@b"},
 		{yaml: two, args: "--cluster a", variable: "HEADWAY_KCAT_CONFIG=anywhere.conf", want: "HEADWAY_KCAT_CONFIG is for one cluster"},
-		{yaml: two, args: "--cluster b", variable: "HEADWAY_BOOTSTRAP_SERVER=staging", want: "is for b:9092, but HEADWAY_BOOTSTRAP_SERVER names staging:9092"},
+		{
+			yaml: two, args: "--cluster b", variable: "HEADWAY_BOOTSTRAP_SERVER=staging",
+			want: "is for b:9092, but HEADWAY_BOOTSTRAP_SERVER names staging:9092",
+		},
 		{yaml: two, args: "--cluster a", variable: "HEADWAY_BOOTSTRAP_SERVER=staging", want: "unset HEADWAY_BOOTSTRAP_SERVER"},
 		{yaml: two, args: "--cluster a", variable: "HEADWAY_RABBITMQ=rabbit", want: "cluster a is at a:9092"},
 		{yaml: two, args: "--cluster a -b A", want: "ANONYMOUS@A"},
@@ -203,7 +219,14 @@ func TestALoginGoesOnlyToItsOwnCluster(t *testing.T) {
 		{yaml: "bootstrap-server: a", args: "--cluster eu", want: "ANONYMOUS@a"},
 		{yaml: "bootstrap-server: a", args: "--cluster eu", variable: "HEADWAY_BOOTSTRAP_SERVER=b", want: "no --config file lists that"},
 		{yaml: "bootstrap-server: a", variable: "HEADWAY_KCAT_CONFIG=anywhere.conf", want: "any@a"},
-		{yaml: "clusters: [{name: a, bootstrap-server: a}, {name: b, kcat-config: anywhere.conf}]", want: "cluster b has no bootstrap-server"},
+		{
+			yaml: "clusters: [{name: a, bootstrap-server: a}, {name: b, kcat-config: anywhere.conf}]",
+			want: "cluster b has no bootstrap-server",
+		},
+		{
+			yaml: "rabbitmq: rabbit\nclusters: [{name: a, bootstrap-server: a}, {name: b, kcat-config: anywhere.conf}]",
+			want: "cluster b has no bootstrap-server",
+		},
 		{yaml: client("top"), variable: "HEADWAY_BOOTSTRAP_SERVER=staging", want: "top@staging"},
 		{yaml: "kcat-config: prod.conf\n" + client("top"), want: "kcat-config (headway.yaml:1) and client (headway.yaml:2) each give"},
 

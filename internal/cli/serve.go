@@ -64,7 +64,8 @@ func (a *app) declareServe(flags *flagset.Set) *serveSettings {
 	flags.StringVar(&s.listen, "listen", defaultListen, "`ADDR` to serve on; :PORT for every\ninterface")
 	flags.StringVar(&s.externalURL, "external-url", "", "the `URL` at which people reach it, for\nlinks; its path is a prefix")
 	flags.StringVar(&s.webConfig, "web-config", "", "Prometheus web configuration `file`, for\nTLS and passwords", flagset.Path)
-	flags.Var(flagset.Choice(&s.detail, metrics.Group, metrics.Topic, metrics.Partition), "metrics-detail", "finest `level`: group, topic or\npartition")
+	flags.Var(flagset.Choice(&s.detail, metrics.Group, metrics.Topic, metrics.Partition), "metrics-detail",
+		"finest `level`: group, topic or\npartition")
 	flags.Var(flagset.Choice(&s.compat, compatKafkaExporter), "compat", "add this `tool`'s metrics: kafka_exporter")
 	s.alerts.Receivers = alert.ReceiversByKind()
 	for i, receivers := range s.alerts.Receivers {

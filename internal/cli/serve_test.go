@@ -40,13 +40,15 @@ func leaveRunning(t *testing.T, args ...string) *running {
 	code := make(chan int, 1)
 	go func() {
 		code <- Run(ctx, Process{
-			Args: append(append([]string{"headway"}, args...), "--listen", "0"), Getenv: func(string) string { return "" }, Stdout: io.Discard,
+			Args: append(append([]string{"headway"}, args...), "--listen", "0"), Getenv: func(string) string { return "" },
+			Stdout:  io.Discard,
 			Stderr:  writerFunc(func(text string) { r.mu.Lock(); r.logged += text; r.mu.Unlock() }),
 			Hangups: func() <-chan os.Signal { return r.hangups },
 		})
 	}()
 	t.Cleanup(func() {
-		if stop(); <-code != exitDone {
+		stop()
+		if <-code != exitDone {
 			t.Errorf("it failed: %s", r.log())
 		}
 	})
@@ -112,7 +114,8 @@ func TestServeReloadsAndKeepsAGoodFileOverABadOne(t *testing.T) {
 	r.awaitBody("/api/v1/group?group=billing", `"lag":60`)
 	_, before := r.get("/api/v1/history?group=billing")
 
-	save(t, file, first+"- {name: us, bootstrap-server: '%s'}\ngroups:\n- {match: bill*, objective: 2h}\nreaction-time: 2m", eu.address, us.address)
+	save(t, file, first+"- {name: us, bootstrap-server: '%s'}\ngroups:\n- {match: bill*, objective: 2h}\nreaction-time: 2m",
+		eu.address, us.address)
 	r.hangups <- syscall.SIGHUP
 	r.awaitBody("/api/v1/group?group=billing&cluster=us", `"lag":10`)
 	r.awaitBody("/api/v1/group?group=billing&cluster=eu", `"objective_seconds":7200,"reaction_time_seconds":60`)
@@ -153,10 +156,13 @@ func TestServeWithTLSAndAPassword(t *testing.T) {
 	hash, _ := bcrypt.GenerateFromPassword([]byte("sesame"), bcrypt.MinCost)
 	folder := t.TempDir()
 	save(t, filepath.Join(folder, "both.pem"), "%s%s",
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
-	save(t, filepath.Join(folder, "web.yaml"), "tls_server_config: {cert_file: both.pem, key_file: both.pem}\nbasic_auth_users: {ops: '%s'}", hash)
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
+	save(t, filepath.Join(folder, "web.yaml"),
+		"tls_server_config: {cert_file: both.pem, key_file: both.pem}\nbasic_auth_users: {ops: '%s'}", hash)
 
-	r := leaveRunning(t, "serve", "-b", newCluster(t).address, "--config", save(t, filepath.Join(folder, "headway.yaml"), "web-config: web.yaml"))
+	r := leaveRunning(t, "serve", "-b", newCluster(t).address, "--config",
+		save(t, filepath.Join(folder, "headway.yaml"), "web-config: web.yaml"))
 	r.client = donor.Client()
 	if status, _ := r.get("/metrics"); status != http.StatusUnauthorized {
 		t.Errorf("without a password: %d", status)
@@ -175,7 +181,8 @@ func TestLagReadsSeveralClustersFromTheFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	file := save(t, "headway.yaml", "%s", strings.NewReplacer("kafka-eu:9092", eu.address, "kafka-us:9092", us.address).Replace(string(sample)))
+	toOwnBrokers := strings.NewReplacer("kafka-eu:9092", eu.address, "kafka-us:9092", us.address)
+	file := save(t, "headway.yaml", "%s", toOwnBrokers.Replace(string(sample)))
 
 	objectives := func(args ...string) (got string) {
 		for _, g := range headway(t, append(args, "--json", "--config", file)...).exits(t, exitDone).report(t).Groups {
@@ -222,7 +229,8 @@ func TestABadFileIsRefusedWithItsLine(t *testing.T) {
 		"web-config: missing.yaml":                  "no such file",
 	} {
 		out := headway(t, "serve", "--config", save(t, "headway.yaml", "%s", text)).exits(t, exitUsage)
-		if mentions(t, out.stderr, want); strings.Contains(out.stderr, "hunter2") {
+		mentions(t, out.stderr, want)
+		if strings.Contains(out.stderr, "hunter2") {
 			t.Errorf("a secret was printed: %s", out.stderr)
 		}
 	}

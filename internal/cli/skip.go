@@ -62,7 +62,8 @@ stopped first; the preview shows the record while they run.`,
 	s.targetFlags = a.declareTarget(flags, target.Command{Kafka: true})
 	flags.StringVar(&s.group, "group", "", "the group's `name`, in place of the argument")
 	flags.StringVar(&s.record.Topic, "topic", "", "the topic's `name`")
-	flags.Var(flagset.Optional(&s.record.Partition, parsePartition), "partition", "the partition's `number`; neither is needed if\nonly one partition has a backlog")
+	flags.Var(flagset.Optional(&s.record.Partition, parsePartition), "partition",
+		"the partition's `number`; neither is needed if\nonly one partition has a backlog")
 	flags.Var(flagset.Optional(&s.record.Offset, parseOffset), "offset", "refuse unless the record has this `offset`")
 	flags.StringVar(&s.saveTopic, "save-topic", "", "save it as a dead letter in this `topic`")
 	flags.StringVar(&s.saveFile, "save-file", "", "or append it to this `file`, as a line of JSON")
@@ -127,7 +128,8 @@ func (s *skipCommand) resolveTopics() error {
 	}
 	for flag, topic := range map[string]string{"topic": s.record.Topic, "save-topic": s.saveTopic} {
 		if topic != "" && !deadletter.ValidTopic(topic) {
-			return flagset.InvalidValue(s.flags.Origin(flag), topic, errors.New("a topic's name has only letters, digits, dots, dashes and underscores"))
+			return flagset.InvalidValue(s.flags.Origin(flag), topic,
+				errors.New("a topic's name has only letters, digits, dots, dashes and underscores"))
 		}
 	}
 	return nil

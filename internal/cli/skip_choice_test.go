@@ -95,7 +95,8 @@ func TestBrokerSkipLeavesARecordThatIsNotTheOneThatFails(t *testing.T) {
 	s.skip("--offset", "5", "--json").refuses(t, skip.WrongOffset, "unsaved")
 
 	failing := vitals.Vitals{WrittenAt: time.Now(), Blocker: maybe.Of(vitals.Blocker{Offset: 5, Attempts: 9})}
-	note, _ := commitnote.Encode(commitnote.Place{Topic: s.topic, Commit: 3}, commitnote.Note{Vitals: maybe.Of(failing)}, commitnote.MaxLength)
+	note, _ := commitnote.Encode(commitnote.Place{Topic: s.topic, Commit: 3}, commitnote.Note{Vitals: maybe.Of(failing)},
+		commitnote.MaxLength)
 	var commits kadm.Offsets
 	commits.Add(kadm.Offset{Topic: s.topic, At: 3, LeaderEpoch: -1, Metadata: note})
 	if err := s.admin.CommitAllOffsets(t.Context(), s.group, commits); err != nil {

@@ -81,11 +81,13 @@ func (s *skipCommand) showPlan(plan *skip.Plan) error {
 		return nil
 	}
 	page := s.screen(s.Stdout).Page()
-	page.Say(fmt.Sprintf("The next record for %s is %s/%d at offset %d:", names.Escape(plan.Group), plan.Topic, plan.Partition, plan.Record.Offset))
+	page.Say(fmt.Sprintf("The next record for %s is %s/%d at offset %d:",
+		names.Escape(plan.Group), plan.Topic, plan.Partition, plan.Record.Offset))
 	layOutBlocker(page, plan.Record)
 	page.Break()
 	if before := plan.Record.Offset - plan.From.Offset; before > 0 {
-		page.Say(fmt.Sprintf("The commit is %s before it, with only markers, gaps, aborted or finished records in between.", human.Plural(before, "offset")))
+		page.Say(fmt.Sprintf("The commit is %s before it, with only markers, gaps, aborted or finished records in between.",
+			human.Plural(before, "offset")))
 	}
 	if plan.Finished > 0 {
 		page.Say(fmt.Sprintf("The consumer has finished %s after it, and a skip keeps that.", human.Plural(plan.Finished, "offset")))
@@ -158,17 +160,20 @@ func (s *skipCommand) layOut(r *skipResult) *terminal.Page {
 	case r.Saved.File != "":
 		page.Say("Saved it to " + r.Saved.File + ".")
 	default:
-		page.Say(fmt.Sprintf("Saved it to %s/%d at offset %d, from where headway dlq replay can send it again.", r.Saved.Topic, *r.Saved.Partition, *r.Saved.Offset))
+		page.Say(fmt.Sprintf("Saved it to %s/%d at offset %d, from where headway dlq replay can send it again.",
+			r.Saved.Topic, *r.Saved.Partition, *r.Saved.Offset))
 	}
 	switch {
 	case r.Command != "" && r.Record != nil:
-		page.Say(fmt.Sprintf("This is a preview: nothing has changed. To save the record and move the commit from %d to %d:", *r.From, *r.To))
+		page.Say(fmt.Sprintf("This is a preview: nothing has changed. To save the record and move the commit from %d to %d:",
+			*r.From, *r.To))
 		page.Command(r.Command)
 	case r.Command != "":
 		page.Say(fmt.Sprintf("This is a preview: nothing has changed. To move the commit back from %d to %d:", *r.From, *r.To))
 		page.Command(r.Command)
 	case r.Executed && r.Record != nil:
-		page.Say(fmt.Sprintf("Skipped offset %d: the commit has moved from %d to %d. Start the consumers again.", r.Record.Offset, *r.From, *r.To))
+		page.Say(fmt.Sprintf("Skipped offset %d: the commit has moved from %d to %d. Start the consumers again.",
+			r.Record.Offset, *r.From, *r.To))
 		page.Break()
 		page.Say("To undo it before they start:")
 		page.Command(r.Undo)

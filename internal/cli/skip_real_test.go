@@ -19,8 +19,13 @@ func TestRealSkipWaitsForAStreamsGroupToStop(t *testing.T) {
 	s := stuckAtThree(t, kafkatest.Shared(t))
 	node := s.Client(t).SeedBrokers()[0]
 	request := kmsg.NewPtrStreamsGroupHeartbeatRequest()
-	request.Group, request.MemberID, request.ProcessID, request.RebalanceTimeoutMillis = s.group, "member", new("process"), 60_000
-	request.ActiveTasks, request.StandbyTasks, request.WarmupTasks = []kmsg.TaskIDs{}, []kmsg.TaskIDs{}, []kmsg.TaskIDs{}
+	request.Group = s.group
+	request.MemberID = "member"
+	request.ProcessID = new("process")
+	request.RebalanceTimeoutMillis = 60_000
+	request.ActiveTasks = []kmsg.TaskIDs{}
+	request.StandbyTasks = []kmsg.TaskIDs{}
+	request.WarmupTasks = []kmsg.TaskIDs{}
 	request.Topology = &kmsg.StreamsGroupHeartbeatRequestTopology{
 		Subtopologies: []kmsg.StreamsGroupHeartbeatRequestTopologySubtopology{{SubtopologyID: "0", SourceTopics: []string{s.topic}}},
 	}

@@ -41,7 +41,8 @@ func TestBrokerSkipRefusesAGroupWithMembers(t *testing.T) {
 			s := stuckAtThree(t, kafkatest.Shared(t))
 			s.join(append(opts, kgo.ConsumerGroup(s.group), kgo.DisableAutoCommit())...)
 			mentions(t, s.skip("--partition", "0").exits(t, exitCouldNotTell).stdout, "at offset 3")
-			s.skip("--partition", "0", "--save-file", s.file, "--execute", "--json").refuses(t, skip.HasMembers, "1 member (worker@", "Stop every consumer")
+			s.skip("--partition", "0", "--save-file", s.file, "--execute", "--json").refuses(t, skip.HasMembers,
+				"1 member (worker@", "Stop every consumer")
 			s.skip("--topic", s.topic+"/0", "--undo", "2..3", "--execute", "--json").refuses(t, skip.HasMembers)
 			s.standsAt(3)
 			if _, err := os.Stat(s.file); err == nil {

@@ -136,7 +136,8 @@ func TestBrokerSkipPreviewsSavesMovesAndUndoes(t *testing.T) {
 		t.Fatal(err)
 	}
 	mentions(t, string(text), `{"format":"headway.skip","version":1,`, fmt.Sprintf(`"topic":%q,"partition":0,"offset":3,"timestamp_ms":%d,`+
-		`"key_base64":"","value_base64":"G1sySv8KTmFO","headers":[{"key":"trace","value_base64":"AAE="},{"key":"trace","value_base64":null}],"undo":"3..4:`,
+		`"key_base64":"","value_base64":"G1sySv8KTmFO",`+
+		`"headers":[{"key":"trace","value_base64":"AAE="},{"key":"trace","value_base64":null}],"undo":"3..4:`,
 		s.topic, bad.Timestamp.UnixMilli()))
 	if info, err := os.Stat(s.file); err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Errorf("the file is not private: %v, %v", info, err)
@@ -204,7 +205,8 @@ func TestBrokerSkipLooksPastMarkersAndAbortedRecords(t *testing.T) {
 		if err := producer.BeginTransaction(); err != nil {
 			t.Fatal(err)
 		}
-		if err := producer.ProduceSync(t.Context(), &kgo.Record{Topic: s.topic, Partition: partition, Value: []byte(value)}).FirstErr(); err != nil {
+		record := &kgo.Record{Topic: s.topic, Partition: partition, Value: []byte(value)}
+		if err := producer.ProduceSync(t.Context(), record).FirstErr(); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -268,7 +270,8 @@ func TestBrokerHeadwayConsumerResumesAfterASkipWithoutRepeats(t *testing.T) {
 		kafkatest.Eventually(t, func() error {
 			mu.Lock()
 			defer mu.Unlock()
-			if slices.Sort(handled); !slices.Equal(slices.Compact(slices.Clone(handled)), want) {
+			slices.Sort(handled)
+			if !slices.Equal(slices.Compact(slices.Clone(handled)), want) {
 				return fmt.Errorf("handled %v, want %v", handled, want)
 			}
 			return nil

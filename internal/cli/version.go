@@ -35,7 +35,8 @@ func (a *app) versionCommand() *cobra.Command {
 			if facts.Commit != nil {
 				commit = *facts.Commit
 			}
-			return a.print(fmt.Sprintf("headway %s\n  Commit    %s\n  Go        %s\n  Platform  %s\n", facts.Version, commit, facts.GoVersion, facts.Platform))
+			return a.print(fmt.Sprintf("headway %s\n  Commit    %s\n  Go        %s\n  Platform  %s\n",
+				facts.Version, commit, facts.GoVersion, facts.Platform))
 		},
 	}
 }
@@ -64,7 +65,8 @@ func factsOf(stamp *debug.BuildInfo) buildFacts {
 			commit = setting.Value
 		}
 	}
-	if commit = cmp.Or(linkedCommit, commit); commit != "" {
+	commit = cmp.Or(linkedCommit, commit)
+	if commit != "" {
 		facts.Commit = &commit
 	}
 	return facts

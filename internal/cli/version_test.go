@@ -13,7 +13,8 @@ func TestVersionDescribesTheBuild(t *testing.T) {
 	}
 	mentions(t, headway(t, "version").exits(t, exitDone).stdout,
 		"headway "+version()+" Commit ", "Go "+runtime.Version(), "Platform "+runtime.GOOS+"/"+runtime.GOARCH)
-	mentions(t, headway(t, "version", "--json").exits(t, exitDone).stdout, `"version": "`+version()+`"`, `"commit": `, `"go_version": "`, `"platform": "`)
+	mentions(t, headway(t, "version", "--json").exits(t, exitDone).stdout, `"version": "`+version()+`"`,
+		`"commit": `, `"go_version": "`, `"platform": "`)
 }
 
 func TestVersionFindsTheCommitInEachKindOfBuild(t *testing.T) {

@@ -138,7 +138,8 @@ var anchorName = regexp.MustCompile(`unknown anchor .*`)
 func syntaxError(path string, err error) error {
 	// What YAML takes for an anchor may be a password.
 	message := anchorName.ReplaceAllString(strings.TrimPrefix(err.Error(), "yaml: "), "a value begins with *")
-	return fmt.Errorf("%s: %s (indent with plain spaces, and put single quotes around a value that begins with a sign such as * or [)", path, message)
+	return fmt.Errorf("%s: %s (indent with plain spaces, and put single quotes around a value that begins with a sign such as * or [)",
+		path, message)
 }
 
 type reader struct {
@@ -167,7 +168,8 @@ func (r *reader) enter(node *yaml.Node, depth int) (*yaml.Node, error) {
 		return nil, fmt.Errorf("%s: with its aliases written out, the file is past the limit of 8 MiB", r.place(node))
 	}
 	if !strings.HasPrefix(node.ShortTag(), "!!") {
-		return nil, fmt.Errorf("%s: put single quotes around a value that begins with !", r.place(node)) //nolint:revive,staticcheck // The sign is the subject.
+		//nolint:revive,staticcheck // The sign is the subject.
+		return nil, fmt.Errorf("%s: put single quotes around a value that begins with !", r.place(node))
 	}
 	return node, nil
 }

@@ -23,7 +23,8 @@ func (s Section) Allow(names []string) error {
 			return fmt.Errorf("%s: this is no key: write settings as `key: value`", setting.Place)
 		}
 		if strings.Contains(name, ".") && slices.Contains(names, "client") {
-			return fmt.Errorf("%s: unknown key %q: the settings of a Kafka client go under client, or in the file of command-config", setting.Place, setting.Key)
+			return fmt.Errorf("%s: unknown key %q: the settings of a Kafka client go under client, or in the file of command-config",
+				setting.Place, setting.Key)
 		}
 		nearest, _ := spelling.Nearest(name, names)
 		return fmt.Errorf("%s: unknown key %q: the nearest that fits here is %q", setting.Place, setting.Key, nearest)

@@ -132,7 +132,8 @@ func parseShare(typed string) (float64, error) {
 func SplitList(values []string) (items []string) {
 	for _, value := range values {
 		for item := range strings.SplitSeq(value, ",") {
-			if item = strings.TrimSpace(item); item != "" {
+			item = strings.TrimSpace(item)
+			if item != "" {
 				items = append(items, item)
 			}
 		}

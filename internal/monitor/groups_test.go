@@ -24,7 +24,8 @@ import (
 // watchListed watches whichever of the groups the brokers list.
 func watchListed(t *testing.T, c *kafkatest.Cluster, groups ...string) *watcher {
 	t.Helper()
-	return watchWith(t, kafka.Config{Brokers: c.Addrs(), WantGroup: func(name string) bool { return slices.Contains(groups, name) }}, assess.Settings{})
+	return watchWith(t, kafka.Config{Brokers: c.Addrs(), WantGroup: func(name string) bool { return slices.Contains(groups, name) }},
+		assess.Settings{})
 }
 
 // listing replaces what kfake's brokers list.
@@ -100,7 +101,8 @@ func TestBrokerLagRisesAfterTheLastMemberLeaves(t *testing.T) {
 	c := kafkatest.Shared(t)
 	group, topic := lagging(t, c, 100, recent(100)...)
 	member := join(t, c, group, topic)
-	w := watchWith(t, kafka.Config{Brokers: c.Addrs(), Groups: []string{group}}, assess.Settings{Objective: time.Second, Window: time.Second})
+	w := watchWith(t, kafka.Config{Brokers: c.Addrs(), Groups: []string{group}},
+		assess.Settings{Objective: time.Second, Window: time.Second})
 	known(t, "lag before", w.until(group, settled(1)).Lag, 0)
 
 	member.Close()
@@ -117,7 +119,8 @@ func TestBrokerConsumerThatNeverCommitsHasNoLagFigure(t *testing.T) {
 	group, topic := c.Name(t, "group"), c.Topic(t, 1, nil)
 	c.Produce(t, topic, 0, 1000)
 	w := watch(t, c, group)
-	wantProblem(t, w.untilReport(func(r *report.Report) bool { return len(r.Groups) == 0 }).Problems, report.NotFound, "no committed offsets")
+	wantProblem(t, w.untilReport(func(r *report.Report) bool { return len(r.Groups) == 0 }).Problems,
+		report.NotFound, "no committed offsets")
 
 	join(t, c, group, topic)
 	g := w.until(group, settled(1))
@@ -128,7 +131,9 @@ func TestBrokerConsumerThatNeverCommitsHasNoLagFigure(t *testing.T) {
 func TestBrokerEachProtocolIsDescribedByItsOwnCall(t *testing.T) {
 	t.Parallel()
 	c := kafkatest.Shared(t)
-	classic, consumer, topic := c.Name(t, "classic"), c.Name(t, "consumer"), c.Topic(t, 3, nil)
+	classic := c.Name(t, "classic")
+	consumer := c.Name(t, "consumer")
+	topic := c.Topic(t, 3, nil)
 	join(t, c, classic, topic)
 	for range 3 {
 		join(t, c, consumer, topic, kgo.ServerSideBalancer())
@@ -190,7 +195,10 @@ func TestShareLagIsAnUpperBoundWhenTheBrokerGivesNone(t *testing.T) {
 	listing(c, kmsg.ListGroupsResponseGroup{Group: "jobs", GroupType: "share"})
 	control(c, func(request *kmsg.ShareGroupDescribeRequest) kmsg.Response {
 		return &kmsg.ShareGroupDescribeResponse{Version: request.Version, Groups: []kmsg.ShareGroupDescribeResponseGroup{
-			{GroupID: "jobs", GroupState: "Stable", Members: slices.Repeat([]kmsg.ShareGroupDescribeResponseGroupMember{{SubscribedTopicNames: []string{topic}}}, 8)},
+			{
+				GroupID: "jobs", GroupState: "Stable",
+				Members: slices.Repeat([]kmsg.ShareGroupDescribeResponseGroupMember{{SubscribedTopicNames: []string{topic}}}, 8),
+			},
 		}}
 	})
 	var lag atomic.Int64
@@ -228,7 +236,9 @@ func TestBrokerGroupThatOnlyCoordinatesIsLeftOutUnlessNamed(t *testing.T) {
 	c := kafkatest.Shared(t)
 	group := c.Name(t, "connect")
 	request := kmsg.NewPtrJoinGroupRequest()
-	request.Group, request.InstanceID, request.ProtocolType = group, new("worker"), "connect"
+	request.Group = group
+	request.InstanceID = new("worker")
+	request.ProtocolType = "connect"
 	request.SessionTimeoutMillis, request.RebalanceTimeoutMillis = 120_000, 120_000
 	request.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: "sessioned", Metadata: []byte("not a subscription")}}
 	client := c.Client(t)
@@ -290,7 +300,9 @@ func TestUnlistedGroupIsAskedForByName(t *testing.T) {
 
 	listing(c)
 	control(c, func(request *kmsg.DescribeGroupsRequest) kmsg.Response {
-		return &kmsg.DescribeGroupsResponse{Version: request.Version, Groups: []kmsg.DescribeGroupsResponseGroup{{Group: group, State: "Dead"}}}
+		return &kmsg.DescribeGroupsResponse{
+			Version: request.Version, Groups: []kmsg.DescribeGroupsResponseGroup{{Group: group, State: "Dead"}},
+		}
 	})
 	known(t, "lag of the named group", watch(t, c, group).group(group).Lag, 60)
 	for range 2 {

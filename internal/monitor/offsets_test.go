@@ -100,7 +100,8 @@ func TestBrokerLongAbortedTailIsCounted(t *testing.T) {
 	group, topic := c.Name(t, "group"), c.Topic(t, 1, nil)
 	begin(t, c, topic, 500)(kgo.TryAbort)
 	c.Commit(t, group, topic, offsets{0: 0})
-	g := watchWith(t, kafka.Config{Brokers: c.Addrs(), Groups: []string{group}}, assess.Settings{Isolation: assess.ReadCommitted}).group(group)
+	g := watchWith(t, kafka.Config{Brokers: c.Addrs(), Groups: []string{group}},
+		assess.Settings{Isolation: assess.ReadCommitted}).group(group)
 	known(t, "lag", g.Lag, 501)
 	known(t, "backlog", g.Backlog, 0)
 }
@@ -167,7 +168,8 @@ func TestBrokerOpenTransactionIsTheProducersFault(t *testing.T) {
 	begin(t, c, topic, 400)
 	join(t, c, group, topic, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 
-	w := watchWith(t, kafka.Config{Brokers: c.Addrs(), Groups: []string{group}}, assess.Settings{Objective: time.Second, Window: time.Second})
+	w := watchWith(t, kafka.Config{Brokers: c.Addrs(), Groups: []string{group}},
+		assess.Settings{Objective: time.Second, Window: time.Second})
 	g := w.until(group, func(g *report.Group) bool { return settled(1)(g) && len(g.Findings) > 0 })
 	known(t, "backlog", g.Backlog, 400)
 	equal(t, "last stable offset", w.snapshot.Topics[topic].Logs[0].Stable, 500)

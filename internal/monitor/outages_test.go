@@ -71,7 +71,9 @@ func TestEachWayOfFailingToConnectIsOneProblem(t *testing.T) {
 	control(misadvertised, func(request *kmsg.MetadataRequest) kmsg.Response {
 		host, port, _ := net.SplitHostPort(elsewhere)
 		number, _ := strconv.Atoi(port)
-		return &kmsg.MetadataResponse{Version: request.Version, Brokers: []kmsg.MetadataResponseBroker{{NodeID: 7, Host: host, Port: int32(number)}}}
+		return &kmsg.MetadataResponse{
+			Version: request.Version, Brokers: []kmsg.MetadataResponseBroker{{NodeID: 7, Host: host, Port: int32(number)}},
+		}
 	})
 	noDNS := kgo.Dialer(func(_ context.Context, network, _ string) (net.Conn, error) {
 		return nil, &net.OpError{Op: "dial", Net: network, Err: &net.DNSError{Name: "kafka.invalid", IsNotFound: true}}
@@ -307,7 +309,9 @@ func TestTopicDeletedInMidRoundStaysDeleted(t *testing.T) {
 func TestManagedServiceWithFewAPIsIsMeasured(t *testing.T) {
 	t.Parallel()
 	versions := kversion.V2_7_0()
-	for key, version := range map[kmsg.Key]int16{kmsg.DescribeLogDirs: -1, kmsg.DescribeConfigs: -1, kmsg.ListOffsets: 5, kmsg.OffsetFetch: 5, kmsg.ListGroups: 2} {
+	for key, version := range map[kmsg.Key]int16{
+		kmsg.DescribeLogDirs: -1, kmsg.DescribeConfigs: -1, kmsg.ListOffsets: 5, kmsg.OffsetFetch: 5, kmsg.ListGroups: 2,
+	} {
 		versions.SetMaxKeyVersion(key.Int16(), version)
 	}
 	c := kafkatest.Fake(t, kfake.MaxVersions(versions), kfake.NumBrokers(1))
@@ -354,7 +358,8 @@ func populate(tb testing.TB, c *kafkatest.Cluster, groups, partitions int) {
 		request.Topics = []kmsg.OffsetCommitRequestTopic{{Topic: topic, TopicID: c.Fake.TopicInfo(topic).TopicID}}
 		var records []*kgo.Record
 		for partition := range int32(partitions) {
-			request.Topics[0].Partitions = append(request.Topics[0].Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: partition, LeaderEpoch: -1})
+			request.Topics[0].Partitions = append(request.Topics[0].Partitions,
+				kmsg.OffsetCommitRequestTopicPartition{Partition: partition, LeaderEpoch: -1})
 			records = append(records, &kgo.Record{Topic: topic, Partition: partition})
 		}
 		c.ProduceRecords(tb, records...)
@@ -373,7 +378,9 @@ func TestLargeClusterIsReadInBatches(t *testing.T) {
 	populate(t, c, groups, partitions)
 	w := watch(t, c)
 	r := w.round()
-	equal(t, "groups measured in full", count(r.Groups, func(g report.Group) bool { return g.Lag.Or(0) == partitions && g.TimeLagSeconds.Known() }), groups)
+	equal(t, "groups measured in full", count(r.Groups, func(g report.Group) bool {
+		return g.Lag.Or(0) == partitions && g.TimeLagSeconds.Known()
+	}), groups)
 	if w.sent() > 60 {
 		t.Errorf("the round took %d requests, want at most 60", w.sent())
 	}

@@ -34,8 +34,13 @@ func TestRealStreamsGroupsHaveTheirOwnStateAndOwners(t *testing.T) {
 	// member returns a function that keeps a member in the group, taking what it is given.
 	member := func(group, source string) func() {
 		request := kmsg.NewPtrStreamsGroupHeartbeatRequest()
-		request.Group, request.MemberID, request.ProcessID, request.RebalanceTimeoutMillis = group, "member", new("process"), 60_000
-		request.ActiveTasks, request.StandbyTasks, request.WarmupTasks = []kmsg.TaskIDs{}, []kmsg.TaskIDs{}, []kmsg.TaskIDs{}
+		request.Group = group
+		request.MemberID = "member"
+		request.ProcessID = new("process")
+		request.RebalanceTimeoutMillis = 60_000
+		request.ActiveTasks = []kmsg.TaskIDs{}
+		request.StandbyTasks = []kmsg.TaskIDs{}
+		request.WarmupTasks = []kmsg.TaskIDs{}
 		request.Topology = &kmsg.StreamsGroupHeartbeatRequestTopology{
 			Subtopologies: []kmsg.StreamsGroupHeartbeatRequestTopologySubtopology{{SubtopologyID: "0", SourceTopics: []string{source}}},
 		}
@@ -72,7 +77,8 @@ func TestRealStreamsGroupsHaveTheirOwnStateAndOwners(t *testing.T) {
 func TestRealLimitedPrincipal(t *testing.T) {
 	c := kafkatest.Start(t, kafkatest.ACLs())
 	t.Run("a cluster that never had a group", func(t *testing.T) {
-		r := watchWith(t, kafka.Config{Brokers: c.SASLAddrs(t), ClientOptions: c.ClientOptions(), Groups: []string{"billing"}}, assess.Settings{}).round()
+		r := watchWith(t, kafka.Config{Brokers: c.SASLAddrs(t), ClientOptions: c.ClientOptions(), Groups: []string{"billing"}},
+			assess.Settings{}).round()
 		wantProblem(t, r.Problems, report.NotFound, "billing")
 	})
 
@@ -138,7 +144,9 @@ func TestRealWrongListenersAreNamed(t *testing.T) {
 	t.Parallel()
 	c := kafkatest.Shared(t)
 	request := kmsg.NewPtrDescribeQuorumRequest()
-	request.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}
+	request.Topics = []kmsg.DescribeQuorumRequestTopic{
+		{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}},
+	}
 	response, err := request.RequestWith(t.Context(), c.Client(t))
 	must(t, err)
 	listener := response.Nodes[0].Listeners[0]

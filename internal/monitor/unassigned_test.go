@@ -37,7 +37,8 @@ func TestBrokerPartitionsThatNobodyWasGivenStillExist(t *testing.T) {
 	g := w.group(group)
 	known(t, "backlog", g.Backlog, 228)
 	w.wantAge(g.TimeLag, first)
-	if g.Status != report.Stalled || len(g.Findings) != 1 || g.Findings[0].Cause != report.Unassigned || len(g.Findings[0].Partitions) != 2 {
+	if g.Status != report.Stalled || len(g.Findings) != 1 || g.Findings[0].Cause != report.Unassigned ||
+		len(g.Findings[0].Partitions) != 2 {
 		t.Fatalf("one look gave %s", dump(g))
 	}
 

@@ -118,7 +118,8 @@ func (w *watcher) untilReport(ready func(*report.Report) bool) *report.Report {
 	w.t.Helper()
 	var r *report.Report
 	kafkatest.Eventually(w.t, func() error {
-		if r = w.round(); !ready(r) {
+		r = w.round()
+		if !ready(r) {
 			return fmt.Errorf("the report is still %s", dump(r))
 		}
 		return nil
@@ -265,7 +266,9 @@ func control[R kmsg.Request](c *kafkatest.Cluster, hook func(R) kmsg.Response) {
 
 // failing makes kfake answer a kind of request with an error from now on.
 func failing(c *kafkatest.Cluster, key kmsg.Key, err *kerr.Error, fault kfake.Fault) {
-	fault.Keys, fault.Err, fault.Count = []kmsg.Key{key}, err, -1
+	fault.Keys = []kmsg.Key{key}
+	fault.Err = err
+	fault.Count = -1
 	c.Fake.Fault(fault)
 }
 
@@ -275,7 +278,8 @@ func endsAt(request *kmsg.ListOffsetsRequest, offset int64) kmsg.Response {
 	for _, topic := range request.Topics {
 		answer := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
 		for _, p := range topic.Partitions {
-			answer.Partitions = append(answer.Partitions, kmsg.ListOffsetsResponseTopicPartition{Partition: p.Partition, Offset: offset, Timestamp: -1})
+			answer.Partitions = append(answer.Partitions,
+				kmsg.ListOffsetsResponseTopicPartition{Partition: p.Partition, Offset: offset, Timestamp: -1})
 		}
 		response.Topics = append(response.Topics, answer)
 	}

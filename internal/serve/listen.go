@@ -32,7 +32,9 @@ func HTTP(ctx context.Context, listener net.Listener, handler http.Handler, acce
 		_ = listener.Close()
 		return err
 	}
-	first, loopback, own := file.policy, OnLoopback(listener), ownNames()
+	first := file.policy
+	loopback := OnLoopback(listener)
+	own := ownNames()
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			switch policy := file.current(); {

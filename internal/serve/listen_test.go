@@ -77,7 +77,8 @@ func TestLoopbackAnswersOnlyToItsOwnNames(t *testing.T) {
 	wantStatus(t, "http://"+listening(t, serve.Access{}), "other.example", http.StatusForbidden)
 	noUsers := serve.Access{WebConfig: saveWebConfig(t, "basic_auth_users: {}")}
 	wantStatus(t, "http://"+listening(t, noUsers), "other.example", http.StatusForbidden)
-	wantStatus(t, "http://ops:pw@"+listening(t, serve.Access{WebConfig: saveWebConfig(t, usersFile)}), "other.example", http.StatusNoContent)
+	wantStatus(t, "http://ops:pw@"+listening(t, serve.Access{WebConfig: saveWebConfig(t, usersFile)}),
+		"other.example", http.StatusNoContent)
 }
 
 func TestPasswordsOutlastAHalfWrittenFile(t *testing.T) {

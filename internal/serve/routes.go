@@ -28,7 +28,8 @@ func Routes(b *board.Board, prefix string, options metrics.Options) http.Handler
 		_, _ = io.WriteString(w, "ok\n")
 	})
 
-	if prefix = path.Clean("/" + prefix); prefix == "/" {
+	prefix = path.Clean("/" + prefix)
+	if prefix == "/" {
 		return mux
 	}
 	stripped := http.StripPrefix(prefix, mux)

@@ -77,7 +77,8 @@ func TestSoakStaysFlat(t *testing.T) {
 			t.Errorf("%d dials were refused in %d outages: retries do not back off", refused, generations/10)
 		}
 		s.rounds.Close()
-		if synctest.Wait(); s.network.connections() != 0 {
+		synctest.Wait()
+		if s.network.connections() != 0 {
 			t.Errorf("%d connections outlive the rounds", s.network.connections())
 		}
 	})
@@ -181,7 +182,8 @@ func soakGroups(generation int) []string {
 // turnOver adds a topic with stalled groups, deletes those of two generations ago, and restarts a member.
 func (s *soak) turnOver(generation int) {
 	ctx, topic := s.t.Context(), soakTopic(generation)
-	client, err := kgo.NewClient(kgo.SeedBrokers(soakAddress(0)), kgo.Dialer(s.network.DialContext), kgo.ClientID(fmt.Sprint("client-", generation)),
+	client, err := kgo.NewClient(kgo.SeedBrokers(soakAddress(0)), kgo.Dialer(s.network.DialContext),
+		kgo.ClientID(fmt.Sprint("client-", generation)),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.DisableIdempotentWrite(), kgo.ProducerLinger(0), kgo.DisableClientMetrics())
 	s.must(err)
 	defer client.Close()
@@ -221,7 +223,9 @@ func (s *soak) restartMember(client *kgo.Client) {
 	}
 	join := kmsg.JoinGroupRequest{
 		Group: "steady", SessionTimeoutMillis: 120_000, RebalanceTimeoutMillis: 1000, ProtocolType: "consumer",
-		Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range", Metadata: (&kmsg.ConsumerMemberMetadata{Topics: []string{"steady"}}).AppendTo(nil)}},
+		Protocols: []kmsg.JoinGroupRequestProtocol{
+			{Name: "range", Metadata: (&kmsg.ConsumerMemberMetadata{Topics: []string{"steady"}}).AppendTo(nil)},
+		},
 	}
 	named, err := join.RequestWith(ctx, client)
 	s.must(err)

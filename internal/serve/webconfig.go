@@ -32,13 +32,14 @@ func CheckWebConfig(path string) error {
 		return err
 	}
 	if err := web.Validate(path); err != nil {
-		return fmt.Errorf("%s: %s", path, plainly(err.Error()))
+		return fmt.Errorf("%s: %s", path, rewordToolkitError(err.Error()))
 	}
 	if len(top.Settings) == 0 {
 		return fmt.Errorf("%s holds no settings, so it would add neither TLS nor passwords", path)
 	}
 	if tls := top.Get(tlsKey); leftEmpty(top, tlsKey) || len(under(tls).Settings) > 0 && !servesTLS(top) {
-		return fmt.Errorf("%s: %s names no certificate, so there would be no TLS: add cert_file and key_file, or remove it", tls.Place, tls.Key)
+		return fmt.Errorf("%s: %s names no certificate, so there would be no TLS: add cert_file and key_file, or remove it",
+			tls.Place, tls.Key)
 	}
 	return nil
 }
@@ -97,8 +98,8 @@ var (
 	errorList      = strings.NewReplacer("yaml: unmarshal errors:\n  ", "", "\n  ", "; ")
 )
 
-// plainly rewords the toolkit's errors, and leaves the file's values out of them.
-func plainly(text string) string {
+// rewordToolkitError rewords the toolkit's errors, and leaves the file's values out of them.
+func rewordToolkitError(text string) string {
 	text = misplacedValue.ReplaceAllString(text, "this is the wrong kind of value: check its indentation, and the space after each colon")
 	text = unknownAnchor.ReplaceAllString(text, "a value begins with *")
 	text = unknownField.ReplaceAllString(text, `unknown key "$1": check its spelling and its indentation`)

@@ -11,7 +11,8 @@ import (
 
 func TestAMisplacedPasswordInTheWebConfigurationIsNotQuoted(t *testing.T) {
 	path := saveWebConfig(t, "basic_auth_users: s3cret\n")
-	if err := serve.CheckWebConfig(path); err == nil || strings.Contains(err.Error(), "s3cret") || !strings.Contains(err.Error(), "line 1") {
+	if err := serve.CheckWebConfig(path); err == nil || strings.Contains(err.Error(), "s3cret") ||
+		!strings.Contains(err.Error(), "line 1") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -44,7 +45,8 @@ func TestASlipInTheWebConfigurationIsNamed(t *testing.T) {
 		"basic_auth_user: {}\ncert: x\n":                                     `web.yaml: line 1: unknown key "basic_auth_user"`,
 	} {
 		err := serve.CheckWebConfig(saveWebConfig(t, text))
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") || strings.Contains(err.Error(), "\n") {
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") ||
+			strings.Contains(err.Error(), "\n") {
 			t.Errorf("%q gave %v, want %q", text, err, want)
 		}
 	}

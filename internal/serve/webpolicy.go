@@ -35,16 +35,19 @@ type webPolicy struct {
 
 func parseWebPolicy(path string, text []byte) (*webPolicy, error) {
 	p := &webPolicy{text: text}
-	p.TLSConfig.MinVersion, p.TLSConfig.MaxVersion, p.HTTPConfig.HTTP2 = tls.VersionTLS12, tls.VersionTLS13, true
+	p.TLSConfig.MinVersion = tls.VersionTLS12
+	p.TLSConfig.MaxVersion = tls.VersionTLS13
+	p.HTTPConfig.HTTP2 = true
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&p.Config); err != nil && !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("%s: %s", path, plainly(err.Error()))
+		return nil, fmt.Errorf("%s: %s", path, rewordToolkitError(err.Error()))
 	}
 	p.TLSConfig.SetDirectory(filepath.Dir(path))
 	if p.TLSConfig.IsEnabled() {
 		var err error
-		if p.tls, err = web.ConfigToTLSConfig(&p.TLSConfig); err != nil {
+		p.tls, err = web.ConfigToTLSConfig(&p.TLSConfig)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}

@@ -27,7 +27,8 @@ func TestBrokersAsPeopleTypeThem(t *testing.T) {
 		"bootstrap.servers=a:1": "not an address", "bootstrap.servers = a:1": "not an address", "bootstrap.servers: a:1": "port",
 		"https://a": "web address", "kafka://me:hunter2@a:1": "password",
 	} {
-		if got, err := ParseBrokers(typed); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "hunter2") {
+		if got, err := ParseBrokers(typed); err == nil || !strings.Contains(err.Error(), cause) ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("ParseBrokers(%q) = %q, %v; want an error with %q", typed, got, err, cause)
 		}
 	}

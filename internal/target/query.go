@@ -11,8 +11,8 @@ import (
 
 // Query is all that an observer is opened with. It is a monitor.Source.
 //
-// A reload keeps a cluster's connections and history while its Query stays equal. A field that is added here is compared with no
-// more ado, so it must be plain data.
+// A reload keeps a cluster's connections and history while its Query stays equal. A field that is added here is compared
+// automatically, so it must be plain data.
 type Query struct {
 	// Name is the cluster's.
 	Name   string
