@@ -2,6 +2,8 @@ package monitor_test
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -107,14 +109,15 @@ func TestAssignedTopicThatWeMayNotDescribeIsAGap(t *testing.T) {
 }
 
 // wantGap checks a group with a lag of 60 that also holds two partitions of a secret topic.
-func wantGap(g *report.Group, secret string) error {
+// Its problems must have that topic's fix and then the other fixes, and no more.
+func wantGap(g *report.Group, secret string, otherFixes ...string) error {
 	if g.Lag.Or(0) != 60 || g.UnmeasuredPartitions != 2 || g.Status == report.OK ||
 		len(g.Problems) == 0 || !strings.Contains(g.Problems[0].Fix, "Describe ACL on topic "+secret) {
 		return errors.New("want a lag of 60 and two denied partitions, got " + dump(g))
 	}
-	// The member stands before a quiet backlog, which only Read could tell from an aborted one.
-	if len(g.Problems) != 2 || !strings.Contains(g.Problems[1].Fix, "Read ACL") {
-		return errors.New("want Read named once, got " + dump(g.Problems))
+	hasFix := func(p report.Problem, fix string) bool { return strings.Contains(p.Fix, fix) }
+	if !slices.EqualFunc(g.Problems[1:], otherFixes, hasFix) {
+		return fmt.Errorf("want the other fixes %q, got %s", otherFixes, dump(g.Problems))
 	}
 	return nil
 }

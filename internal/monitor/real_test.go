@@ -121,7 +121,8 @@ func TestRealLimitedPrincipal(t *testing.T) {
 		join(t, c, "shop-mixed", open).AddConsumeTopics(secret)
 		join(t, c, "shop-modern", secret, kgo.ServerSideBalancer())
 		w := watch(t, c)
-		kafkatest.Eventually(t, func() error { return wantGap(w.group("shop-mixed"), secret) })
+		// The member stands before a quiet backlog, which only Read could tell from an aborted one.
+		kafkatest.Eventually(t, func() error { return wantGap(w.group("shop-mixed"), secret, "Read ACL") })
 		g := w.until("shop-modern", func(g *report.Group) bool { return len(g.Problems) > 0 })
 		wantProblem(t, g.Problems, report.Denied, "every topic")
 	})
