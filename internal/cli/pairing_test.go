@@ -276,6 +276,40 @@ func TestEveryCommandRefusesAnotherClusterForTheNamedOne(t *testing.T) {
 	}
 }
 
+func TestALoginBesideAMalformedAddressGoesToNoOther(t *testing.T) {
+	t.Parallel()
+	const login = "security.protocol=sasl_plaintext\nsasl.mechanism=PLAIN\nsasl.username=ann\nsasl.password=hunter2\n"
+	bare := save(t, "login.conf", login)
+	whole := save(t, "whole.conf", login+"bootstrap.servers=a:1;b:2")
+	password := save(t, "password", "hunter2")
+	type variables = map[string]string
+	for _, c := range []struct {
+		args, yaml string
+		env        variables
+	}{
+		{args: "-b other", env: variables{"HEADWAY_KCAT_CONFIG": bare, "HEADWAY_BOOTSTRAP_SERVER": `"prod:9092"`}},
+		{args: "-b other", env: variables{"HEADWAY_KCAT_CONFIG": whole}},
+		{args: "-b other", env: variables{"HEADWAY_KCAT_CONFIG": bare}, yaml: "bootstrap-server: a:1;b:2"},
+		{args: "-b other", env: variables{"HEADWAY_KCAT_CONFIG": bare}, yaml: "kcat-config: " + whole},
+		{args: "-b other", yaml: "bootstrap-server: a:1;b:2\nkcat-config: " + bare},
+		{args: "--rabbitmq other", env: variables{"HEADWAY_RABBITMQ": "ann:a/b@prod", passwordVariable: "hunter2"}},
+		{args: "--rabbitmq other", yaml: "rabbitmq: prod:port\nrabbitmq-user: ann\nrabbitmq-password-file: " + password},
+	} {
+		if c.yaml != "" {
+			c.args += " --config " + save(t, "headway.yaml", "%s", c.yaml)
+		}
+		if _, err := resolved(c.args, c.env); err == nil || !strings.Contains(err.Error(), "is for a malformed address") {
+			t.Errorf("%s with %v and %q: got %v", c.args, c.env, c.yaml, err)
+		}
+	}
+
+	// A login that is given with the new address replaces both.
+	env := variables{"HEADWAY_KCAT_CONFIG": whole, "HEADWAY_BOOTSTRAP_SERVER": "a:1;b:2"}
+	if _, err := resolved("-b other -F "+bare, env); err != nil {
+		t.Error(err)
+	}
+}
+
 // declared returns the settings of serve, with a command line and the variables read.
 func declared(args string, env map[string]string) (*serveSettings, error) {
 	a := withVariables(env)

@@ -22,8 +22,12 @@ var (
 
 // ParseBrokers reads addresses that are separated by commas or spaces. Each may start with a listener's name, as in SASL_SSL://.
 func ParseBrokers(typed string) ([]string, error) {
-	if strings.Contains(typed, "@") { // Checked first, so that no message repeats a password.
+	// These are checked first, so that no message repeats a password.
+	if strings.Contains(typed, "@") {
 		return nil, errors.New("an address cannot hold a user name or password: give only HOST:PORT")
+	}
+	if strings.Contains(typed, "=") {
+		return nil, errors.New("KEY=VALUE is not an address: give only HOST:PORT")
 	}
 	var brokers []string
 	for _, field := range strings.FieldsFunc(typed, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {

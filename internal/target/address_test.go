@@ -26,6 +26,7 @@ func TestBrokersAsPeopleTypeThem(t *testing.T) {
 		"a:1;b:2": "commas between", `["a:1", "b:2"]`: "not an address",
 		"bootstrap.servers=a:1": "not an address", "bootstrap.servers = a:1": "not an address", "bootstrap.servers: a:1": "port",
 		"https://a": "web address", "kafka://me:hunter2@a:1": "password",
+		"a:1 sasl.password=hunter2": "not an address", "a:1,password=hunter2": "not an address",
 	} {
 		if got, err := ParseBrokers(typed); err == nil || !strings.Contains(err.Error(), cause) ||
 			strings.Contains(err.Error(), "hunter2") {

@@ -3,7 +3,6 @@ package target
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/headway/headway/internal/flagset"
 )
@@ -13,8 +12,8 @@ func (r *Resolver) checkClientPairing(s *settings, k Kafka) error {
 	if k.client.origin.Level == k.origin.Level || !k.client.secured() {
 		return nil
 	}
-	own, _ := ParseBrokers(strings.Join(r.brokersOfClient(s, k.client), ",")) // Settings that were given with no brokers are for any.
-	if len(own) == 0 || overlap(own, k.Brokers) {
+	own := r.brokersOfClient(s, k.client)
+	if len(own) == 0 || overlap(own, k.Brokers) { // Settings that were given with no brokers are for any.
 		return nil
 	}
 	return fmt.Errorf("%s is for %s, but %s names %s, which may be another cluster: "+
@@ -31,12 +30,11 @@ func (r *Resolver) brokersOfClient(s *settings, c client) []string {
 	}
 	switch {
 	case len(beside) > 0:
-		return beside
+		return givenBrokers(beside)
 	case len(c.Brokers) > 0 || !fromVariable:
-		return c.Brokers
+		return givenBrokers(c.Brokers)
 	}
-	inFile, _ := r.addressesInFile(s) // What is replaced need not load.
-	return inFile
+	return r.replacedAddresses(s)
 }
 
 // checkClientIsForOne keeps a login meant for one cluster from going to the others of a file.
@@ -66,9 +64,9 @@ func (r *Resolver) checkLoginVariable(s *settings, broker Broker) error {
 		return fmt.Errorf("cluster %s would log in with the secret from %s, which is for one cluster, but %s has several: %s",
 			s.clusterName(), variable, s.configFile, advice)
 	}
-	own, _ := ParseBrokers(strings.Join(r.variablesAlone().bootstrap, ","))
+	own := givenBrokers(r.variablesAlone().bootstrap)
 	if len(own) == 0 && s.clientLevel() == flagset.CommandLine {
-		own, _ = r.addressesInFile(s) // What is replaced need not load.
+		own = r.replacedAddresses(s)
 	}
 	if len(own) == 0 || overlap(own, k.Brokers) {
 		return nil

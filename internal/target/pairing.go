@@ -12,6 +12,22 @@ import (
 // Most settings outrank each other one by one. A cluster's name and its login do not: each belongs to the address that
 // it was given with. To know that address, a place is read again by itself.
 
+// malformedAddress stands for an address that was given but cannot be parsed. It equals no real one, so the login
+// beside it is not taken to be for any broker.
+const malformedAddress = "a malformed address"
+
+// givenBrokers parses brokers that are only compared with those in use.
+func givenBrokers(typed []string) []string {
+	if len(typed) == 0 {
+		return nil
+	}
+	brokers, err := ParseBrokers(strings.Join(typed, ","))
+	if err != nil {
+		return []string{malformedAddress}
+	}
+	return brokers
+}
+
 func newConnection() *settings { return declare(flagset.New(), Command{Kafka: true, RabbitMQ: true}) }
 
 // fileAlone is how a cluster would be reached with no flag and no variable.
@@ -46,6 +62,22 @@ func (r *Resolver) addressesInFile(s *settings) ([]string, error) {
 		return nil, err
 	}
 	return k.Brokers, nil
+}
+
+// replacedAddresses is addressesInFile for settings that others outrank, and that therefore need not load.
+func (r *Resolver) replacedAddresses(s *settings) []string {
+	if own, err := r.addressesInFile(s); err == nil {
+		return own
+	}
+	alone := fileAlone(s.entry, s.top)
+	switch {
+	case alone.namesRabbitMQ():
+		return []string{malformedAddress}
+	case len(alone.bootstrap) > 0:
+		return givenBrokers(alone.bootstrap)
+	}
+	replaced, _ := alone.loadClient() // Settings that do not load name no brokers.
+	return givenBrokers(replaced.Brokers)
 }
 
 // checkName refuses to give one cluster's name to the brokers of another.
@@ -87,7 +119,7 @@ func (r *Resolver) checkUnlistedName(s *settings, broker Broker) error {
 	address := broker.addressOrigin()
 	var own []string
 	if address.OutsideFile() || s.clientLevel() >= flagset.Environment {
-		own, _ = r.addressesInFile(s) // What is replaced need not load.
+		own = r.replacedAddresses(s)
 	}
 	replaced := len(own) > 0 && !overlap(own, broker.Addresses())
 	switch {

@@ -50,9 +50,12 @@ func (s *settings) rabbitLoginAt(level flagset.Level, broker string) rabbitLogin
 	}
 }
 
-// rabbitAddress is the URL as it was given. It is empty if there is none, or a bad one, which is reported where it is used.
+// rabbitAddress is the URL as it was given. It is empty if there is none. What is wrong with one is reported where it is used.
 func (s *settings) rabbitAddress() rabbitmq.Address {
-	address, _ := rabbitmq.ParseAddress(s.rabbit.url)
+	address, err := rabbitmq.ParseAddress(s.rabbit.url)
+	if err != nil && s.rabbit.url != "" {
+		return rabbitmq.Address{URL: malformedAddress}
+	}
 	return address
 }
 

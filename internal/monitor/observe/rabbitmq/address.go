@@ -44,6 +44,8 @@ func ParseAddress(typed string) (Address, error) {
 		return Address{}, errNotHTTP
 	case parsed.Hostname() == "" || strings.Contains(parsed.Host, ","):
 		return Address{}, errMalformed
+	case strings.HasSuffix(parsed.Host, ":"): // http:/rabbit would name the host http.
+		return Address{}, errMalformed
 	case hasAtAfterHost(typed):
 		// A password such as 12/34 has ended the host early, and would be shown as a port and a path.
 		return Address{}, errMalformed

@@ -22,6 +22,7 @@ func TestParseAddress(t *testing.T) {
 	for typed, want := range map[string]error{
 		"amqp://rabbit": errAMQP, "ftp://rabbit": errNotHTTP, "": errMalformed, "http://a,b": errMalformed, "rabbit:port": errMalformed,
 		"http://svc:12/34@rabbit": errMalformed, "http://svc:12#34@rabbit": errMalformed, "http://svc:100%@rabbit": errMalformed,
+		"http:/rabbit:15672": errMalformed, "http://rabbit:": errMalformed,
 	} {
 		if _, err := ParseAddress(typed); !errors.Is(err, want) {
 			t.Errorf("%q: got %v, want %v", typed, err, want)
