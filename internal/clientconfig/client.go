@@ -131,13 +131,15 @@ func (p *profile) fill(s *properties.Set) (err error) {
 			return id.Errorf("it is too long")
 		}
 	}
-	if p.Protocol, err = s.Get("security.protocol").Choice("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"); err != nil {
+	p.Protocol, err = s.Get("security.protocol").Choice("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+	if err != nil {
 		return err
 	}
 	p.Principal = "User:ANONYMOUS"
 	withSASL := strings.HasPrefix(p.Protocol, "SASL")
 	if strings.HasSuffix(p.Protocol, "SSL") {
-		if p.tls, err = secure.ForBrokers(s, withSASL); err != nil {
+		p.tls, err = secure.ForBrokers(s, withSASL)
+		if err != nil {
 			return err
 		}
 		if subject, hasCertificate := p.tls.Subject(); hasCertificate {
@@ -145,7 +147,8 @@ func (p *profile) fill(s *properties.Set) (err error) {
 		}
 	}
 	if withSASL {
-		if p.login, err = login.New(s); err != nil {
+		p.login, err = login.New(s)
+		if err != nil {
 			return err
 		}
 		p.Mechanism = p.login.Mechanism.Name()

@@ -65,7 +65,8 @@ func ParseDuration(typed string) (time.Duration, error) {
 			return 0, fmt.Errorf("%q is not a unit of time: use ms, s, m, h, d or w", name)
 		}
 		value, _ := strconv.ParseFloat(number, 64) // It can only overflow, to +Inf.
-		if total += math.Round(value * float64(unit)); total > float64(longest) {
+		total += math.Round(value * float64(unit))
+		if total > float64(longest) {
 			return 0, errors.New("longer than 200 years")
 		}
 		if rest == "" {

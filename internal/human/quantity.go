@@ -70,7 +70,9 @@ func ParseRate(typed string, bareIsPerSecond bool) (float64, error) {
 		return 0, err
 	}
 	if word := multiplierWord.FindStringSubmatch(rest); word != nil {
-		if number, rest = number*1e3, rest[len(word[0]):]; word[1] == "M" || word[1] == "million" {
+		rest = rest[len(word[0]):]
+		number *= 1e3
+		if word[1] == "M" || word[1] == "million" {
 			number *= 1e3
 		}
 	}
@@ -108,7 +110,8 @@ func ParseBytes(typed string) (int64, error) {
 	if len(unit) == 2 && unit[1] == 'b' && unit[0] < 'a' {
 		return 0, fmt.Errorf("%[1]s may mean bits or bytes: write %[2]cB for bytes", unit, unit[0])
 	}
-	if unit = strings.ToLower(unit); strings.TrimSuffix(unit, "s") == "byte" {
+	unit = strings.ToLower(unit)
+	if strings.TrimSuffix(unit, "s") == "byte" {
 		unit = ""
 	}
 	size, err := humanize.ParseBytes("1" + unit)

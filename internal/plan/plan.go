@@ -214,7 +214,9 @@ func (p *planner) timeouts() {
 	session := min(max((p.Objective/3).Truncate(time.Second), shortestSession), longestSession)
 	heartbeat := min((session / 3).Truncate(time.Second), 3*time.Second)
 	drain := max(20*time.Second, (5 * p.HandlerTime).Round(time.Second))
-	p.SessionTimeoutSeconds, p.HeartbeatIntervalSeconds, p.DrainTimeoutSeconds = session.Seconds(), heartbeat.Seconds(), drain.Seconds()
+	p.SessionTimeoutSeconds = session.Seconds()
+	p.HeartbeatIntervalSeconds = heartbeat.Seconds()
+	p.DrainTimeoutSeconds = drain.Seconds()
 	p.step("Session timeout", human.Duration(session),
 		"a crashed replica's partitions wait this long: the objective of %s ÷ 3, from 6s to 45s", human.Duration(p.Objective))
 	p.step("Heartbeat", human.Duration(heartbeat), "the session timeout ÷ 3, up to 3s")

@@ -60,7 +60,8 @@ func decodeBlock(kind, body string) (block *pem.Block, err error) {
 		block.Headers = map[string]string{"DEK-Info": body[at[2]:at[3]]}
 		body = body[at[1]:]
 	}
-	if block.Bytes, err = base64.StdEncoding.DecodeString(strings.Join(strings.Fields(body), "")); err != nil {
+	block.Bytes, err = base64.StdEncoding.DecodeString(strings.Join(strings.Fields(body), ""))
+	if err != nil {
 		return nil, errors.New("a PEM block is damaged")
 	}
 	return block, nil

@@ -78,7 +78,8 @@ func (m *iam) fetch(ctx context.Context) (awsAccess, time.Time, error) {
 			}
 		})
 	}
-	if access.Credentials, err = provider.Retrieve(ctx); err != nil || !access.CanExpire {
+	access.Credentials, err = provider.Retrieve(ctx)
+	if err != nil || !access.CanExpire {
 		return access, time.Time{}, err
 	}
 	return access, access.Expires, nil

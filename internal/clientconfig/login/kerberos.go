@@ -147,7 +147,8 @@ func firstTicket(c *client.Client) (*client.Client, time.Time, error) {
 	part := reply.DecryptedEncPart
 	ticket := &credentials.Credential{Key: part.Key, AuthTime: part.AuthTime, StartTime: part.StartTime, EndTime: part.EndTime}
 	ticket.Server.Realm, ticket.Server.PrincipalName = realm, request.ReqBody.SName
-	if ticket.Ticket, err = reply.Ticket.Marshal(); err != nil {
+	ticket.Ticket, err = reply.Ticket.Marshal()
+	if err != nil {
 		return nil, time.Time{}, err
 	}
 	cache := &credentials.CCache{Credentials: []*credentials.Credential{ticket}}

@@ -86,13 +86,15 @@ func (s *settings) readModule(mechanism string) (err error) {
 	file := s.SystemProperty("java.security.auth.login.config")
 	switch {
 	case source.Text != "":
-		if module, err = jaas.Parse(source.Text); err != nil {
+		module, err = jaas.Parse(source.Text)
+		if err != nil {
 			return source.Errorf("%w", err)
 		}
 	case file.Text != "" && !s.Has("sasl.username") && !s.Has("sasl.kerberos.principal") &&
 		!s.Has("sasl.kerberos.keytab") && !s.Has("sasl.oauthbearer.method"):
 		source = file.With(strings.TrimPrefix(file.Text, "="))
-		if module, err = moduleInFile(source, modules[mechanism]); err != nil {
+		module, err = moduleInFile(source, modules[mechanism])
+		if err != nil {
 			return err
 		}
 		source.Place = source.Path()

@@ -32,11 +32,13 @@ func ForBrokers(s *properties.Set, withSASL bool) (*Config, error) {
 		return nil, err
 	}
 	c.onlyAccepted = withSASL
-	if c.revocations, err = readRevocations(s.Get("ssl.crl.location")); err != nil {
+	c.revocations, err = readRevocations(s.Get("ssl.crl.location"))
+	if err != nil {
 		return nil, err
 	}
 	verify := s.Get("enable.ssl.certificate.verification")
-	if c.checkChain, err = verify.Bool(true); !c.checkChain && err == nil {
+	c.checkChain, err = verify.Bool(true)
+	if !c.checkChain && err == nil {
 		verify.Note("the brokers' certificates are not checked, so anyone on the way can pose as a broker")
 	}
 	return c, err
@@ -58,10 +60,12 @@ func read(s *properties.Set, prefix string, ca *properties.Value) (c *Config, er
 	if err != nil {
 		return nil, err
 	}
-	if c.identities, err = readIdentities(s, prefix, issuers); err != nil {
+	c.identities, err = readIdentities(s, prefix, issuers)
+	if err != nil {
 		return nil, err
 	}
-	if c.base, err = readProtocols(s, prefix); err != nil {
+	c.base, err = readProtocols(s, prefix)
+	if err != nil {
 		return nil, err
 	}
 	check := s.Get(prefix + "ssl.endpoint.identification.algorithm")

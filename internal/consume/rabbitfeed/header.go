@@ -22,7 +22,9 @@ const (
 	flagsAt      = bodySizeAt + 8
 	propertiesAt = flagsAt + 2
 
-	hasContentType, hasContentEncoding, hasHeaders = 0x8000, 0x4000, 0x2000
+	hasContentType     = 0x8000
+	hasContentEncoding = 0x4000
+	hasHeaders         = 0x2000
 )
 
 func bodySize(frame []byte) int64 {

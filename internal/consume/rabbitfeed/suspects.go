@@ -11,7 +11,9 @@ const (
 
 	// A suspect lets the others go first: briefly, for each of its crashes, if some call has
 	// succeeded, and otherwise for long enough that one may.
-	headStart, headStartForProof, longestHeadStart = 100 * time.Millisecond, time.Second, 10 * time.Second
+	headStart         = 100 * time.Millisecond
+	headStartForProof = time.Second
+	longestHeadStart  = 10 * time.Second
 )
 
 // A suspect is a rescued message whose call has begun, and has never been seen to end.

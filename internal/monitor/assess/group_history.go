@@ -53,7 +53,8 @@ func (h *groupHistory) look(now float64) {
 
 func (h *groupHistory) forgetUnnamedTracks() {
 	for topic, tracks := range h.tracks {
-		if maps.DeleteFunc(tracks, func(_ int32, t *track) bool { return !t.named }); len(tracks) == 0 {
+		maps.DeleteFunc(tracks, func(_ int32, t *track) bool { return !t.named })
+		if len(tracks) == 0 {
 			delete(h.tracks, topic)
 		}
 	}

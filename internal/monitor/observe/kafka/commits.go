@@ -29,7 +29,11 @@ func readCommits(ctx context.Context, b *cluster.Broker, groups []*group) {
 }
 
 func fetchOffsets(ctx context.Context, b *cluster.Broker, groups []*group) (batched bool) {
-	const firstVersionForAllTopics, firstBatchVersion, lastVersionWithNames = 2, 8, 9
+	const (
+		firstVersionForAllTopics = 2
+		firstBatchVersion        = 8
+		lastVersionWithNames     = 9
+	)
 	type answer = kmsg.OffsetFetchResponseGroup
 	request := kmsg.NewPtrOffsetFetchRequest()
 	request.Group = groups[0].Name
