@@ -61,6 +61,14 @@ func Plural[N int | int64](n N, noun string) string {
 	return Count(int64(n)) + " " + noun + "s"
 }
 
+// Agree picks the words that agree with a number of things: " has" or " have".
+func Agree(n int, one, many string) string {
+	if n == 1 {
+		return one
+	}
+	return many
+}
+
 // Rate writes events per second, or per minute when they are rare: 1,200/s, 3.5/s, 2/min.
 func Rate(perSecond float64) string {
 	if size := math.Abs(perSecond); size > 0 && size < 0.5 {

@@ -80,7 +80,7 @@ func (d *diagnosis) hotKey(partitions []*partition) report.Finding {
 	return report.Finding{
 		Certainty: report.Seen,
 		Summary: fmt.Sprintf("One key holds most of what waits on %s%s, and its records must run one at a time",
-			agree(len(partitions), "", "each of "), listPartitions(partitions)),
+			human.Agree(len(partitions), "", "each of "), listPartitions(partitions)),
 		Evidence: append(describe(partitions, func(p *partition) string {
 			return fmt.Sprintf("%s of the %s buffered for %s have the same key",
 				human.Count(int64(p.vitals.LongestKey)), human.Plural(p.vitals.Buffered, "record"), p)

@@ -14,11 +14,11 @@ func (d *diagnosis) partitionOffline() *finding {
 	}
 	return about(d.offline, report.Finding{
 		Certainty: report.Seen,
-		Summary: listPartitions(d.offline) + agree(len(d.offline), " has", " have") +
+		Summary: listPartitions(d.offline) + human.Agree(len(d.offline), " has", " have") +
 			" no leader, so nothing can be read or written there",
 		Evidence: []string{fmt.Sprintf("%d of the group's %s %s no leader; the totals leave %s out",
 			len(d.offline), human.Plural(len(d.out.Partitions), "partition"),
-			agree(len(d.offline), "has", "have"), agree(len(d.offline), "it", "them"))},
+			human.Agree(len(d.offline), "has", "have"), human.Agree(len(d.offline), "it", "them"))},
 		Advice: "Bring back the brokers that hold the replicas. kafka-topics.sh --describe --unavailable-partitions names them.",
 	})
 }

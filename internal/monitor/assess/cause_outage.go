@@ -192,7 +192,7 @@ func (d *diagnosis) partialOutage(down []*partition) report.Finding {
 	stopped := slices.ContainsFunc(members, breakerIsOpen)
 	f := report.Finding{
 		Certainty: certainIf(saysUnavailable(down[0]) && !stopped),
-		Summary: summary + human.Plural(waiting, "record") + agree(waiting, " waits", " wait") +
+		Summary: summary + human.Plural(waiting, "record") + human.Agree(waiting, " waits", " wait") +
 			" for a dependency that has served the rest",
 		Advice: d.reader.Sprintf("%s has the error. Find what the failing records share, such as a customer or a shard, and mend that: "+
 			"they then go through by themselves, in order. For a long outage, raise %s.", theLog, setting.MaxBufferBytes),

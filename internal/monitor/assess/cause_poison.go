@@ -33,7 +33,7 @@ func (d *diagnosis) poisonRecord() *finding {
 	}
 	if worst.finished > 0 {
 		evidence = append(evidence, fmt.Sprintf("%s after the commit %s finished",
-			human.Plural(worst.finished, "record"), agree(int(worst.finished), "is", "are")))
+			human.Plural(worst.finished, "record"), human.Agree(int(worst.finished), "is", "are")))
 	}
 	_, advice := d.whyHeld(blocker.Held)
 	if undecided := lists.Filter(blocked, awaitsDecision); len(undecided) > 0 {
@@ -98,6 +98,6 @@ func (d *diagnosis) decisionNeeded(undecided []*partition) (summary, advice stri
 		held += heldCount(p)
 	}
 	summary = fmt.Sprintf("%s held after many dead letters: a person must decide whether the records are bad, or a deploy is",
-		human.Plural(held, "rejected record")+agree(held, " is", " are"))
+		human.Plural(held, "rejected record")+human.Agree(held, " is", " are"))
 	return summary, d.releaseAdvice()
 }

@@ -83,7 +83,7 @@ func (d *diagnosis) lateMember() *finding {
 		Certainty: report.Suspected, Summary: slowSummary(o.owners), Advice: slowAdvice,
 		Evidence: []string{
 			fmt.Sprintf("%s is %s late on an input of %s", worst.owner, human.Seconds(worst.age), human.Rate(in)),
-			human.Plural(len(peers), "other member") + agree(len(peers), " keeps", " keep") + " up with about as much",
+			human.Plural(len(peers), "other member") + human.Agree(len(peers), " keeps", " keep") + " up with about as much",
 		},
 	})
 }
@@ -91,7 +91,8 @@ func (d *diagnosis) lateMember() *finding {
 const slowAdvice = "Check that consumer's host for CPU throttling, memory pressure, a slow network or an old version, or replace it."
 
 func slowSummary[T fmt.Stringer](slow []T) string {
-	return agree(len(slow), "Member ", "Members ") + list(slow, T.String) + agree(len(slow), " is", " are") + " far slower than the others"
+	return human.Agree(len(slow), "Member ", "Members ") + list(slow, T.String) +
+		human.Agree(len(slow), " is", " are") + " far slower than the others"
 }
 
 // peerOf is the median output of the other members with at least a like input
@@ -140,7 +141,7 @@ func (d *diagnosis) hotPartitionIn(o *overload) *finding {
 		evidence = append(evidence, fmt.Sprintf("Its owner handles %s over %s",
 			human.Rate(capacity.Rate()), human.Plural(len(worst.owner.partitions), "partition")))
 	}
-	summary := listPartitions(partitions) + agree(len(hot), " receives", " receive") + " far more than the other partitions"
+	summary := listPartitions(partitions) + human.Agree(len(hot), " receives", " receive") + " far more than the other partitions"
 	if len(hot) == 1 && worst.usual > 0 {
 		summary = fmt.Sprintf("%s receives %s times as much as the other partitions", worst.partition, human.Number(worst.in/worst.usual))
 	}

@@ -53,8 +53,8 @@ func (d *diagnosis) stuckMember() *finding {
 	return about(theirs, report.Finding{
 		Certainty: certainIf(missedCommits(theirs[0])),
 		Summary: fmt.Sprintf("%s %s stopped: %s frozen while other members move",
-			agree(len(members), "Member ", "Members ")+list(members, (*owner).String),
-			agree(len(members), "has", "have"), human.Plural(len(theirs), "partition")),
+			human.Agree(len(members), "Member ", "Members ")+list(members, (*owner).String),
+			human.Agree(len(members), "has", "have"), human.Plural(len(theirs), "partition")),
 		Evidence: d.stallEvidence(theirs, stillMoving(len(d.stall.alive))),
 		Advice: "Take a thread dump of that consumer, then restart it. If the stall follows a partition " +
 			"to its next owner, a record there is the cause.",
@@ -85,7 +85,7 @@ func (d *diagnosis) starvedPartition() *finding {
 }
 
 func stillMoving(n int) string {
-	return human.Plural(n, "other partition") + agree(n, " is moving", " are moving")
+	return human.Plural(n, "other partition") + human.Agree(n, " is moving", " are moving")
 }
 
 // stuckAt words a finding on some partitions, oldest first, with more evidence if there is any.

@@ -63,14 +63,6 @@ func (o *owner) String() string {
 	return name
 }
 
-// agree picks the words that agree with a number of things.
-func agree(n int, one, many string) string {
-	if n == 1 {
-		return one
-	}
-	return many
-}
-
 func percent(share float64) string { return human.Number(100*share) + "%" }
 
 func callTime(d time.Duration) string {

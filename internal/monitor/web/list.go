@@ -134,7 +134,7 @@ func headlineOf(r *report.Report, clusters []board.Cluster) headline {
 	}
 	switch {
 	case troubled > 0:
-		return headline{worst, count(troubled) + " of " + all + agree(troubled, " needs", " need") + " attention" + partial, unseen}
+		return headline{worst, count(troubled) + " of " + all + human.Agree(troubled, " needs", " need") + " attention" + partial, unseen}
 	case len(clusters) > 0 && !slices.ContainsFunc(clusters, func(c board.Cluster) bool { return !c.Stale }):
 		return headline{Tone: unknown, Heading: "The measurements are stale"}
 	case doubtful > 0:
@@ -149,17 +149,10 @@ func headlineOf(r *report.Report, clusters []board.Cluster) headline {
 		return headline{unknown, "No groups or queues", "The cluster answers, and lists nothing to watch. " +
 			"Brokers hide what the monitor may not see: headway check names the permission that is missing."}
 	case recovering > 0:
-		return headline{Tone: mending, Heading: count(recovering) + " of " + all + agree(recovering, " is", " are") + " catching up"}
+		return headline{Tone: mending, Heading: count(recovering) + " of " + all + human.Agree(recovering, " is", " are") + " catching up"}
 	default:
 		return headline{Tone: good, Heading: "Every " + noun.Every + " is keeping up"}
 	}
-}
-
-func agree(n int, one, many string) string {
-	if n == 1 {
-		return one
-	}
-	return many
 }
 
 // fillingDisk warns of the volume that will be full first, if that is within a day.
