@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// The policies hear of time at every tick. Problems are looked for, and the
+	// The policies are given the time at each tick. Problems are looked for, and the
 	// process is sampled, at every so many.
 	tickInterval   = 50 * time.Millisecond
 	ticksPerReview = 5

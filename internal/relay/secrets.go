@@ -25,7 +25,7 @@ func newSecrets(values []string) *secrets {
 		var patterns []string
 		for _, value := range values {
 			if strings.ContainsFunc(value, isAlphanumeric) || len(value) >= shortSecret {
-				patterns = append(patterns, echoesOf(value))
+				patterns = append(patterns, escapedFormsOf(value))
 			}
 		}
 		if len(patterns) == 0 {
@@ -44,8 +44,8 @@ func (s *secrets) hide(text string) string {
 	return s.pattern().ReplaceAllLiteralString(text, "[hidden]")
 }
 
-// echoesOf matches a secret as it is, and as URLs, HTML and JSON escape it.
-func echoesOf(secret string) string {
+// escapedFormsOf matches a secret as it is, and as URLs, HTML and JSON escape it.
+func escapedFormsOf(secret string) string {
 	const escaped = `\\?%s|\+|(?:%%(?:25)?[0-9a-f]{2}|\\u[0-9a-f]{4}){1,4}|&#?\w+;`
 	var pattern strings.Builder
 	for _, r := range secret {

@@ -37,9 +37,9 @@ type Policy struct {
 	partial   partial
 	breaker   breaker
 	bucket    bucket
-	// proofDue is the last retry of the records against which a success would count.
+	// proofDue is the time of the latest retry among the records that need another's success to prove them bad.
 	proofDue time.Duration
-	// succeededAt is the last review that found new successes, of which there were then reviewed.
+	// succeededAt is the last review that found new successes, and reviewed is their total at that time.
 	succeededAt time.Duration
 	reviewed    uint64
 }
@@ -234,7 +234,7 @@ func (p *Policy) countsForBreaker(h *History, f Failure, now time.Duration) bool
 // Partial reports whether the dependency is down for some records, and serves the rest.
 func (p *Policy) Partial() bool { return p.partial.holds() }
 
-// FailingShare is that of the recent first attempts that failed, other than as Permanent.
+// FailingShare is the share of the recent first attempts that failed, other than as Permanent.
 func (p *Policy) FailingShare() float64 { return p.partial.share }
 
 // SucceededAt is about when a record last succeeded.

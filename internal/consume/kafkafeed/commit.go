@@ -54,10 +54,10 @@ func (m *member) commitPeriodically() {
 		select {
 		case <-ticker.C:
 			loop.Begin()
-			partitions = m.roster.all()
+			partitions = m.assignment.all()
 		case <-vitalsDue:
 			loop.Begin()
-			partitions = m.roster.where((*partition).backlogged)
+			partitions = m.assignment.where((*partition).backlogged)
 			if len(partitions) == 0 {
 				continue
 			}

@@ -134,7 +134,7 @@ type member struct {
 	silences      silences
 	topicsChanged signal
 	lease         lease
-	roster        roster
+	assignment    assignment
 	joined        atomic.Bool // The group has admitted this member at least once.
 	placer        signal
 	fetchers      sync.Map // From a broker's ID to its *fetcher.
@@ -173,7 +173,7 @@ func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 		m.tasks.Go(func() { m.watchFirstJoin(running) })
 		m.tasks.Go(func() { m.placeParked(running) })
 		<-running.Done()
-		m.handOver(m.roster.close(), lastCommitTimeout)
+		m.handOver(m.assignment.close(), lastCommitTimeout)
 		m.leave()
 	}
 	kill()
@@ -183,7 +183,7 @@ func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 
 	err := context.Cause(running)
 	if errors.Is(err, context.Canceled) {
-		err = m.roster.whyUnsaved()
+		err = m.assignment.whyUnsaved()
 	}
 	if err != nil {
 		return f.Reader.Wrap("kafka", err)

@@ -32,7 +32,7 @@ const (
 // calls assigned, revoked and lost one at a time.
 func (m *member) assigned(_ context.Context, client *kgo.Client, added map[string][]int32) {
 	id, generation := client.GroupMetadata()
-	newGeneration := m.roster.enter(id, generation)
+	newGeneration := m.assignment.enter(id, generation)
 	if newGeneration {
 		m.engine.CountRebalance()
 	}
@@ -47,13 +47,13 @@ func (m *member) assigned(_ context.Context, client *kgo.Client, added map[strin
 
 	// A member that is evicted during a join comes back under a new ID, with no
 	// word of a loss. Others may have owned its partitions in between.
-	stale := m.roster.where(func(p *partition) bool { return p.memberID != id })
+	stale := m.assignment.where(func(p *partition) bool { return p.memberID != id })
 	m.abandon(stale)
 	for _, p := range stale {
 		added[p.topic] = append(added[p.topic], p.index)
 	}
 	m.lease.renew(time.Now())
-	m.roster.add(id, added)
+	m.assignment.add(id, added)
 	m.placer.raise()
 }
 
@@ -63,13 +63,13 @@ func (m *member) revoked(_ context.Context, client *kgo.Client, revoked map[stri
 	m.topicsChanged.raise()
 	id, _ := client.GroupMetadata()
 	isRevoked := func(p *partition) bool { return slices.Contains(revoked[p.topic], p.index) }
-	m.abandon(m.roster.where(func(p *partition) bool { return isRevoked(p) && p.memberID != id }))
-	m.handOver(m.roster.where(isRevoked), min((m.RebalanceTimeout-m.DrainTimeout)/2, maxRevokeCommit))
+	m.abandon(m.assignment.where(func(p *partition) bool { return isRevoked(p) && p.memberID != id }))
+	m.handOver(m.assignment.where(isRevoked), min((m.RebalanceTimeout-m.DrainTimeout)/2, maxRevokeCommit))
 }
 
 // lost means that the membership has ended, and every partition with it.
 func (m *member) lost(context.Context, *kgo.Client, map[string][]int32) {
-	m.abandon(m.roster.all())
+	m.abandon(m.assignment.all())
 }
 
 // abandon drops partitions that may be another member's by now, and so cannot be committed.
@@ -78,7 +78,7 @@ func (m *member) abandon(partitions []*partition) {
 		return
 	}
 	if slices.ContainsFunc(partitions, (*partition).aheadOfCommit) {
-		m.roster.noteUnsaved(fmt.Errorf("the membership of group %q ended before the last commit, "+
+		m.assignment.noteUnsaved(fmt.Errorf("the membership of group %q ended before the last commit, "+
 			"so what finished since the one before will run again", m.Group))
 	}
 	m.drop(partitions)
@@ -105,12 +105,12 @@ func (m *member) fenced() {
 	m.lease.end()
 	m.stopRun(m.Reader.Errorf("another process has joined group %q with the same %s; give each process its own: %w",
 		m.Group, setting.InstanceID, kerr.FencedInstanceID))
-	m.abandon(m.roster.close())
+	m.abandon(m.assignment.close())
 }
 
 func (m *member) reportLease() {
 	var problem error
-	if len(m.roster.all()) > 0 {
+	if len(m.assignment.all()) > 0 {
 		problem = m.lease.problem(m.Group)
 	}
 	m.engine.SetOutOfReach(leaseProblem, problem)
@@ -126,7 +126,7 @@ func (m *member) handOver(partitions []*partition, commitTimeout time.Duration) 
 	if err := m.commit(partitions, commitTimeout); err != nil && slices.ContainsFunc(partitions, (*partition).aheadOfCommit) {
 		m.Logger.Error("could not commit before handing partitions over; their next owner repeats what was not committed",
 			"group", m.Group, "error", err)
-		m.roster.noteUnsaved(fmt.Errorf("the last commit for group %q failed, so what finished since the one before will run again: %w",
+		m.assignment.noteUnsaved(fmt.Errorf("the last commit for group %q failed, so what finished since the one before will run again: %w",
 			m.Group, err))
 	}
 	m.drop(partitions)
@@ -140,7 +140,7 @@ func (m *member) drop(partitions []*partition) {
 	for _, p := range partitions {
 		m.engine.SetProblem(p.haltProblem(), nil)
 	}
-	m.roster.remove(partitions)
+	m.assignment.remove(partitions)
 	m.placer.raise()
 }
 
@@ -161,7 +161,7 @@ func retire(partitions []*partition, to stage) []*consume.Lane {
 	return lanes
 }
 
-// groupHooks hears from the client what its callbacks do not tell.
+// groupHooks gets the events of the group that the client's callbacks leave out.
 type groupHooks struct{ m *member }
 
 // OnGroupManageError is called when a join or a heartbeat has failed for good.
@@ -188,7 +188,7 @@ func (h groupHooks) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, _ int, _, _ t
 	}
 }
 
-// OnBrokerE2E hears of each answer to a heartbeat.
+// OnBrokerE2E passes each answered heartbeat on to the lease.
 func (h groupHooks) OnBrokerE2E(_ kgo.BrokerMetadata, key int16, e2e kgo.BrokerE2E) {
 	if e2e.Err() == nil && (key == kmsg.Heartbeat.Int16() || key == kmsg.ConsumerGroupHeartbeat.Int16()) {
 		h.m.lease.heartbeat(time.Now().Add(-e2e.DurationE2E()))

@@ -20,8 +20,8 @@ type lease struct {
 
 	mu    sync.Mutex
 	until time.Time
-	// heard says that one heartbeat has been answered since the lease ran out.
-	heard bool
+	// answeredOnce says that one heartbeat has been answered since the lease ran out.
+	answeredOnce bool
 	// cancel fires when the session may have ended.
 	cancel *time.Timer
 }
@@ -41,15 +41,15 @@ func (l *lease) renew(at time.Time) {
 	l.extend(at)
 }
 
-// heartbeat notes an answer to one. What it says cannot be seen from here, and after a
-// silence it may well be that the member is gone. The client would then send no second one.
+// heartbeat notes that a heartbeat was answered. The client's hook does not show the answer, which after a silence may well say that
+// the member was evicted. An evicted member stops its heartbeats, so it takes a second answer to renew a lease that has run out.
 func (l *lease) heartbeat(sentAt time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.heard || time.Now().Before(l.until) {
+	if l.answeredOnce || time.Now().Before(l.until) {
 		l.extend(sentAt)
 	} else {
-		l.heard = true
+		l.answeredOnce = true
 	}
 }
 
@@ -69,7 +69,7 @@ func (l *lease) end() {
 }
 
 func (l *lease) set(until time.Time) {
-	l.until, l.heard = until, false
+	l.until, l.answeredOnce = until, false
 	l.engine.StartCallsUntil(until)
 }
 

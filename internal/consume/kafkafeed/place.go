@@ -87,7 +87,7 @@ func (m *member) reviewParked() (due []*partition, retry <-chan time.Time) {
 		failing int
 		problem error
 	)
-	for _, p := range m.roster.all() {
+	for _, p := range m.assignment.all() {
 		p.ifActive(func() {
 			if errors.Is(p.failure, errDeleted) {
 				m.topicsChanged.raise() // It is reported once, for its topic.

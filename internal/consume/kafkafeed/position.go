@@ -56,7 +56,7 @@ func (m *member) changeLeader(ctx context.Context, node int32, partitions []loca
 		p.ifActive(func() {
 			switch check := checks[i]; {
 			case errors.Is(check.Err, leaderepoch.ErrOtherLog):
-				m.disown(p.partition)
+				m.resetPosition(p.partition)
 			case unanswered(check):
 				m.park(p.partition, check.Err)
 			default:
@@ -84,9 +84,9 @@ func (m *member) logTruncation(p *partition, position, differsFrom int64) {
 		"topic", p.topic, "partition", p.index, "position", position, "differs_from", differsFrom)
 }
 
-// disown has a partition start over, because its position is that of another log.
+// resetPosition has a partition start over, because its position is that of another log.
 // It needs the lock.
-func (m *member) disown(p *partition) {
+func (m *member) resetPosition(p *partition) {
 	p.refusedAt, p.doubted = p.lane.Want().Position, true
 	m.parkFor(p, 0)
 }

@@ -76,7 +76,7 @@ func (m *member) takeOver(ctx context.Context, t takeover) {
 		p.topicID, p.logID = t.at.topicID, t.note.Log.Or(commitnote.Log{}).ID
 		p.history = t.claim.History
 		m.openLane(p, t.commit.offset, nil)
-		m.disown(p)
+		m.resetPosition(p)
 		return
 	}
 

@@ -22,7 +22,7 @@ type Lane struct {
 	ID
 	// Refetchable says that its source can deliver an item again. Only then may the lane evict items.
 	Refetchable bool
-	// OnFinished, if set, hears of each item that is finished.
+	// OnFinished, if set, is called for each item that is finished.
 	OnFinished func(offset int64)
 	// position is the next offset to be added.
 	position int64

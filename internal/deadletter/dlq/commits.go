@@ -13,9 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 )
 
-// commitsWithALife limits OffsetCommit to the last version that says how long a
+// commitsWithRetention limits OffsetCommit to the last version that says how long a
 // commit is to be kept.
-func commitsWithALife() kgo.Opt {
+func commitsWithRetention() kgo.Opt {
 	versions := kversion.Stable()
 	versions.SetMaxKeyVersion(kmsg.OffsetCommit.Int16(), 4)
 	return kgo.MaxVersions(versions)

@@ -84,10 +84,10 @@ func selectionOf(f Filter, to string) selection {
 	}
 }
 
-// picks is whether a run that came to the entry wrote it.
+// picks reports whether a run with this selection replayed the entry, if it got that far.
 func (s selection) picks(e Entry) bool {
 	written := e.Record.Timestamp.UnixMilli()
-	return e.Record.Offset >= s.FirstOffset && e.unfit(s.NoOrigin) == nil &&
+	return e.Record.Offset >= s.FirstOffset && e.whyNotReplayable(s.NoOrigin) == nil &&
 		(s.SourceTopic == "" || s.SourceTopic == e.Letter.Topic) &&
 		(s.Group == "" || s.Group == digest(e.Letter.Group)) &&
 		(s.Since == nil || written >= *s.Since) &&

@@ -148,7 +148,7 @@ func (r *replay) prepare(ctx context.Context, marks []bookmark) (err error) {
 			if err != nil {
 				return err
 			}
-			for _, e := range slices.DeleteFunc(entries, func(e Entry) bool { return e.unfit(r.To != "") != nil }) {
+			for _, e := range slices.DeleteFunc(entries, func(e Entry) bool { return e.whyNotReplayable(r.To != "") != nil }) {
 				route := r.routeOf(e)
 				if err := r.findDestination(ctx, route.To); err != nil {
 					return err
@@ -162,7 +162,7 @@ func (r *replay) prepare(ctx context.Context, marks []bookmark) (err error) {
 		}
 	}
 	r.topic.Expired = expired // The second reading meets the same gaps.
-	r.Replayed = summary.again()
+	r.Replayed = summary.forSecondPass()
 	r.Risks, err = r.risksOf(ctx, s)
 	return err
 }
@@ -224,7 +224,7 @@ func (r *replay) step(ctx context.Context, mark *bookmark, entries []Entry, next
 
 	var failure error
 	for i, e := range entries {
-		to, unfit := r.routeOf(e).To, e.unfit(r.To != "")
+		to, unfit := r.routeOf(e).To, e.whyNotReplayable(r.To != "")
 		switch {
 		case unfit == nil && results[i] == nil:
 			r.Replayed.add(e)

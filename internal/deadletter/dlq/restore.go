@@ -14,9 +14,9 @@ import (
 
 var errNoCopy = errors.New("the broker wrote it without a copy of the key and value")
 
-// unfit is why an entry cannot be replayed, or nil. redirected is whether a topic
+// whyNotReplayable is why an entry cannot be replayed, or nil. redirected is whether a topic
 // is named in place of its own.
-func (e Entry) unfit(redirected bool) error {
+func (e Entry) whyNotReplayable(redirected bool) error {
 	switch {
 	case e.Letter.Format == deadletter.Kafka && e.Record.Key == nil && e.Record.Value == nil:
 		return errNoCopy
@@ -30,9 +30,9 @@ func (r *replay) routeOf(e Entry) Route {
 	return Route{From: e.Letter.Topic, To: cmp.Or(r.To, e.Letter.Topic), Group: cmp.Or(r.For, e.Letter.Group)}
 }
 
-// addressee is the only group that is to handle a route's records, or empty for
+// recipientGroup is the only group that is to handle a route's records, or empty for
 // any. The readers of another topic have not had the original.
-func (r *replay) addressee(route Route) string {
+func (r *replay) recipientGroup(route Route) string {
 	if route.To != route.From {
 		return r.For
 	}
@@ -63,7 +63,7 @@ func (r *replay) restore(ctx context.Context, entries []Entry) ([]*kgo.Record, e
 	defer cancel()
 	records := make([]*kgo.Record, len(entries))
 	for i, e := range entries {
-		if e.unfit(r.To != "") != nil {
+		if e.whyNotReplayable(r.To != "") != nil {
 			continue
 		}
 		route := r.routeOf(e)
@@ -78,7 +78,7 @@ func (r *replay) restore(ctx context.Context, entries []Entry) ([]*kgo.Record, e
 			return nil, fmt.Errorf("topic %q %w", route.To, deadletter.ExplainWrite(err))
 		}
 		records[i] = e.Letter.Replay(e.Record.Key, e.Record.Value, deadletter.Target{
-			Topic: route.To, Partition: r.partitionOf(e, route), Group: r.addressee(route), ProducerID: producer,
+			Topic: route.To, Partition: r.partitionOf(e, route), Group: r.recipientGroup(route), ProducerID: producer,
 		})
 	}
 	return records, nil

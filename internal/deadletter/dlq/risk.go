@@ -81,7 +81,7 @@ func (r *replay) risksOf(ctx context.Context, s survey) ([]Risk, error) {
 		if i == 0 || route.To != r.Routes[i-1].To {
 			risks = append(risks, r.compactionRisks(ctx, route)...)
 		}
-		risks = append(risks, found.risks(route, r.addressee(route) != "")...)
+		risks = append(risks, found.risks(route, r.recipientGroup(route) != "")...)
 	}
 	return append(risks, r.repeatRisks(s)...), nil
 }

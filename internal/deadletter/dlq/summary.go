@@ -89,8 +89,8 @@ func newSummary() *Summary {
 	return &Summary{kinds: map[kindKey]*Kind{}, common: commonest{frequent[kindKey]{}, frequent[sourceKey]{}}}
 }
 
-// again returns an empty Summary for a second reading of the same entries.
-func (s *Summary) again() *Summary {
+// forSecondPass returns an empty Summary for a second reading of the same entries.
+func (s *Summary) forSecondPass() *Summary {
 	next := newSummary()
 	next.wanted = s.common
 	return next
@@ -107,7 +107,7 @@ func (t *Topic) Summarize(ctx context.Context, filter Filter) (*Summary, error) 
 	if err := t.Scan(ctx, filter, add); err != nil || !summary.crowded {
 		return summary, err
 	}
-	summary = summary.again()
+	summary = summary.forSecondPass()
 	t.Expired = 0 // The second reading meets the same gaps.
 	return summary, t.Scan(ctx, filter, add)
 }

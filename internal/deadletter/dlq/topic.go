@@ -42,7 +42,7 @@ type span struct {
 
 // Open finds the extent of a topic.
 func Open(ctx context.Context, name string, connect func(...kgo.Opt) (*kgo.Client, error)) (*Topic, error) {
-	client, err := connect(append(producerOptions(), commitsWithALife(), kgo.RetryTimeout(requestTimeout/3))...)
+	client, err := connect(append(producerOptions(), commitsWithRetention(), kgo.RetryTimeout(requestTimeout/3))...)
 	if err != nil {
 		return nil, err
 	}

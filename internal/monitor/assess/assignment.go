@@ -32,7 +32,7 @@ func (g *group) choosePositions() []snapshot.Position {
 
 // emptied reports whether the group had members, which have all left.
 func (g *group) emptied() bool {
-	return g.history.membership.deserted() || (g.seen.Joined && len(g.seen.Members) == 0)
+	return g.history.membership.allLeft() || (g.seen.Joined && len(g.seen.Members) == 0)
 }
 
 func isUnassigned(p snapshot.Position) bool { return p.Unassigned }

@@ -16,11 +16,11 @@ func (d *diagnosis) noConsumers() *finding {
 	stuck := d.stall.stuck
 	m := &d.history.membership
 	members := "The group has no members"
-	if m.deserted() {
+	if m.allLeft() {
 		members = fmt.Sprintf("The last member left %s ago", human.Seconds(d.now-m.populatedAt))
 	}
 	return about(stuck, report.Finding{
-		Certainty: certainIf(m.deserted() || missedCommits(stuck[0])), ScalingHelps: true,
+		Certainty: certainIf(m.allLeft() || missedCommits(stuck[0])), ScalingHelps: true,
 		Summary: fmt.Sprintf("Nothing is consuming: no members and no commits, with %s waiting",
 			human.Plural(backlogOf(d.partitions), "record")),
 		Evidence: append([]string{members}, d.stallEvidence(stuck)...),

@@ -61,13 +61,13 @@ func (g *group) askForRead() {
 // overdueIfReal reports whether a record in the place of the first offset would be late or stalled by now.
 func (g *group) overdueIfReal(p *partition) bool {
 	age := p.out.TimeLagSeconds.Or(0)
-	return age > g.objective || ((p.interval > 0 || g.history.membership.deserted()) && age >= g.stallTimeout(p))
+	return age > g.objective || ((p.interval > 0 || g.history.membership.allLeft()) && age >= g.stallTimeout(p))
 }
 
 // restsBeforeMarker reports whether one offset of lag is what a healthy consumer
 // leaves on a transactional topic: it was seen to read up to there, or it stops one short elsewhere too.
 func (g *group) restsBeforeMarker(p *partition) bool {
-	if p.waiting != 1 || g.history.membership.deserted() {
+	if p.waiting != 1 || g.history.membership.allLeft() {
 		return false
 	}
 	return p.movedAt >= p.arrival.by || (len(g.seen.Members) > 0 && g.oneShort > 1)

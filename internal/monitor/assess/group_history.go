@@ -132,8 +132,8 @@ func (m *membership) after(at float64) []series.Point[int] {
 	return m.rebalances[i:]
 }
 
-// deserted reports whether the members were seen and have all left.
-func (m *membership) deserted() bool { return m.size == 0 && m.populatedAt != never }
+// allLeft reports whether the members were seen and have all left.
+func (m *membership) allLeft() bool { return m.size == 0 && m.populatedAt != never }
 
 // lostMembers reports whether members have left since a time, with no deploy under way that replaced them.
 func (m *membership) lostMembers(since float64) bool {

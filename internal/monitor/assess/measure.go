@@ -209,11 +209,11 @@ func (g *group) count(p *partition) {
 	} else if expired == 1 {
 		p.note(report.MaybeMarker)
 	}
-	g.qualify(p, readable)
+	g.markAmbiguous(p, readable)
 }
 
-// qualify marks a backlog that may hold fewer records than offsets, or none, and adds the notes that say why.
-func (g *group) qualify(p *partition, readable int64) {
+// markAmbiguous marks a backlog that may hold fewer records than offsets, or none, and adds the notes that say why.
+func (g *group) markAmbiguous(p *partition, readable int64) {
 	position := p.position
 	counted := position.Pending.Known()
 	if p.finished > 0 {

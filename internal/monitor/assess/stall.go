@@ -51,7 +51,7 @@ func (d *diagnosis) describeStall() stall {
 	}
 	s.alive = d.aliveDuring(s.stuck)
 	switch {
-	case empty && (len(s.alive) == 0 || d.history.membership.deserted()):
+	case empty && (len(s.alive) == 0 || d.history.membership.allLeft()):
 		s.extent = nobodyConsumes
 	case len(s.alive) > 0:
 		s.extent = someStillMove
@@ -133,7 +133,7 @@ func (d *diagnosis) stallEvidence(stuck []*partition, more ...string) []string {
 		evidence = append(evidence, "Commits normally come at least every "+human.Seconds(d.interval))
 	}
 	switch {
-	case missedCommits(stuck[0]) || d.history.membership.deserted():
+	case missedCommits(stuck[0]) || d.history.membership.allLeft():
 		return evidence
 	case len(d.seen.Members) == 0:
 		return append(evidence, "A job that commits rarely, without joining the group, would look the same")

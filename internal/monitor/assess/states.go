@@ -26,7 +26,7 @@ func (g *group) isFrozen(p *partition) bool {
 	}
 	waited := g.now - p.waitingSince
 	m := &g.history.membership
-	if (p.interval > 0 || m.deserted()) && waited >= g.stallTimeout(p) {
+	if (p.interval > 0 || m.allLeft()) && waited >= g.stallTimeout(p) {
 		return true
 	}
 	if p.age <= g.objective {
@@ -72,7 +72,7 @@ func (g *group) commitsOverdue(p *partition) bool {
 		return false
 	}
 	waited := g.now - p.waitingSince
-	if m := &g.history.membership; m.deserted() && p.movedAt <= m.populatedAt+g.history.lookGap {
+	if m := &g.history.membership; m.allLeft() && p.movedAt <= m.populatedAt+g.history.lookGap {
 		return waited > 0
 	}
 	return p.interval > 0 && waited >= max(stallCommits*p.interval, overdueShare*g.baseWindow)

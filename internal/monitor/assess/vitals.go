@@ -103,10 +103,10 @@ func (t *vitalsHistory) usualLimit(now float64) vitals.Limit {
 
 // onePerMember returns, of some partitions with vitals, the first that each owner has.
 func onePerMember(partitions []*partition) []*partition {
-	heard := map[*owner]bool{}
+	seen := map[*owner]bool{}
 	return lists.Filter(partitions, func(p *partition) bool {
-		first := !heard[p.owner]
-		heard[p.owner] = true
+		first := !seen[p.owner]
+		seen[p.owner] = true
 		return first
 	})
 }

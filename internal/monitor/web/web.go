@@ -44,7 +44,7 @@ type site struct {
 // Handler serves "/", "/group" and "/assets/". Every link is relative, so it
 // works under any prefix that is stripped before it.
 func Handler(b *board.Board, o Options) http.Handler {
-	s := &site{board: b, version: o.Version, edition: edition()}
+	s := &site{board: b, version: o.Version, edition: assetsVersion()}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", s.list)
 	mux.HandleFunc("GET /group", s.group)
@@ -58,7 +58,7 @@ func Handler(b *board.Board, o Options) http.Handler {
 	})
 }
 
-func edition() string {
+func assetsVersion() string {
 	sum := crc32.NewIEEE()
 	paths, _ := fs.Glob(files, "*/*") // Embedded files cannot fail to be read.
 	for _, path := range paths {

@@ -222,12 +222,12 @@ func (d *Dater) collectRecalls(snap *snapshot.Snapshot) {
 		if memory.recall == nil || !memory.recall.finished() {
 			continue
 		}
-		topic.Past = memory.recall.recollections(len(topic.Logs))
+		topic.Past = memory.recall.pastEnds(len(topic.Logs))
 		memory.recall, memory.recalled = nil, true
 	}
 }
 
-func (r *recall) recollections(partitions int) []snapshot.PastEnds {
+func (r *recall) pastEnds(partitions int) []snapshot.PastEnds {
 	steps := 0
 	for i := range r.logs {
 		steps = max(steps, len(r.logs[i].ends))
