@@ -3,16 +3,13 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/headway/headway/internal/check"
-	"github.com/headway/headway/internal/clientconfig"
 	"github.com/headway/headway/internal/flagset"
 	"github.com/headway/headway/internal/human"
-	"github.com/headway/headway/internal/names"
 	"github.com/headway/headway/internal/target"
 )
 
@@ -81,7 +78,7 @@ func (c *checkCommand) tryMonitor(ctx context.Context, args []string) ([]check.R
 	if _, err := listenAddress(s.flags, s.listen); err != nil {
 		return nil, err
 	}
-	results := checkedSettings(s.target, s.webConfig)
+	results := s.target.CheckSettings(s.webConfig)
 	if receivers := s.alerts.Count(); receivers > 0 {
 		results = append(results, check.Result{
 			Subject: check.Alerts, Status: check.Unknown,
@@ -89,28 +86,6 @@ func (c *checkCommand) tryMonitor(ctx context.Context, args []string) ([]check.R
 		})
 	}
 	return append(results, s.target.Check(ctx)...), nil
-}
-
-// checkedSettings names the files that a Target was resolved from, and gives each warning on them.
-func checkedSettings(t *target.Target, webConfig string) []check.Result {
-	files := t.Files()
-	if webConfig != "" {
-		files = append(files, webConfig)
-	}
-	files = slices.Compact(files)
-	message := "The settings load."
-	if len(files) > 0 {
-		message = "The settings load: " + names.Escape(strings.Join(files, ", ")) + "."
-	}
-	results := []check.Result{{Subject: check.Configuration, Status: check.OK, Needed: true, Message: message}}
-	for _, note := range t.Warnings() {
-		status := check.Degraded
-		if clientconfig.Harmless(note) {
-			status = check.OK
-		}
-		results = append(results, check.Result{Subject: check.Configuration, Status: status, Message: check.Sentence(note)})
-	}
-	return results
 }
 
 func (c *checkCommand) show(outcome check.Report) error {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"time"
 
 	"github.com/headway/headway/internal/check"
 	"github.com/headway/headway/internal/config"
@@ -55,7 +54,7 @@ func (c *checkCommand) tryConsumer(ctx context.Context, args []string) ([]check.
 		return nil, fmt.Errorf("%s is for Kafka: to check a consumer of a queue, give the relay's --config file", s.flags.Origin("group"))
 	}
 	results, err := c.consumer.try(ctx, s.cluster())
-	return append(checkedSettings(s.target, ""), results...), err
+	return append(s.target.CheckSettings(""), results...), err
 }
 
 // hasRelayFile reports whether --config has a key that only a relay's file has.
@@ -101,25 +100,11 @@ func (c *checkCommand) tryRelay(ctx context.Context, args []string) ([]check.Res
 		return nil, err
 	}
 	defer process.Close()
-	results := append(checkedSettings(s.target, s.WebConfig), tryService(ctx, process.Relay))
+	results := append(s.target.CheckSettings(s.WebConfig), check.RelayTarget(ctx, process.Relay.Await))
 	if s.readsQueue() {
 		return append(results, s.cluster().Label(s.checkQueue(ctx))...), nil
 	}
 	rights := consumerRights{s.Kafka.Group, s.Kafka.DeadLetterTopic, s.Consumer.Shed.Topic, s.Kafka.Topics}
 	more, err := rights.try(ctx, s.cluster())
 	return append(results, more...), err
-}
-
-func tryService(ctx context.Context, poster *relay.Relay) check.Result {
-	const patience = 2 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if poster.Await(ctx) != nil {
-		return check.Result{
-			Subject: check.Service, Status: check.Degraded,
-			Message: "The service takes no connection. The relay would wait for it.",
-			Fix:     "Start the service, or correct the setting `to`.",
-		}
-	}
-	return check.Result{Subject: check.Service, Status: check.OK, Message: "The service takes connections. No record was sent to it."}
 }

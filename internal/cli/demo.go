@@ -2,12 +2,10 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
 	"net"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -62,31 +60,8 @@ It serves the dashboard, and the other commands work against its broker.`,
 	return command
 }
 
-// parseListenAddress also takes a bare port, and port 0 for any free one.
-func parseListenAddress(typed string) (string, error) {
-	typed = strings.TrimSpace(typed)
-	if port := strings.TrimPrefix(typed, ":"); port == "" {
-		typed = "127.0.0.1:0"
-	} else if _, err := strconv.Atoi(port); err == nil {
-		typed = "127.0.0.1:" + port
-	}
-	withoutPort, anyPort := strings.CutSuffix(typed, ":0")
-	addresses, err := target.ParseBrokers(withoutPort)
-	if err != nil {
-		return "", err
-	}
-	host, port, _ := net.SplitHostPort(addresses[0])
-	if len(addresses) > 1 || net.ParseIP(host).IsUnspecified() {
-		return "", errors.New("the broker tells clients where to find it, so give one address that they can reach, such as 127.0.0.1:9092")
-	}
-	if anyPort {
-		port = "0"
-	}
-	return net.JoinHostPort(host, port), nil
-}
-
 func (d *demoCommand) run(ctx context.Context) error {
-	address, err := parseListenAddress(d.kafkaListen)
+	address, err := target.ParseBrokerListen(d.kafkaListen)
 	if err != nil {
 		return fmt.Errorf("%s: %w", d.flags.Origin("kafka-listen"), err)
 	}

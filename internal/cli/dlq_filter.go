@@ -27,7 +27,7 @@ func (f *letterFilter) addFilterFlags(flags *flagset.Set) {
 	flags.Func("since", "only letters written from this `time`: an\nage such as 2h, '03:10 local', 03:10Z\nor 2027-01-05T10:00:00Z",
 		f.timeInto(&f.filter.Since))
 	flags.Func("until", "only letters written before this `time`", f.timeInto(&f.filter.Until))
-	flags.Var(flagset.Optional(&f.filter.Partition, parsePartition), "partition", "only this partition `number` of TOPIC")
+	flags.Var(flagset.Optional(&f.filter.Partition, flagset.ParsePartition), "partition", "only this partition `number` of TOPIC")
 	flags.Var(flagset.Optional(&f.filter.Offsets, parseOffsets), "offset", "only this `range` of TOPIC: 7, 7-20 or 7-")
 }
 
@@ -91,9 +91,9 @@ func parseOffsets(typed string) (offsets dlq.Offsets, err error) {
 		last = first
 	}
 	offsets.Last = math.MaxInt64
-	offsets.First, err = parseOffset(first)
+	offsets.First, err = flagset.ParseOffset(first)
 	if err == nil && last != "" {
-		offsets.Last, err = parseOffset(last)
+		offsets.Last, err = flagset.ParseOffset(last)
 	}
 	if err != nil || offsets.Last < offsets.First {
 		return offsets, errors.New("write one offset, FIRST-LAST or FIRST-")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/headway/headway/internal/deadletter"
 	"github.com/headway/headway/internal/deadletter/dlq"
+	"github.com/headway/headway/internal/flagset"
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/longjson"
 	"github.com/headway/headway/internal/names"
@@ -36,7 +37,7 @@ time and oldest first. With --json it writes one exact record a line.`,
 	}, nil, s.run)
 	const usage = "stop after this `number` of records; 0 for all\n(default 20, or all with --json)"
 	s.flags.Func("limit", usage, func(typed string) (err error) {
-		s.limit, err = parseOffset(typed)
+		s.limit, err = flagset.ParseOffset(typed)
 		return err
 	})
 	return command

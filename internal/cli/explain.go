@@ -107,7 +107,7 @@ func awaitsStatistics(g report.Group) bool {
 
 func (e *explainCommand) giveUp(r *report.Report) error {
 	e.exit = exitCouldNotTell
-	if fullyMeasured(r) {
+	if r.FullyMeasured() {
 		e.say(e.target.Words().None)
 	}
 	if e.json {
@@ -155,7 +155,7 @@ func verdict(r *report.Report, finished bool) int {
 	switch {
 	case slices.ContainsFunc(r.Groups, func(g report.Group) bool { return g.InTrouble() }):
 		return exitTrouble
-	case !finished || !fullyMeasured(r) || len(r.Groups) == 0,
+	case !finished || !r.FullyMeasured() || len(r.Groups) == 0,
 		slices.ContainsFunc(r.Groups, func(g report.Group) bool { return g.Status == report.Unknown }):
 		return exitCouldNotTell
 	default:

@@ -5,17 +5,6 @@ import (
 	"testing"
 )
 
-func TestListenAddress(t *testing.T) {
-	for typed, want := range map[string]string{
-		"": "127.0.0.1:0", "9092": "127.0.0.1:9092", ":19092": "127.0.0.1:19092",
-		"localhost": "localhost:9092", "[::1]:0": "[::1]:0", "0.0.0.0:9092": "", "a:1,b:2": "",
-	} {
-		if got, err := parseListenAddress(typed); got != want || (err != nil) != (want == "") {
-			t.Errorf("parseListenAddress(%q) = %q, %v; want %q", typed, got, err, want)
-		}
-	}
-}
-
 func TestBadUsageNamesItsCause(t *testing.T) {
 	// Should a refusal fail, the command reaches only this test's own cluster.
 	address := newCluster(t).address

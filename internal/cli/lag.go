@@ -87,7 +87,7 @@ func (l *lagCommand) run(ctx context.Context, args []string) error {
 		err = l.printOnce(r)
 		l.tellProblems(r)
 	}
-	if !fullyMeasured(r) {
+	if !r.FullyMeasured() {
 		l.exit = exitCouldNotTell
 	}
 	return err
@@ -98,7 +98,7 @@ func (l *lagCommand) layOut(page *terminal.Page, r *report.Report) {
 	switch {
 	case l.format == formatKafka:
 		page.KafkaFormat(r)
-	case len(r.Groups) == 0 && fullyMeasured(r):
+	case len(r.Groups) == 0 && r.FullyMeasured():
 		page.Say(l.target.Words().None)
 	default:
 		page.Lag(r, l.partitions || len(l.target.Named) > 0)

@@ -1,20 +1,14 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
-	"unicode"
-	"unicode/utf16"
 
 	"golang.org/x/term"
 
-	"github.com/headway/headway/internal/longjson"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/terminal"
 	"github.com/headway/headway/internal/target"
@@ -60,70 +54,11 @@ func (a *app) say(sentence string) {
 	a.log(page.String())
 }
 
-// terminalControls are those that encoding/json leaves as they are: DEL, the C1
-// set and the marks that reorder text.
-var terminalControls = regexp.MustCompile(`[\x7f-\x9f\p{Cf}]`)
-
-func (a *app) printJSON(value any, oneLine bool) error {
-	text, err := encodeJSON(value, oneLine)
-	if err != nil {
-		return err
-	}
-	return a.print(text)
-}
-
-// newRecordJSON is for a result that holds a record's bytes, however many.
-func newRecordJSON(oneLine bool) *longjson.Document {
-	return longjson.New(func(value any) (string, error) { return encodeJSON(value, oneLine) })
-}
-
-func (a *app) printRecordJSON(document *longjson.Document, value any) error {
-	if err := document.Write(a.Stdout, value); err != nil {
-		return unfinishedError{fmt.Errorf("write the result: %w", err)}
-	}
-	return nil
-}
-
-func encodeJSON(value any, oneLine bool) (string, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if !oneLine {
-		encoder.SetIndent("", "  ")
-	}
-	if err := encoder.Encode(value); err != nil {
-		return "", unfinishedError{fmt.Errorf("encode the result: %w", err)}
-	}
-	if !bytes.ContainsFunc(out.Bytes(), func(r rune) bool { return r >= unicode.MaxASCII }) {
-		return out.String(), nil // The pattern is slow on a large record.
-	}
-	return terminalControls.ReplaceAllStringFunc(out.String(), func(control string) (escaped string) {
-		for _, unit := range utf16.Encode([]rune(control)) {
-			escaped += fmt.Sprintf(`\u%04x`, unit)
-		}
-		return escaped
-	}), nil
-}
-
-// problemsOf lists what a report could not measure, each thing once.
-func problemsOf(r *report.Report) []report.Problem {
-	all := slices.Clone(r.Problems)
-	for _, g := range r.Groups {
-		all = append(all, g.Problems...)
-	}
-	seen := map[report.Problem]bool{}
-	return slices.DeleteFunc(all, func(p report.Problem) bool {
-		repeated := seen[p]
-		seen[p] = true
-		return repeated
-	})
-}
-
 // tellProblems writes to stderr the problems that the last call did not.
 func (a *app) tellProblems(r *report.Report) {
 	var fresh []report.Problem
 	current := map[report.Problem]bool{}
-	for _, problem := range problemsOf(r) {
+	for _, problem := range r.AllProblems() {
 		current[problem] = true
 		if !a.told[problem] {
 			fresh = append(fresh, problem)
@@ -154,14 +89,10 @@ func (a *app) tellUnusedPatterns(t *target.Target, r *report.Report) {
 	}
 }
 
-func fullyMeasured(r *report.Report) bool {
-	return len(problemsOf(r)) == 0 && !slices.ContainsFunc(r.Groups, func(g report.Group) bool { return g.UnmeasuredPartitions > 0 })
-}
-
 // nothingToWatch reports whether failures left nothing that more rounds could
 // shed light on.
 func nothingToWatch(r *report.Report) bool {
-	return !fullyMeasured(r) && !slices.ContainsFunc(r.Groups, func(g report.Group) bool {
+	return !r.FullyMeasured() && !slices.ContainsFunc(r.Groups, func(g report.Group) bool {
 		return len(g.Problems) == 0 || g.InTrouble() || g.UnmeasuredPartitions < len(g.Partitions)
 	})
 }

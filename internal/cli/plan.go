@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -25,9 +24,7 @@ import (
 type planCommand struct {
 	// explainCommand watches the group, if one is named.
 	explainCommand
-	load plan.Load
-	// inputs say what was measured or assumed, and not typed.
-	inputs []plan.Step
+	inputs plan.Inputs
 }
 
 func (a *app) planCommand() *cobra.Command {
@@ -51,7 +48,7 @@ wins over what is measured.`,
 		RunE: func(c *cobra.Command, args []string) error { return p.run(c.Context(), args) },
 	}
 	flags := flagset.For(command)
-	l := &p.load
+	l := &p.inputs.Load
 	*l = plan.Load{Peak: 1, CPUTime: 100 * time.Microsecond, Cores: 1, CallsPerReplica: consume.DefaultMaxConcurrency}
 	flags.Var(flagset.RateWithUnit(&l.PerSecond), "rate", "usual input, as in 5k/s or 300/min")
 	flags.Var(flagset.Factor(&l.Peak), "peak", "peak input over the usual")
@@ -71,28 +68,27 @@ wins over what is measured.`,
 }
 
 func (p *planCommand) run(ctx context.Context, args []string) error {
-	if len(args) == 1 && p.flags.Given("record-size") && p.load.RecordBytes < 1024 && isSizeUnit(args[0]) {
+	if len(args) == 1 && p.flags.Given("record-size") && p.inputs.RecordBytes < 1024 && isSizeUnit(args[0]) {
 		return fmt.Errorf("%s was taken for a group: write the size without a space, or quote it", args[0])
 	}
 	if err := p.resolve(args); err != nil {
 		return err
 	}
-	l := &p.load
+	l := &p.inputs.Load
 	l.Objective = p.target.Objective
 	if len(args) == 1 {
 		g, err := p.measure(ctx)
 		if err != nil {
 			return err
 		}
-		if err := p.adopt(g); err != nil {
+		if err := p.inputs.Measure(g, p.flags.Given("hottest-key")); err != nil {
 			return unfinishedError{err}
 		}
 	}
 	if l.PerSecond == 0 || l.HandlerTime == 0 {
 		return errors.New("give --rate and --handler-time, or name a group to measure")
 	}
-	fillIn(p, &l.RecordBytes, 1000, "Record size", human.Bytes, "assumed; see --record-size")
-	fillIn(p, &l.Retention, 7*24*time.Hour, "Retention", human.Duration, "assumed; see --retention")
+	p.inputs.Assume()
 	if !p.flags.Given("cpu-time") {
 		l.CPUTime = min(l.CPUTime, l.HandlerTime)
 	} else if l.CPUTime > l.HandlerTime {
@@ -103,7 +99,7 @@ func (p *planCommand) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	planned.Steps = slices.Concat(p.inputs, planned.Steps)
+	planned.Steps = slices.Concat(p.inputs.Steps, planned.Steps)
 	if p.json {
 		return p.printJSON(planned, false)
 	}
@@ -113,14 +109,6 @@ func (p *planCommand) run(ctx context.Context, args []string) error {
 func isSizeUnit(word string) bool {
 	_, err := human.ParseBytes("1 " + word)
 	return err == nil
-}
-
-// fillIn sets an input that was not typed, if there is a value for it, and says where that is from.
-func fillIn[T comparable](p *planCommand, input *T, value T, name string, format func(T) string, origin string) {
-	if none := *new(T); *input == none && value != none {
-		*input = value
-		p.inputs = append(p.inputs, plan.Step{Name: name, Result: format(value), Arithmetic: origin})
-	}
 }
 
 func (p *planCommand) measure(ctx context.Context) (*report.Group, error) {
@@ -144,43 +132,10 @@ func (p *planCommand) measure(ctx context.Context) (*report.Group, error) {
 		r, _ = p.watch(ctx, rounds, r)
 	}
 	p.tellProblems(r)
-	if len(r.Groups) != 1 || !fullyMeasured(r) {
+	if len(r.Groups) != 1 || !r.FullyMeasured() {
 		return nil, unfinishedError{errors.New("the group could not be measured in full, so a plan for it would be too small")}
 	}
 	return &r.Groups[0], nil
-}
-
-func (p *planCommand) adopt(g *report.Group) error {
-	l, w := &p.load, g.Workload
-	l.Objective = inSeconds(g.ObjectiveSeconds)
-	handler := "as the consumers report it"
-	if w.HandlerInferred {
-		handler = "from the output of members that are behind, supposing that each takes one record at a time"
-	}
-	fillIn(p, &l.PerSecond, g.InPerSecond.Or(0), "Rate", human.Rate, "measured over "+human.Seconds(g.WindowSeconds))
-	rounded := func(d time.Duration) string { return d.Round(10 * time.Microsecond).String() }
-	fillIn(p, &l.HandlerTime, inSeconds(w.HandlerSeconds.Or(0)), "Handler time", rounded, handler)
-	fillIn(p, &l.RecordBytes, int64(math.Ceil(w.RecordBytes.Or(0))), "Record size", human.Bytes,
-		"as stored; if records are compressed, give --record-size")
-	fillIn(p, &l.Retention, inSeconds(w.RetentionSeconds.Or(0)), "Retention", human.Duration, "the topics' least")
-	fillIn(p, &l.RetentionBytes, w.RetentionBytes.Or(0), "Retention size", human.Bytes, "the topics' least")
-	if !p.flags.Given("hottest-key") {
-		fillIn(p, &l.HottestKey, plan.ExcessShare(g), "Key skew", func(s float64) string { return human.Number(100*s) + "%" },
-			"what the busiest partition gets beyond a typical one, taken for one key")
-	}
-	switch {
-	case l.PerSecond == 0:
-		return errors.New("no records arrived while the group was watched: give --rate")
-	case l.HandlerTime == 0:
-		return errors.New("no member reports vitals or is seen to work flat out, " +
-			"so the handler's time cannot be measured: give --handler-time")
-	default:
-		return nil
-	}
-}
-
-func inSeconds(seconds float64) time.Duration {
-	return time.Duration(seconds * float64(time.Second)).Round(time.Microsecond)
 }
 
 func (p *planCommand) show(planned plan.Plan) error {
@@ -201,15 +156,17 @@ func (p *planCommand) show(planned plan.Plan) error {
 		page.Command(fmt.Sprintf("--max-fetch %s --max-partition-fetch %s \\",
 			bytes(planned.MaxFetchBytes), bytes(planned.MaxPartitionFetchBytes)))
 		page.Command(strings.TrimSpace(fmt.Sprintf("--session-timeout %gs --heartbeat-interval %gs %s",
-			planned.SessionTimeoutSeconds, planned.HeartbeatIntervalSeconds, longerTimeout(p.load.HandlerTime))))
+			planned.SessionTimeoutSeconds, planned.HeartbeatIntervalSeconds, longerTimeout(p.inputs.HandlerTime))))
 	}
 	return p.print(page.String())
 }
 
 // longerTimeout keeps the relay's default from cutting off a slow handler.
 func longerTimeout(handler time.Duration) string {
-	if 5*handler <= relay.DefaultTimeout {
+	const slowestOverMean = 5
+	slowest := slowestOverMean * handler
+	if slowest <= relay.DefaultTimeout {
 		return ""
 	}
-	return fmt.Sprintf("--timeout %.0fs", (5 * handler).Seconds())
+	return fmt.Sprintf("--timeout %.0fs", slowest.Seconds())
 }

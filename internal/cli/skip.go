@@ -62,9 +62,9 @@ stopped first; the preview shows the record while they run.`,
 	s.targetFlags = a.declareTarget(flags, target.Command{Kafka: true})
 	flags.StringVar(&s.group, "group", "", "the group's `name`, in place of the argument")
 	flags.StringVar(&s.record.Topic, "topic", "", "the topic's `name`")
-	flags.Var(flagset.Optional(&s.record.Partition, parsePartition), "partition",
+	flags.Var(flagset.Optional(&s.record.Partition, flagset.ParsePartition), "partition",
 		"the partition's `number`; neither is needed if\nonly one partition has a backlog")
-	flags.Var(flagset.Optional(&s.record.Offset, parseOffset), "offset", "refuse unless the record has this `offset`")
+	flags.Var(flagset.Optional(&s.record.Offset, flagset.ParseOffset), "offset", "refuse unless the record has this `offset`")
 	flags.StringVar(&s.saveTopic, "save-topic", "", "save it as a dead letter in this `topic`")
 	flags.StringVar(&s.saveFile, "save-file", "", "or append it to this `file`, as a line of JSON")
 	flags.Var(flagset.Choice(&s.isolation, assess.ReadCommitted, assess.ReadUncommitted), "isolation-level",
@@ -119,7 +119,7 @@ func (s *skipCommand) resolve(args []string) error {
 func (s *skipCommand) resolveTopics() error {
 	s.record.Topic, s.saveTopic = strings.TrimSpace(s.record.Topic), strings.TrimSpace(s.saveTopic)
 	if i := strings.IndexAny(s.record.Topic, "/:"); i > 0 {
-		if partition, err := parsePartition(s.record.Topic[i+1:]); err == nil {
+		if partition, err := flagset.ParsePartition(s.record.Topic[i+1:]); err == nil {
 			if s.record.Partition.Or(partition) != partition {
 				return errors.New("--topic and --partition name different partitions")
 			}
@@ -239,23 +239,4 @@ func (s *skipCommand) commandLine(topic string, partition int32, more ...string)
 		words = append(words, "--quiet-for", flagset.Duration(&s.quiet).String())
 	}
 	return strings.Join(append(append(words, more...), "--execute"), " ")
-}
-
-// parseOffset is decimal even with a leading zero, and takes the commas with
-// which offsets are printed.
-func parseOffset(typed string) (int64, error) {
-	offset, err := strconv.ParseUint(strings.NewReplacer(",", "", "_", "").Replace(strings.TrimSpace(typed)), 10, 63)
-	if err != nil {
-		return 0, errors.New("write one whole number, 0 or more")
-	}
-	return int64(offset), nil
-}
-
-// parsePartition takes no comma, which would be a list.
-func parsePartition(typed string) (int32, error) {
-	partition, err := strconv.ParseUint(strings.TrimSpace(typed), 10, 31)
-	if err != nil {
-		return 0, errors.New("write one whole number, 0 or more")
-	}
-	return int32(partition), nil
 }

@@ -39,7 +39,7 @@ func (v *view) show(r *report.Report, fresh bool) (more bool) {
 	page := screen.Page()
 	page.Age(r, time.Now(), max(3*v.interval, 10*time.Second))
 	if redrawn {
-		page.Problems(problemsOf(r))
+		page.Problems(r.AllProblems())
 	}
 	v.layOut(page, r, redrawn)
 	if redrawn {

@@ -103,3 +103,26 @@ func validHost(host string) bool {
 	_, err := netip.ParseAddr(host)
 	return err == nil || hostName.MatchString(host)
 }
+
+// ParseBrokerListen reads the address for a command's own broker. It also takes a bare port, and port 0 for any free one.
+func ParseBrokerListen(typed string) (string, error) {
+	typed = strings.TrimSpace(typed)
+	if port := strings.TrimPrefix(typed, ":"); port == "" {
+		typed = "127.0.0.1:0"
+	} else if _, err := strconv.Atoi(port); err == nil {
+		typed = "127.0.0.1:" + port
+	}
+	withoutPort, anyPort := strings.CutSuffix(typed, ":0")
+	addresses, err := ParseBrokers(withoutPort)
+	if err != nil {
+		return "", err
+	}
+	host, port, _ := net.SplitHostPort(addresses[0])
+	if len(addresses) > 1 || net.ParseIP(host).IsUnspecified() {
+		return "", errors.New("the broker tells clients where to find it, so give one address that they can reach, such as 127.0.0.1:9092")
+	}
+	if anyPort {
+		port = "0"
+	}
+	return net.JoinHostPort(host, port), nil
+}

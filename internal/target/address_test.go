@@ -50,3 +50,14 @@ func FuzzParseBrokers(f *testing.F) {
 		}
 	})
 }
+
+func TestParseBrokerListen(t *testing.T) {
+	for typed, want := range map[string]string{
+		"": "127.0.0.1:0", "9092": "127.0.0.1:9092", ":19092": "127.0.0.1:19092",
+		"localhost": "localhost:9092", "[::1]:0": "[::1]:0", "0.0.0.0:9092": "", "a:1,b:2": "",
+	} {
+		if got, err := ParseBrokerListen(typed); got != want || (err != nil) != (want == "") {
+			t.Errorf("ParseBrokerListen(%q) = %q, %v; want %q", typed, got, err, want)
+		}
+	}
+}

@@ -3,9 +3,12 @@ package target
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/headway/headway/internal/check"
+	"github.com/headway/headway/internal/clientconfig"
+	"github.com/headway/headway/internal/names"
 )
 
 // Check tries every cluster. It first says what each pattern matches.
@@ -34,6 +37,28 @@ func (t *Target) checkPatterns(clustersPassed bool) (results []check.Result) {
 			result.Status, result.Fix = check.Degraded, wholeNameAdvice
 		}
 		results = append(results, result)
+	}
+	return results
+}
+
+// CheckSettings names the files that the Target was resolved from, and gives each warning on them.
+func (t *Target) CheckSettings(webConfig string) []check.Result {
+	files := t.Files()
+	if webConfig != "" {
+		files = append(files, webConfig)
+	}
+	files = slices.Compact(files)
+	message := "The settings load."
+	if len(files) > 0 {
+		message = "The settings load: " + names.Escape(strings.Join(files, ", ")) + "."
+	}
+	results := []check.Result{{Subject: check.Configuration, Status: check.OK, Needed: true, Message: message}}
+	for _, note := range t.Warnings() {
+		status := check.Degraded
+		if clientconfig.Harmless(note) {
+			status = check.OK
+		}
+		results = append(results, check.Result{Subject: check.Configuration, Status: status, Message: check.Sentence(note)})
 	}
 	return results
 }
