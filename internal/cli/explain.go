@@ -173,7 +173,7 @@ func (e *explainCommand) suggestNext(page *terminal.Page, r *report.Report) {
 		case g.Status == report.Unknown && len(g.Problems) == 0 && g.Backlog.Or(0)+g.Uncommitted.Or(0) > 0:
 			undecided = append(undecided, g.Name)
 		}
-		if slices.ContainsFunc(g.Findings, func(f report.Finding) bool { return f.Cause.Traits().SuggestPeek }) {
+		if g.Peekable() {
 			peekable = append(peekable, g.Name)
 		}
 	}

@@ -68,9 +68,8 @@ type Traits struct {
 	BlocksPartitions bool
 	// CitesVitals says that offsets show it, and that what the consumers report of themselves is added as evidence.
 	CitesVitals bool
-	// Peek is what --peek reads for it, and SuggestPeek says that explain proposes doing so.
-	Peek        PeekKind
-	SuggestPeek bool
+	// Peek is what --peek reads for it. If there is anything, explain proposes --peek.
+	Peek PeekKind
 }
 
 // PeekKind says which records of a finding's worst partition are worth reading.
@@ -93,10 +92,10 @@ var traits = map[Cause]Traits{
 	NoConsumers:        {},
 	GroupStalled:       {CitesVitals: true, HidesCapacity: true, Peek: PeekRecord},
 	StuckMember:        {CitesVitals: true, BlocksPartitions: true, Peek: PeekRecord},
-	StuckPartition:     {CitesVitals: true, BlocksPartitions: true, Peek: PeekRecord, SuggestPeek: true},
+	StuckPartition:     {CitesVitals: true, BlocksPartitions: true, Peek: PeekRecord},
 	Unassigned:         {BlocksPartitions: true},
 	SlowMember:         {CitesVitals: true, HidesCapacity: true},
-	HotPartition:       {CitesVitals: true, Peek: PeekNewestKeys, SuggestPeek: true},
+	HotPartition:       {CitesVitals: true, Peek: PeekNewestKeys},
 	TrafficSpike:       {CitesVitals: true, NeedsCapacity: true, ExcessInput: true},
 	Slowdown:           {CitesVitals: true, NeedsCapacity: true},
 	UnderCapacity:      {CitesVitals: true, NeedsCapacity: true, ExcessInput: true},
@@ -112,14 +111,14 @@ var traits = map[Cause]Traits{
 	DiskRisk:           {Consequence: true},
 	ObjectiveRisk:      {Consequence: true},
 
-	PoisonRecord:        {BlocksPartitions: true, Peek: PeekRecord, SuggestPeek: true},
+	PoisonRecord:        {BlocksPartitions: true, Peek: PeekRecord},
 	DownstreamOutage:    {HidesCapacity: true},
-	PartialOutage:       {HidesCapacity: true, BlocksPartitions: true, Peek: PeekRecord, SuggestPeek: true},
-	HandlerPanics:       {HidesCapacity: true, Peek: PeekRecord, SuggestPeek: true},
+	PartialOutage:       {HidesCapacity: true, BlocksPartitions: true, Peek: PeekRecord},
+	HandlerPanics:       {HidesCapacity: true, Peek: PeekRecord},
 	HandlerTimeouts:     {HidesCapacity: true, Peek: PeekRecord},
 	DownstreamSaturated: {},
 	CPUBound:            {},
-	HotKeyCause:         {HidesCapacity: true, Peek: PeekWaitingKeys, SuggestPeek: true},
+	HotKeyCause:         {HidesCapacity: true, Peek: PeekWaitingKeys},
 	RateLimited:         {},
 
 	PrefetchFull:      {},

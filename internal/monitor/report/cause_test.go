@@ -53,8 +53,24 @@ func TestEveryCauseHasARow(t *testing.T) {
 		if !slices.Contains(declared, cause) {
 			t.Errorf("%s has a row, but no constant of type Cause", cause)
 		}
-		if traits := cause.Traits(); traits.SuggestPeek && traits.Peek == report.NoPeek {
-			t.Errorf("%s suggests a peek that would show nothing", cause)
+	}
+}
+
+func TestAPeekIsOfferedOnlyWhereItCanShowSomething(t *testing.T) {
+	for _, c := range []struct {
+		kind  report.Kind
+		cause report.Cause
+		want  bool
+	}{
+		{report.Classic, report.GroupStalled, true},
+		{report.Classic, report.StuckMember, true},
+		{report.Classic, report.HandlerTimeouts, true},
+		{report.Classic, report.NoConsumers, false},
+		{report.Queue, report.GroupStalled, false},
+	} {
+		g := report.Group{Kind: c.kind, Findings: []report.Finding{{Cause: c.cause}}}
+		if g.Peekable() != c.want {
+			t.Errorf("%s with %s: want Peekable to be %t", c.kind, c.cause, c.want)
 		}
 	}
 }

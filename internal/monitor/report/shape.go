@@ -1,5 +1,7 @@
 package report
 
+import "slices"
+
 // What an entry can show. Outputs ask these questions, and never which broker the entry came from.
 
 // HasPartitions reports whether entries of this kind are made of partitions, even if none of this one's could be listed.
@@ -18,6 +20,11 @@ func (g *Group) Measurable() bool { return g.QueueState().Type != "stream" }
 // HasRetention reports whether what waits is always subject to a setting of retention, so that a missing forecast of loss
 // is a failure to measure. Most queues have no limit.
 func (g *Group) HasRetention() bool { return g.Kind != Queue }
+
+// Peekable reports whether reading records could add to one of the entry's findings. A queue cannot be read without taking from it.
+func (g *Group) Peekable() bool {
+	return g.HasPartitions() && slices.ContainsFunc(g.Findings, func(f Finding) bool { return f.Cause.Traits().Peek != NoPeek })
+}
 
 // QueueState is all unknown for an entry that has no depth, and for a stale one, whose state is withdrawn.
 func (g *Group) QueueState() QueueState {
