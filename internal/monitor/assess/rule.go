@@ -11,6 +11,7 @@ import (
 type rule[D any] struct {
 	cause report.Cause
 	// find returns nil when the cause is not there. It changes nothing, and leaves the finding's Cause and Runbook unset.
+	// A finding with no Certainty is suspected.
 	find func(D) *finding
 }
 
@@ -63,6 +64,7 @@ func applyRules[D any](d D, stages []stage[D], add func(D, *finding, scope)) {
 				continue
 			}
 			f.Cause = r.cause
+			f.Certainty = cmp.Or(f.Certainty, report.Suspected)
 			f.Runbook = report.Runbook(r.cause)
 			if s.largestFirst {
 				unsorted = append(unsorted, f)

@@ -30,3 +30,12 @@ func TestEveryCauseHasARule(t *testing.T) {
 		}
 	}
 }
+
+func TestAFindingWithNoCertaintyIsSuspected(t *testing.T) {
+	var found finding
+	bare := rule[*finding]{report.NoConsumers, func(*finding) *finding { return overall(report.Finding{}) }}
+	applyRules(&found, []stage[*finding]{{rules: []rule[*finding]{bare}}}, func(into, f *finding, _ scope) { *into = *f })
+	if found.Certainty != report.Suspected || found.Cause != report.NoConsumers || found.Runbook == "" {
+		t.Errorf("finding = %+v", found)
+	}
+}

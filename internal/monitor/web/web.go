@@ -58,6 +58,7 @@ func Handler(b *board.Board, o Options) http.Handler {
 	})
 }
 
+// assetsVersion is a checksum of the embedded files.
 func assetsVersion() string {
 	sum := crc32.NewIEEE()
 	paths, _ := fs.Glob(files, "*/*") // Embedded files cannot fail to be read.
