@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/headway/headway/internal/monitor/board"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/terminal"
 )
@@ -37,7 +38,7 @@ func (v *view) show(r *report.Report, fresh bool) (more bool) {
 	}
 
 	page := screen.Page()
-	page.Age(r, time.Now(), max(3*v.interval, 10*time.Second))
+	page.Age(r, time.Now(), board.StaleAfter(v.interval))
 	if redrawn {
 		page.Problems(r.AllProblems())
 	}
