@@ -37,14 +37,14 @@ var (
 type site struct {
 	board   *board.Board
 	version string
-	// edition changes with the embedded files, so that browsers may keep assets for good.
-	edition string
+	// assetsVersion changes with the embedded files, so that browsers may keep assets for good.
+	assetsVersion string
 }
 
 // Handler serves "/", "/group" and "/assets/". Every link is relative, so it
 // works under any prefix that is stripped before it.
 func Handler(b *board.Board, o Options) http.Handler {
-	s := &site{board: b, version: o.Version, edition: assetsVersion()}
+	s := &site{board: b, version: o.Version, assetsVersion: assetsChecksum()}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", s.list)
 	mux.HandleFunc("GET /group", s.group)
@@ -58,8 +58,7 @@ func Handler(b *board.Board, o Options) http.Handler {
 	})
 }
 
-// assetsVersion is a checksum of the embedded files.
-func assetsVersion() string {
+func assetsChecksum() string {
 	sum := crc32.NewIEEE()
 	paths, _ := fs.Glob(files, "*/*") // Embedded files cannot fail to be read.
 	for _, path := range paths {
@@ -75,7 +74,7 @@ func (s *site) asset(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	if r.URL.Query().Get("v") == s.edition {
+	if r.URL.Query().Get("v") == s.assetsVersion {
 		w.Header().Set("Cache-Control", "max-age=31536000, immutable")
 	}
 	http.ServeContent(w, r, r.PathValue("name"), time.Time{}, bytes.NewReader(data))
@@ -83,7 +82,7 @@ func (s *site) asset(w http.ResponseWriter, r *http.Request) {
 
 // frame is what every page has around its content.
 type frame struct {
-	Title, Version, Edition string
+	Title, Version, AssetsVersion string
 	// Measured is when the oldest of the figures was taken; zero if none was.
 	Measured time.Time
 	// AgeMillis lets the script tell the age without trusting the browser's clock.
@@ -96,7 +95,7 @@ type frame struct {
 
 func (s *site) frame(title string, noun phrase.Noun, clusters ...board.Cluster) frame {
 	const fastest, slowest = time.Second, 5 * time.Second
-	f := frame{Title: title, Noun: noun, Version: s.version, Edition: s.edition}
+	f := frame{Title: title, Noun: noun, Version: s.version, AssetsVersion: s.assetsVersion}
 	refresh := slowest
 	for _, c := range clusters {
 		refresh, f.Stale = min(refresh, c.Interval), f.Stale || c.Stale
