@@ -40,7 +40,8 @@ func (d *diagnosis) withVitals(found *finding) report.Finding {
 				"Set Config.Timeout, and have the handler heed its context.",
 			"The relay's log names calls that run long. Find where the service waits, or lower --abandon-after.")
 	case len(atMaximum) > 0 && !atMaximum[0].frozen:
-		running := d.reader.Sprintf("%s %s at %s", list(atMaximum, name), human.Agree(len(atMaximum), "runs", "run"), setting.MaxConcurrency)
+		running := d.reader.Sprintf("%s %s at %s",
+			list(atMaximum, name), human.Agree(len(atMaximum), "runs", "run"), setting.MaxConcurrency)
 		f.Evidence = append(f.Evidence, running, callLoad(atMaximum[0]))
 		f.Advice = d.reader.Sprintf("Raise %s, if what the handler calls can take more. %s", setting.MaxConcurrency, f.Advice)
 	case len(fewKeys) > 0 && len(fewKeys) == len(members) && !fewKeys[0].frozen:

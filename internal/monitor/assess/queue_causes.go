@@ -71,7 +71,8 @@ func (d *queueDiagnosis) prefetchFull() *finding {
 		return nil
 	}
 	holding := fmt.Sprintf("%s %s %s",
-		human.Plural(seen.Consumers, "consumer"), human.Agree(seen.Consumers, "holds", "hold"), human.Plural(seen.Unacknowledged, "message"))
+		human.Plural(seen.Consumers, "consumer"), human.Agree(seen.Consumers, "holds", "hold"),
+		human.Plural(seen.Unacknowledged, "message"))
 	return overall(report.Finding{
 		Certainty: report.Seen,
 		Summary:   "Consumers hold a full prefetch and acknowledge nothing, so the broker sends no more",
