@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/headway/headway/internal/monitor/observe/rabbitmq"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
+	"github.com/headway/headway/internal/testkit/kafkatest"
 	"github.com/headway/headway/internal/testkit/rabbittest"
 )
 
@@ -68,8 +70,11 @@ func TestRealQueueIsKeptWhileEachRightIsRevoked(t *testing.T) {
 		s.fill(s.vhost, "jobs", 0, time.Time{}, nil)
 		observer.Observe(t.Context())
 		b.API(t, http.MethodDelete, "vhosts/"+s.vhost, nil)
-		if snap := observer.Observe(t.Context()); len(snap.Queues) > 0 {
-			t.Errorf("its virtual host is deleted, but: %+v", snap)
-		}
+		kafkatest.Eventually(t, func() error { // The broker may fail requests until it has finished deleting.
+			if snap := observer.Observe(t.Context()); len(snap.Queues) > 0 {
+				return fmt.Errorf("its virtual host is deleted, but: %+v", snap)
+			}
+			return nil
+		})
 	})
 }

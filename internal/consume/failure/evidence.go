@@ -55,8 +55,10 @@ func (e *evidence) failedFirst(halved bool, successes uint64) uint64 {
 // burst reports whether most of the last 8 failed, half of the last 16, or a quarter of the
 // last 64. A short run says little among many calls, whose few failures may well end together.
 func (e *evidence) burst() bool {
-	return (e.running <= 32 && bits.OnesCount8(uint8(e.failed)) >= 5) ||
-		(e.running <= 128 && bits.OnesCount16(uint16(e.failed)) >= 8) || bits.OnesCount64(e.failed) > 16
+	// Up to so many calls, the few failures that are normal among them cannot fill the run.
+	const callsFor8, callsFor16 = 32, 128
+	return (e.running <= callsFor8 && bits.OnesCount8(uint8(e.failed)) >= 5) ||
+		(e.running <= callsFor16 && bits.OnesCount16(uint16(e.failed)) >= 8) || bits.OnesCount64(e.failed) > 16
 }
 
 func (e *evidence) recovered(episode uint64) {

@@ -246,7 +246,9 @@ func (p *Policy) WantsProof(now time.Duration) (every time.Duration, wanted bool
 	if now >= p.proofDue || !p.HasDestination || !p.evidence.fewFail() {
 		return 0, false
 	}
-	return p.backoff.After(2, 0.5), true
+	// The usual wait before a second retry, so that a success falls between most retries.
+	const secondRetry, middle = 2, 0.5
+	return p.backoff.After(secondRetry, middle), true
 }
 
 // ManyFail reports whether failures have come in a burst, as from a dependency in trouble.

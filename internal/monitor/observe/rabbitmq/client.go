@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/names"
 )
@@ -21,6 +22,8 @@ import (
 const (
 	requestTimeout = 15 * time.Second
 	largestAnswer  = 16 << 20
+	retries        = 2
+	retryWait      = 250 * time.Millisecond
 
 	enablePlugin = "Give the management API's address, usually on port " + defaultPort +
 		". If the plugin is off, run: rabbitmq-plugins enable rabbitmq_management"
@@ -47,7 +50,20 @@ func newClient() *http.Client {
 	}
 }
 
+// get asks again after a 500, which a listing gives if one of its virtual hosts is being deleted.
 func (o *Observer) get(ctx context.Context, route string, query url.Values, answer any) *failure {
+	failed := o.getOnce(ctx, route, query, answer)
+	for range retries {
+		if failed == nil || failed.status != http.StatusInternalServerError {
+			break
+		}
+		backoff.Sleep(ctx, retryWait)
+		failed = o.getOnce(ctx, route, query, answer)
+	}
+	return failed
+}
+
+func (o *Observer) getOnce(ctx context.Context, route string, query url.Values, answer any) *failure {
 	address := o.config.Address
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.URL+"/api/"+route+"?"+query.Encode(), http.NoBody)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/headway/headway/internal/monitor/assess"
@@ -140,5 +141,23 @@ func TestAbsentCountsAreNotZero(t *testing.T) {
 		if g.Status != report.Unknown || g.Lag.Known() || g.Scale.Replicas.Known() {
 			t.Errorf("%s: %+v", fields, g)
 		}
+	}
+}
+
+func TestAPassingErrorOfTheListingCostsNoRound(t *testing.T) {
+	api := emptyQueues(3)
+	var failed atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/api/queues" && !failed.Swap(true) {
+			w.WriteHeader(http.StatusInternalServerError)
+			return
+		}
+		api.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	observer := New(Config{Address: Address{URL: server.URL}})
+	defer observer.Close()
+	if snap := observer.Observe(t.Context()); !failed.Load() || len(snap.Queues) != 3 || len(snap.Problems) > 0 {
+		t.Errorf("%d queues, and problems %+v", len(snap.Queues), snap.Problems)
 	}
 }
