@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
-	"runtime/debug"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -267,9 +265,4 @@ func (c *Cursor) Close() {
 	if large {
 		collect()
 	}
-}
-
-func collect() {
-	runtime.GC() // It takes two to empty the pools, in which a producer keeps its buffers.
-	debug.FreeOSMemory()
 }

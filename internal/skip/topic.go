@@ -28,7 +28,7 @@ var errCompacted = errors.New("it is compacted, so the next record with the same
 // ClientOptions are those that a Skipper's and a Topic's client needs.
 func ClientOptions() []kgo.Opt {
 	// An idempotent write cannot be given up on, and a second copy is harmless.
-	return append(deadletter.ProducerOptions(), kgo.DisableIdempotentWrite())
+	return append(deadletter.ProducerOptions(), kgo.DisableIdempotentWrite(), kafkaconn.CollectAroundLargeWrites())
 }
 
 // Topic saves records as dead letters.

@@ -7,10 +7,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headway/headway/internal/deadletter"
+	"github.com/headway/headway/internal/kafkaconn"
 )
 
 func producerOptions() []kgo.Opt {
 	return append(deadletter.ProducerOptions(),
+		kafkaconn.CollectAroundLargeWrites(),
 		// A batch that fails then takes all of its partition's later records with it,
 		// so that none overtakes.
 		kgo.ManualFlushing(),
