@@ -43,6 +43,36 @@ var (
 		"kafka_dlt-exception-fqcn", "ListenerExecutionFailedException",
 		"kafka_dlt-exception-message", "Listener failed",
 	)
+	retryable = headers(
+		"kafka_original-topic", "orders",
+		"kafka_original-partition", "\x00\x00\x01\x02",
+		"kafka_original-offset", "\x00\x00\x00\x01\x00\x00\x00\x03",
+		"kafka_original-timestamp", "\x00\x00\x00\x00\x00\x00\x03\xe8",
+		"kafka_original-timestamp-type", "CreateTime",
+		"kafka_dlt-original-consumer-group", "billing",
+		"retry_topic-original-timestamp", "\x03\xe8",
+		"retry_topic-attempts", "\x00\x00\x00\x03",
+		"kafka_exception-fqcn", "ListenerExecutionFailedException",
+		"kafka_exception-message", "Listener failed",
+		"retry_topic-attempts", "\x00\x00\x00\x04",
+		"retry_topic-backoff-timestamp", "\x07\xd0",
+	)
+	cloudStream = headers(
+		"x-original-topic", "orders",
+		"x-original-partition", "\x00\x00\x01\x02",
+		"x-original-offset", "\x00\x00\x00\x00\x00\x00\x00\x09",
+		"x-original-timestamp-type", "CreateTime",
+		"x-exception-message", "boom",
+		"x-exception-stacktrace", "at Orders.handle",
+	)
+	streams = headers(
+		"__streams.errors.exception", "SerializationException",
+		"__streams.errors.message", "bad JSON",
+		"__streams.errors.stacktrace", "at Clicks.read",
+		"__streams.errors.topic", "clicks",
+		"__streams.errors.partition", "1",
+		"__streams.errors.offset", "7",
+	)
 	connect = headers(
 		"__connect.errors.topic", "clicks",
 		"__connect.errors.partition", "1",
@@ -79,6 +109,8 @@ func TestUnwrap(t *testing.T) {
 		Topic: "orders", Partition: 258, Offset: 1<<32 + 3, Group: "billing", Message: "Listener failed", Timestamp: time.Unix(1, 0).UTC(),
 	}
 	fromConnect := Origin{Topic: "clicks", Partition: 1, Offset: 7, Message: "Unknown magic byte!"}
+	retried := fromSpring
+	retried.Attempts = 3
 	fromBroker := origin
 	fromBroker.Timestamp = time.Time{}
 	bare := Origin{Topic: "retry", Partition: -1, Offset: -1}
@@ -95,7 +127,26 @@ func TestUnwrap(t *testing.T) {
 		},
 		"ours twice":           {slices.Concat(stored, stored[1:]), Letter{origin, Headway, stored}},
 		"ours, then Connect's": {slices.Concat(stored, connect), Letter{fromConnect, Connect, stored}},
-		"Spring's twice":       {slices.Concat(spring, headers("kafka_dlt-original-topic", "retry")), Letter{bare, Spring, spring}},
+		"Spring's twice":       {slices.Concat(spring, spring), Letter{fromSpring, Spring, spring}},
+		"Spring's twice, the error first": {
+			slices.Concat(spring, headers("kafka_dlt-original-topic", "retry")),
+			Letter{Origin{Topic: "retry", Partition: -1, Offset: -1, Message: "Listener failed"}, Spring, spring[:6]},
+		},
+		"@RetryableTopic's": {slices.Concat(stored[:1], retryable), Letter{retried, Spring, stored[:1]}},
+		"@RetryableTopic's, with the origin of each hop": {
+			slices.Concat(retryable, headers("kafka_original-topic", "orders-retry-1", "kafka_original-partition", "\x00\x00\x00\x00",
+				"kafka_dlt-original-consumer-group", "billing-retry-1", "retry_topic-attempts", "\x04")),
+			Letter{retried, Spring, nil},
+		},
+		"@RetryableTopic's, then ours": {slices.Concat(retryable, stored[1:]), Letter{origin, Headway, retryable}},
+		"Cloud Stream's": {
+			slices.Concat(cloudStream, headers("x-original-sender", "shop")),
+			Letter{Origin{Topic: "orders", Partition: 258, Offset: 9, Message: "boom"}, Spring, headers("x-original-sender", "shop")},
+		},
+		"Streams'": {streams, Letter{Origin{Topic: "clicks", Partition: 1, Offset: 7, Message: "bad JSON"}, Streams, nil}},
+		"digits for bytes": {
+			headers("kafka_original-topic", "retry", "kafka_original-offset", "12345678"), Letter{bare, Spring, nil},
+		},
 		"damaged binary": {
 			headers("kafka_dlt-original-topic", "retry", "kafka_dlt-original-partition", "2"), Letter{bare, Spring, nil},
 		},
@@ -108,7 +159,7 @@ func TestUnwrap(t *testing.T) {
 		}
 	}
 
-	for _, unreadable := range [][]kgo.RecordHeader{nil, stored[2:], slices.Concat(stored, headers(topicHeader, "a b"))} {
+	for _, unreadable := range [][]kgo.RecordHeader{nil, stored[2:], cloudStream[:1], slices.Concat(stored, headers(topicHeader, "a b"))} {
 		if got, err := Unwrap(unreadable); err == nil || got.Topic != "" || !reflect.DeepEqual(got.Headers, unreadable) {
 			t.Errorf("%q gave %+v, %v", unreadable, got, err)
 		}
@@ -123,7 +174,7 @@ func TestALongMessageIsCutBetweenCharacters(t *testing.T) {
 }
 
 func FuzzUnwrap(f *testing.F) {
-	for _, seed := range [][]kgo.RecordHeader{stored, spring, connect, slices.Concat(spring, stored, connect)} {
+	for _, seed := range [][]kgo.RecordHeader{stored, spring, retryable, cloudStream, streams, connect, slices.Concat(spring, stored, connect)} {
 		var lines []string
 		for _, header := range seed {
 			lines = append(lines, header.Key+"="+string(header.Value))

@@ -12,7 +12,10 @@ import (
 	"github.com/headway/headway/internal/deadletter"
 )
 
-var errNoCopy = errors.New("the broker wrote it without a copy of the key and value")
+var (
+	errNoCopy   = errors.New("the broker wrote it without a copy of the key and value")
+	errNoSource = errors.New("it has no key or value: Kafka Streams no longer had the source record")
+)
 
 // whyNotReplayable is why an entry cannot be replayed, or nil. redirected is whether a topic
 // is named in place of its own.
@@ -20,6 +23,8 @@ func (e Entry) whyNotReplayable(redirected bool) error {
 	switch {
 	case e.Letter.Format == deadletter.Kafka && e.Record.Key == nil && e.Record.Value == nil:
 		return errNoCopy
+	case e.Letter.Format == deadletter.Streams && e.Record.Key == nil && e.Record.Value == nil:
+		return errNoSource
 	case redirected:
 		return nil
 	}
