@@ -3,6 +3,8 @@ package assess
 import (
 	"fmt"
 	"math"
+	"slices"
+	"time"
 
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/lists"
@@ -31,6 +33,10 @@ func (l partitionLoss) evidence() string {
 	if l.bySize {
 		return fmt.Sprintf("The backlog of %s takes about %s of the %s that a partition keeps, and %s arrives each second",
 			p, human.Bytes(int64(l.backlog)), human.Bytes(int64(l.limit)), human.Bytes(int64(p.input.Rate()*p.topic.size.recent())))
+	}
+	if at := p.position.Oldest.At; !at.IsZero() && slices.Contains(p.out.Notes, report.TimestampsDisagree) {
+		return fmt.Sprintf("The oldest unread record of %s is stamped %s, and brokers count its %s of retention from that",
+			p, at.UTC().Format(time.RFC3339), human.Seconds(l.limit))
 	}
 	return fmt.Sprintf("The oldest unread record of %s is %s old, and the topic keeps records for %s",
 		p, human.Seconds(l.backlog), human.Seconds(l.limit))

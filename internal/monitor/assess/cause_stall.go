@@ -121,15 +121,23 @@ func (d *diagnosis) openTransaction() *finding {
 	if len(blocked) == 0 {
 		return nil
 	}
+	// A read_uncommitted consumer that hangs on the transaction's first record stands at the same offset.
+	declared := d.settings.Isolation == ReadCommitted
+	holds, blame := "holds", "The consumers are not at fault. Find"
+	if !declared {
+		holds = "may hold"
+		blame = "Check the consumers' isolation.level. If it is read_uncommitted, the transaction is not in their way: " +
+			"take a thread dump. If it is read_committed, find"
+	}
 	return about(blocked, report.Finding{
-		Certainty: certainIf(d.watched() > 0),
-		Summary: fmt.Sprintf("A producer's open transaction holds back %s on %s",
-			human.Plural(backlogOf(blocked), "record"), listPartitions(blocked)),
+		Certainty: certainIf(declared && d.watched() > 0),
+		Summary: fmt.Sprintf("A producer's open transaction %s back %s on %s",
+			holds, human.Plural(backlogOf(blocked), "record"), listPartitions(blocked)),
 		Evidence: append(describe(blocked, func(p *partition) string {
 			return fmt.Sprintf("%s: the commit is at %d, the last stable offset at %d and the end at %d",
 				p, p.head, p.log.Stable, p.log.End)
 		}), d.standstill(blocked[0])),
-		Advice: "The consumers are not at fault. Find the producer with kafka-transactions.sh describe-producers, " +
+		Advice: blame + " the producer with kafka-transactions.sh describe-producers, " +
 			"then let it finish, restart it, or abort the transaction.",
 	})
 }

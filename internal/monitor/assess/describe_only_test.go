@@ -190,6 +190,7 @@ func TestALastOffsetIsNoRecoveryIfItMayBeTheTrouble(t *testing.T) {
 	})
 	t.Run("it was read before the right was lost", func(t *testing.T) {
 		s := newScenario(t, defaults, 1, 100, 10)
+		s.watch(20) // It reaches the end, so it has no habit of committing one short.
 		s.edit = func(snap *snapshot.Snapshot) {
 			s.oneShort(snap)
 			snap.Groups[0].Positions[0].Pending = maybe.Of[int64](1)

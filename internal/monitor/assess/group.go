@@ -21,6 +21,8 @@ type group struct {
 	neverRead []neverRead
 	// oneShort counts the partitions whose lag is one offset that could not be read.
 	oneShort int
+	// beforeLastOffset counts those whose lag is one offset of any kind.
+	beforeLastOffset int
 	// all has a partition for each position, measured or not.
 	all []partition
 	// partitions are those measured and subscribed; offline ones have no leader.

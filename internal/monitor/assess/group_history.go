@@ -21,6 +21,8 @@ const (
 type groupHistory struct {
 	// wasBehind says that some look found it in trouble, or with much of its objective used.
 	wasBehind bool
+	// hasCommitted says that some look found a commit, and reachedEnd that one stood at the end of a log.
+	hasCommitted, reachedEnd bool
 	// tracks are by topic and partition.
 	tracks map[string]map[int32]*track
 	// The first and the latest look, and the longest recent time between two.

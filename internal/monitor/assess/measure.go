@@ -29,6 +29,7 @@ func (g *group) measure() {
 			ClientID: names.Escape(m.ClientID), Host: names.Escape(m.Host),
 		}
 	}
+	g.learnCommitHabits()
 	g.out.Partitions = make([]report.Partition, len(g.positions))
 	g.partitions = make([]*partition, 0, len(g.positions))
 	var topic topicInRound
@@ -171,13 +172,14 @@ func (g *group) count(p *partition) {
 			p.out.Backlog, p.out.Uncommitted = maybe.Of(p.waiting), maybe.Of[int64](0)
 			p.note(report.NoOwner)
 		} else {
+			p.mayBeIgnored = g.mayNeverRead(p)
 			p.note(report.NeverCommitted)
 		}
 		return
 	}
 	p.cursor = position.Committed
 	if p.cursor != p.committed {
-		p.stalledHead, p.realHead = false, false
+		p.stalledHead, p.realHead, p.headMayBeDone = false, false, false
 	}
 	if lag, shared := position.ShareLag.Get(); shared {
 		// A share group's start offset trails far behind its work.
@@ -226,6 +228,8 @@ func (g *group) markAmbiguous(p *partition, readable int64) {
 		}
 	case counted && position.Aborted >= p.waiting && g.settings.Isolation == "":
 		p.ambiguous = true
+	case counted && readable == 1 && p.log.Stable == p.log.End && g.mayCommitOneShort(p):
+		p.ambiguous, p.headMayBeDone = true, true
 	case !counted && !p.stalledHead && readable == 1 && p.log.Stable == p.log.End:
 		p.ambiguous = true
 		g.oneShort++

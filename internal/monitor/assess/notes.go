@@ -17,6 +17,8 @@ var partitionNotes = []report.Note{
 	{Code: report.NoOwner, Message: "no owner and no commit; retained records count as backlog"},
 	{Code: report.OnlyMarkers, Message: "the lag holds nothing to process, only transaction markers or gaps"},
 	{Code: report.MaybeMarker, Message: "the oldest offset may be a transaction marker and not a record"},
+	{Code: report.OneShort, Message: "the commit rests on the last record; the consumer probably commits a record's offset, " +
+		"where Kafka expects that offset plus one"},
 	{Code: report.OnlyAborted, Message: "only aborted records, which a read_committed consumer skips; " +
 		"declare the isolation level to settle it"},
 	{Code: report.MaybeAborted, Message: "the backlog may be an aborted transaction, which only reading it would show"},
@@ -33,6 +35,8 @@ func (g *group) annotate() {
 		switch {
 		case p.position.Aborted > 0:
 			p.note(report.OnlyAborted)
+		case p.headMayBeDone:
+			p.note(report.OneShort)
 		case p.waiting > 1:
 			p.note(report.MaybeAborted)
 		case !slices.Contains(p.out.Notes, report.MaybeMarker):

@@ -31,6 +31,8 @@ type partition struct {
 	age           float64
 	// ambiguous says that the backlog may hold nothing that the consumer will see.
 	ambiguous bool
+	// mayBeIgnored says that it has no commit, and that its owner may owe none.
+	mayBeIgnored bool
 	// interval is how often we expect its commit to move, or 0 when unknown.
 	interval      float64
 	input, output series.Flow

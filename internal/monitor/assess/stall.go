@@ -2,6 +2,7 @@ package assess
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/lists"
@@ -51,7 +52,7 @@ func (d *diagnosis) describeStall() stall {
 	}
 	s.alive = d.aliveDuring(s.stuck)
 	switch {
-	case empty && (len(s.alive) == 0 || d.history.membership.allLeft()):
+	case empty && (d.history.membership.allLeft() || !slices.ContainsFunc(s.alive, d.hasUnseenReader)):
 		s.extent = nobodyConsumes
 	case len(s.alive) > 0:
 		s.extent = someStillMove
@@ -65,6 +66,12 @@ func (d *diagnosis) describeStall() stall {
 		s.extent = nothingMoves
 	}
 	return s
+}
+
+// hasUnseenReader reports whether someone who is no member may still read a partition that was worked on.
+// On an idle log, or in a group that consumers join, an old commit shows only that someone once did.
+func (d *diagnosis) hasUnseenReader(p *partition) bool {
+	return p.movedAt != never || (!d.seen.Joined && p.topic.inflow(p.position.Partition, d.history.since).Count > 0)
 }
 
 // stoppedMembers are the owners with several stuck partitions, and none that moves.
@@ -131,6 +138,9 @@ func (d *diagnosis) stallEvidence(stuck []*partition, more ...string) []string {
 	evidence := append(describe(stuck, d.standstill), more...)
 	if d.interval > 0 {
 		evidence = append(evidence, "Commits normally come at least every "+human.Seconds(d.interval))
+	}
+	if len(d.seen.Members) > 0 {
+		evidence = append(evidence, oneShortEvidence(stuck)...)
 	}
 	switch {
 	case missedCommits(stuck[0]) || d.history.membership.allLeft():

@@ -11,14 +11,15 @@ package assess
 //	  starved         its owner is busy and about as late elsewhere           not frozen until longestTurn is over
 //	  stuck           it is frozen, and not starved                           the rules on stalls explain it
 //	halt              its consumer gives a reason for standing (halt.go)      frozen sooner, and never starved
-//	ambiguous         its offsets may be only markers or aborted records      never frozen by offsets alone
+//	ambiguous         its offsets may be markers, aborted, or already done    never frozen by offsets alone
 //	  longAmbiguous   a record would have been read by now                    the group is unknown
 //	notYetWaiting     it has no commit, and there was no time to make one     left out of the time lag
+//	  mayBeIgnored    its owner may start at the end, or never commit         never frozen
 //	leftUnassigned    the group settled without giving it to anyone           its retained records are backlog
 
 // isFrozen goes by the offsets alone.
 func (g *group) isFrozen(p *partition) bool {
-	if p.waiting == 0 || p.ambiguous {
+	if p.waiting == 0 || p.ambiguous || p.mayBeIgnored {
 		return false
 	}
 	if p.leftUnassigned {

@@ -7,7 +7,12 @@ import (
 	"github.com/headway/headway/internal/monitor/report"
 )
 
-const mayHoldNoRecords = "lag may hold no records"
+// The reasons for which a group that has caught up stays unknown.
+const (
+	mayHoldNoRecords = "lag may hold no records"
+	mayBeOneShort    = "commits may be one short"
+	mayPredateGroup  = "records may predate the group"
+)
 
 // status gives the first symptom that holds and, when that is unknown, why.
 func (g *group) status() (report.Status, string) {
@@ -51,12 +56,16 @@ func (g *group) doubt() string {
 		return "one look shows no trend"
 	case g.any(g.commitsOverdue):
 		return "commits have paused"
-	case g.any(g.unproven) || g.any(g.mayBeLateUncommitted):
+	case g.any(g.unproven) || g.any(func(p *partition) bool { return g.mayBeLateUncommitted(p) && !p.mayBeIgnored }):
 		return "no commit seen yet"
 	case g.any(g.undecided):
 		return "too few commits seen"
 	case g.trend.Inconclusive() && longestWait(g.owners) > g.window:
 		return "too few records to show a trend"
+	case g.any(g.mayBeLateUncommitted):
+		return mayPredateGroup
+	case g.any(func(p *partition) bool { return p.headMayBeDone && g.longAmbiguous(p) }):
+		return mayBeOneShort
 	case g.any(func(p *partition) bool { return g.longAmbiguous(p) || p.out.Expired.Or(0) == 1 }):
 		return mayHoldNoRecords
 	case !g.trend.Falling() && (g.any(undated) || g.out.TimeLagSeconds.Or(0) > g.objective):

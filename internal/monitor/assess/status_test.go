@@ -180,9 +180,10 @@ func TestUncommittedRecordsWaitOnceTheGroupHasHadTimeToCommit(t *testing.T) {
 	if p := g.Partitions[1]; p.Lag.Known() || p.Backlog.Known() || g.UnmeasuredPartitions != 0 || g.InTrouble() {
 		t.Errorf("too early to tell, but got %+v", g)
 	}
-	g = s.watch(30)
+	s.logs[1].rate = 1
+	g = s.watch(50)
 	s.want(g, report.Stalled, report.StuckPartition)
-	near(t, "time lag", g.TimeLagSeconds, 3550, 0)
+	near(t, "time lag", g.TimeLagSeconds, 3570, 0)
 }
 
 func TestAFailedLookIsUnknownAndForgetsNothing(t *testing.T) {

@@ -188,6 +188,8 @@ const (
 	// clockTolerance is how far a timestamp may lie from the arrival that we
 	// saw and still be believed. It covers batching and ordinary clock skew.
 	clockTolerance = 2
+	// earliestStampYear is long before Kafka. An earlier timestamp is unset, or counts seconds and not milliseconds.
+	earliestStampYear = 1990
 	// longestTransaction is the producers' default transaction.timeout.ms.
 	longestTransaction = 60
 	// largestTransaction is the most offsets that are taken for one aborted transaction.

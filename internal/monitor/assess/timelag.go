@@ -13,7 +13,7 @@ var noWait = report.TimeLag{
 }
 
 // date works out how long the oldest waiting record has waited. Its timestamp
-// is believed unless our own looks at the log's end contradict it.
+// is believed unless it cannot be true, or our own looks at the log's end contradict it.
 func (g *group) date(p *partition) {
 	if p.waiting == 0 {
 		p.out.TimeLag, p.doubtfulHead = noWait, false
@@ -46,7 +46,7 @@ func (g *group) date(p *partition) {
 		if stamp.Method != "" {
 			p.note(report.TimestampsDisagree)
 		}
-	case stamped+slack < p.arrival.after-clockTolerance || stamped > latest+clockTolerance:
+	case stamp.At.Year() < earliestStampYear || stamped+slack < p.arrival.after-clockTolerance || stamped > latest+clockTolerance:
 		p.out.TimeLag, slack = g.observedLag(p.arrival), 0
 		p.note(report.TimestampsDisagree)
 	default:
@@ -54,7 +54,7 @@ func (g *group) date(p *partition) {
 		g.boundStamp(p)
 	}
 	p.age = max(0, p.out.TimeLagSeconds.Or(0)-slack)
-	read := p.position.Pending.Known() && p.position.Aborted == 0 && stamp.Method == report.Fetch
+	read := p.position.Pending.Known() && p.position.Aborted == 0 && stamp.Method == report.Fetch && !p.headMayBeDone
 	p.doubtfulHead = (p.doubtfulHead && !read) || p.ambiguous
 	if p.doubtfulHead {
 		p.out.TimeLagErrorSeconds = p.out.TimeLagSeconds // The truth may be no wait at all.

@@ -13,6 +13,9 @@ type track struct {
 	committed          maybe.Value[int64]
 	start, end, stable int64
 
+	// endWhenOwned is where the log ended when members were first seen to hold it without a commit.
+	endWhenOwned maybe.Value[int64]
+
 	// ownerID and unsubscribed outlast the times when the group does not show them.
 	ownerID      string
 	unsubscribed bool
@@ -31,6 +34,8 @@ type track struct {
 	stalledHead bool
 	// realHead says that reading showed a record to wait where the backlog still begins.
 	realHead bool
+	// headMayBeDone says that the consumer may have finished the record at its commit.
+	headMayBeDone bool
 	// abandoned says that all who subscribed to the topic have left, while other members stay.
 	abandoned bool
 	// leftUnassigned says that the group has settled without giving the partition to anyone.
@@ -110,7 +115,7 @@ func (t *track) advance(p *partition, now, window float64) {
 		// at the look before, bar a transaction marker.
 		caughtUp = idle || committed >= t.stable-1
 	}
-	if idle {
+	if idle || p.mayBeIgnored {
 		t.waitingSince = now
 	}
 	if caughtUp {

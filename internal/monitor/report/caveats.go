@@ -58,9 +58,10 @@ const (
 	NeverRead           NoteCode = "never_read"           // Partitions that may be left alone on purpose, outside the totals.
 	OnlyMarkers         NoteCode = "only_markers"         // The lag holds nothing to process.
 	MaybeMarker         NoteCode = "maybe_marker"         // The one offset of lag may be a marker.
+	OneShort            NoteCode = "one_short"            // The one record of lag may be done, and its own offset committed.
 	OnlyAborted         NoteCode = "only_aborted"         // The backlog is aborted records.
 	MaybeAborted        NoteCode = "maybe_aborted"        // The backlog could not be read, and may be aborted records.
-	CaughtUp            NoteCode = "caught_up"            // The group is unknown only for offsets that may hold no record.
+	CaughtUp            NoteCode = "caught_up"            // The group is unknown only for offsets that may hold no work.
 	UpperBound          NoteCode = "upper_bound"          // Some offsets may hold no record to process.
 	FinishedAhead       NoteCode = "finished_ahead"       // Records above the commit are finished.
 	RemoteStorage       NoteCode = "remote_storage"       // The commit is in the remote tier.

@@ -19,7 +19,7 @@ import (
 	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
-// readCommits reads where the described groups stand: on every topic, or else on those that have vanished.
+// readCommits reads where the described groups stand: on every topic, or only on those that are asked for.
 func readCommits(ctx context.Context, b *cluster.Broker, groups []*group) {
 	consumers := lists.Filter(groups, func(g *group) bool { return g.Problem == nil && g.Kind != report.Share })
 	batchOrEach(consumers, func(groups []*group) bool { return fetchOffsets(ctx, b, groups) })
@@ -40,12 +40,12 @@ func fetchOffsets(ctx context.Context, b *cluster.Broker, groups []*group) (batc
 	for _, g := range groups {
 		entry := kmsg.NewOffsetFetchRequestGroup()
 		entry.Group = g.Name
-		for _, t := range g.vanished {
+		for _, t := range g.only {
 			entry.Topics = append(entry.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: t.topic, Partitions: t.partitions})
 		}
 		request.Groups = append(request.Groups, entry)
 	}
-	for _, t := range groups[0].vanished {
+	for _, t := range groups[0].only {
 		request.Topics = append(request.Topics, kmsg.OffsetFetchRequestTopic{Topic: t.topic, Partitions: t.partitions})
 	}
 	response, err := cluster.Ask[*kmsg.OffsetFetchResponse](ctx, b.Core(), cluster.UpTo(request, lastVersionWithNames))
@@ -122,7 +122,7 @@ func fetchShareOffsets(ctx context.Context, b *cluster.Broker, groups []*group) 
 	request := kmsg.NewPtrDescribeShareGroupOffsetsRequest()
 	for _, g := range groups {
 		entry := kmsg.DescribeShareGroupOffsetsRequestGroup{GroupID: g.Name}
-		for _, t := range g.vanished {
+		for _, t := range g.only {
 			entry.Topics = append(entry.Topics, kmsg.DescribeShareGroupOffsetsRequestGroupTopic{Topic: t.topic, Partitions: t.partitions})
 		}
 		request.Groups = append(request.Groups, entry)

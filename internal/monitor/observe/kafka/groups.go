@@ -45,8 +45,8 @@ type group struct {
 	subscribed map[string]bool
 	// filtered says that the topic filter took positions away.
 	filtered bool
-	// vanished, when set, are the only commits to ask for.
-	vanished []topicPartitions
+	// only, when set, are the commits to ask for.
+	only []topicPartitions
 }
 
 type assignment struct {

@@ -59,6 +59,7 @@ func (o *Observer) readTopics(ctx context.Context, snap *snapshot.Snapshot, grou
 	for _, g := range groups {
 		found.place(&g.Group)
 	}
+	confirmExpired(ctx, groups, found)
 	o.remember(snap, found.rights)
 }
 

@@ -82,14 +82,14 @@ func (o *Observer) vanishedFrom(g *group) (vanished []topicPartitions) {
 func (o *Observer) readVanished(ctx context.Context, b *cluster.Broker, groups []*group) {
 	readCommits(ctx, b, lists.Filter(groups, func(g *group) bool {
 		slices.SortFunc(g.Positions, comparePositions)
-		g.vanished = o.vanishedFrom(g)
-		return len(g.vanished) > 0
+		g.only = o.vanishedFrom(g)
+		return len(g.only) > 0
 	}))
 }
 
-// deleted reports whether an error about a vanished commit means that its topic is gone.
+// deleted reports whether an error about a commit that was asked for by name means that its topic is gone.
 func (g *group) deleted(code int16) bool {
-	return g.vanished != nil && (code == kerr.UnknownTopicOrPartition.Code || code == kerr.UnknownTopicID.Code)
+	return g.only != nil && (code == kerr.UnknownTopicOrPartition.Code || code == kerr.UnknownTopicID.Code)
 }
 
 // askAboutAbsent asks a second broker about the topics that the first does not
