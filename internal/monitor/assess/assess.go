@@ -60,6 +60,8 @@ type round struct {
 	baseWindow, objective, reactionTime float64
 	// ownScaling is that of the group in hand.
 	ownScaling Scaling
+	// hasOwnObjective says that someone has set one for that group.
+	hasOwnObjective bool
 }
 
 // Assess learns from a snapshot and returns the verdict. Snapshots must come in
@@ -108,7 +110,7 @@ func (r *round) forGroup(raw string) *round {
 	own, settings := *r, r.settings.ForGroup(raw)
 	own.objective = cmp.Or(settings.Objective.Seconds(), r.objective)
 	own.reactionTime = cmp.Or(settings.ReactionTime.Seconds(), r.reactionTime)
-	own.ownScaling = settings.Scaling
+	own.ownScaling, own.hasOwnObjective = settings.Scaling, settings.Objective > 0
 	return &own
 }
 
@@ -177,6 +179,7 @@ func (r *round) assessGroup(seen *snapshot.Group, history *groupHistory) report.
 		g.describeWorkload()
 	}
 	g.annotate()
+	g.setAsideIfAbandoned()
 	g.rememberBacklogs()
 	if out.UnmeasuredPartitions > 0 {
 		out.Hidden = history.hiddenBacklogs(r.now)

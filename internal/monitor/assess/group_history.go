@@ -23,6 +23,8 @@ type groupHistory struct {
 	wasBehind bool
 	// hasCommitted says that some look found a commit, and reachedEnd that one stood at the end of a log.
 	hasCommitted, reachedEnd bool
+	// seenAtWork says that some look found a member or a new commit, and longDead that none did and that it was gone for days before.
+	seenAtWork, longDead bool
 	// tracks are by topic and partition.
 	tracks map[string]map[int32]*track
 	// The first and the latest look, and the longest recent time between two.

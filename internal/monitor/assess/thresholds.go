@@ -55,6 +55,8 @@ const (
 	// metadataRefresh is how long clients may by default take to learn of new
 	// partitions and to share them out: metadata.max.age.ms and a rebalance.
 	metadataRefresh = 5*60 + 30
+	// abandonedAfter is how long a group must have been dead, when first seen, for nobody to be waiting for it.
+	abandonedAfter = 2 * 24 * 60 * 60
 	// longestRollout is how long after a member joins another's leaving is still put down to the same deploy.
 	longestRollout = 10 * 60
 	// recentlyReadWindows is how lately a topic must have been read for the end of its subscription to be worth an event.

@@ -54,6 +54,7 @@ const (
 	Unmeasured          NoteCode = "unmeasured"           // The partition could not be read.
 	NeverCommitted      NoteCode = "never_committed"      // Assigned, with no commit.
 	Unsubscribed        NoteCode = "unsubscribed"         // An old commit, outside the totals.
+	Abandoned           NoteCode = "abandoned"            // Nobody seems to mean the group to run.
 	NoOwner             NoteCode = "unassigned"           // Nobody was given the partition.
 	NeverRead           NoteCode = "never_read"           // Partitions that may be left alone on purpose, outside the totals.
 	OnlyMarkers         NoteCode = "only_markers"         // The lag holds nothing to process.

@@ -45,6 +45,8 @@ type Group struct {
 	Rebalancing bool
 	// Joined says that consumers have joined it, now or in the past, and do not only store offsets under its name.
 	Joined bool
+	// Named says that the user asked for it by name.
+	Named bool
 	// Epoch rises with each rebalance, where the protocol reveals it.
 	Epoch   maybe.Value[int32]
 	Members []Member

@@ -127,6 +127,7 @@ func (o *Observer) publishGroups(snap *snapshot.Snapshot, groups []*group) {
 			g.Gaps = addProblem(g.Gaps, o.hiddenTopics.problem)
 			o.commitsMayBeHidden = true
 		}
+		g.Named = g.named
 		snap.Groups = append(snap.Groups, g.Group)
 	}
 	o.rememberGroups(groups)
