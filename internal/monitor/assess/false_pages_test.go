@@ -109,6 +109,18 @@ func TestARecordThatArrivesForAnOwnerMustBeCommitted(t *testing.T) {
 	s.want(s.watch(40), report.Stalled, report.StuckPartition)
 }
 
+func TestANewOwnerInheritsTheCommitThatIsOwed(t *testing.T) {
+	s := startAtEnd(t)
+	s.watch(300)
+	s.logs[1].rate, s.logs[1].blocked = 0.1, true
+	s.watch(10)
+	s.logs[1].rate = 0
+	s.resize(0, 0)
+	s.watch(10)
+	s.resize(1, 100)
+	s.want(s.watch(120), report.Stalled, report.StuckPartition)
+}
+
 func TestAGroupThatNeverCommitsIsUnknown(t *testing.T) {
 	s := newScenario(t, defaults, 2, 100, 10, 10)
 	s.edit = func(snap *snapshot.Snapshot) {

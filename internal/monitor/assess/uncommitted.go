@@ -36,7 +36,10 @@ func (g *group) learnCommitHabits() {
 // at the end owes a commit only for what arrives once it holds the partition, and one that never commits owes none.
 func (g *group) mayNeverRead(p *partition) bool {
 	if p.ownerID == "" {
-		p.endWhenOwned = maybe.Value[int64]{}
+		// A commit that was owed stays owed, or a member that keeps crashing would never be found.
+		if p.endWhenOwned == maybe.Of(p.end) {
+			p.endWhenOwned = maybe.Value[int64]{}
+		}
 		return !g.history.hasCommitted && g.seen.Rebalancing
 	}
 	p.endWhenOwned = maybe.Of(p.endWhenOwned.Or(p.log.End))
