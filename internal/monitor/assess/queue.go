@@ -58,6 +58,7 @@ func (q *queue) assess() {
 	}
 	q.history.learn(seen, q.now)
 	q.measure()
+	q.notePollers()
 	q.date()
 	q.findTrend()
 	out.Status, out.Reason = q.status()
@@ -95,11 +96,13 @@ func (q *queue) measure() {
 // date finds the age of the oldest message.
 func (q *queue) date() {
 	lag := &q.out.TimeLag
-	switch head := q.seen.Head; {
+	switch {
 	case q.depth == 0:
 		*lag = noWait
-	case !head.IsZero() && q.snapshot.At.Sub(head).Seconds() > -queueAgeError:
-		q.age = max(0, q.snapshot.At.Sub(head).Seconds())
+	case q.delays():
+		return // A wait that is by design is not lag.
+	case q.believesHead():
+		q.age = max(0, q.snapshot.At.Sub(q.seen.Head).Seconds())
 		lag.TimeLagMethod, lag.TimeLagErrorSeconds = report.Timestamp, maybe.Of[float64](queueAgeError)
 		lag.TimeLagAtLeastSeconds = maybe.Of(rounded(max(0, q.age-queueAgeError)))
 		lag.TimeLagAtMostSeconds = maybe.Of(rounded(q.age + queueAgeError))
@@ -107,6 +110,36 @@ func (q *queue) date() {
 	default:
 		q.estimateAge()
 	}
+	if q.seen.Priorities && q.seen.Ready > 0 {
+		q.allowForOvertaking()
+	}
+}
+
+// believesHead is false for a timestamp in the future, or from before the queue was seen empty.
+func (q *queue) believesHead() bool {
+	age := q.snapshot.At.Sub(q.seen.Head).Seconds()
+	emptyAt, wasEmpty := q.history.emptyAt.Get()
+	return !q.seen.Head.IsZero() && age > -queueAgeError && (!wasEmpty || age <= q.now-emptyAt+2*queueAgeError)
+}
+
+// allowForOvertaking keeps an age only as a lower bound. The first message is of the highest priority,
+// and the counters do not say which messages left, so any may have waited since none was ready.
+func (q *queue) allowForOvertaking() {
+	lag := &q.out.TimeLag
+	if !lag.TimeLagSeconds.Known() {
+		return
+	}
+	least := max(lag.TimeLagAtLeastSeconds.Or(0), rounded(q.history.waitOfOldest().least-queueAgeError))
+	since, seenClear := q.history.noneReadyAt.Get()
+	most := max(q.now-since, q.age) + queueAgeError
+	*lag = report.TimeLag{TimeLagMethod: report.Estimate, TimeLagAtLeastSeconds: maybe.Of(least)}
+	q.undated = !seenClear || most > q.objective
+	if q.undated {
+		q.age = least
+	} else {
+		q.age, lag.TimeLagAtMostSeconds = max(q.age, least), maybe.Of(rounded(most))
+	}
+	lag.TimeLagSeconds = maybe.Of(rounded(q.age))
 }
 
 // estimateAge goes by the counters, which bound only the wait that we have watched.

@@ -10,6 +10,10 @@ import (
 // advise gives the scaling advice. Work in hand counts, so that a long job keeps its replica.
 func (q *queue) advise() {
 	h, seen := q.history, q.seen
+	if reason := q.whyNoAdvice(); reason != "" {
+		h.disturbedAt, q.out.Scale = q.now, report.Scale{Reason: reason}
+		return
+	}
 	look := scale.Look{
 		Now: q.now, Window: q.window, Consumers: seen.Consumers, Working: seen.Consumers, Output: q.out.OutPerSecond.Or(0),
 		Behind: q.behind(), Idle: q.depth == 0 && q.recent.arrived == 0 && len(q.snapshot.Alarms) == 0,

@@ -32,7 +32,15 @@ func (d *queueDiagnosis) add(f *finding, _ scope) {
 }
 
 // seeksRootCause is false for a queue without counters, since each root cause is told by what consumers finish.
-func (d *queueDiagnosis) seeksRootCause() bool { return !d.seen.Uncounted && len(d.out.Findings) == 0 }
+func (d *queueDiagnosis) seeksRootCause() bool {
+	return !d.seen.Uncounted && !d.delays() && len(d.out.Findings) == 0
+}
+
+// suspectsHang is for a standstill that may yet be a long job. One job to a consumer is how long jobs are run, and no sign of a hang.
+func (d *queueDiagnosis) suspectsHang() bool {
+	return d.seen.Consumers > 0 && d.standsStill() && d.mayBeLongJob() &&
+		(d.seen.Unacknowledged > int64(d.seen.Consumers) || d.trend.Rising())
+}
 
 func (d *queueDiagnosis) redeliveryLoop() *finding {
 	if !d.redelivering() {
@@ -57,14 +65,15 @@ func (d *queueDiagnosis) noConsumers() *finding {
 		Summary:  "The queue has no consumers, and holds " + human.Plural(int64(d.depth), "message"),
 		Evidence: []string{d.standstill()},
 		Advice: "Start the consumers, or see why they cannot connect. " +
-			"If the queue only parks or delays messages, leave it out with --exclude-group.",
+			"If the queue only parks messages, leave it out with --exclude-group.",
 	})
 }
 
 // prefetchFull rests on the broker handing ready messages to any consumer that has room.
 func (d *queueDiagnosis) prefetchFull() *finding {
 	seen := d.seen
-	if d.out.Status != report.Stalled || seen.Ready == 0 || seen.Unacknowledged == 0 {
+	stalled := d.out.Status == report.Stalled
+	if (!stalled && !d.suspectsHang()) || seen.Ready == 0 || seen.Unacknowledged == 0 {
 		return nil
 	}
 	if d.history.since(d.now-prefetchQuietShare*d.sinceLastAck()).delivered != 0 {
@@ -74,7 +83,7 @@ func (d *queueDiagnosis) prefetchFull() *finding {
 		human.Plural(seen.Consumers, "consumer"), human.Agree(seen.Consumers, "holds", "hold"),
 		human.Plural(seen.Unacknowledged, "message"))
 	return overall(report.Finding{
-		Certainty: report.Seen,
+		Certainty: certainIf(stalled),
 		Summary:   "Consumers hold a full prefetch and acknowledge nothing, so the broker sends no more",
 		Evidence:  []string{d.standstill(), holding},
 		Advice: "Look for a handler that hangs, or a path that never acknowledges. Restarting a consumer requeues what it holds. " +
@@ -83,11 +92,12 @@ func (d *queueDiagnosis) prefetchFull() *finding {
 }
 
 func (d *queueDiagnosis) queueStalled() *finding {
-	if d.out.Status != report.Stalled {
+	stalled := d.out.Status == report.Stalled
+	if !stalled && !d.suspectsHang() {
 		return nil
 	}
 	return overall(report.Finding{
-		Certainty: report.Seen,
+		Certainty: certainIf(stalled),
 		Summary:   "Nothing is acknowledged, though the queue has " + human.Plural(d.seen.Consumers, "consumer"),
 		Evidence:  []string{d.standstill()},
 		Advice: "Look in the consumers' logs and thread dumps for a call that hangs, a missing acknowledgement, " +
@@ -153,8 +163,11 @@ func (d *queueDiagnosis) underCapacity() *finding {
 }
 
 func (d *queueDiagnosis) overloadFinding(summary, advice string) *finding {
-	balance := fmt.Sprintf("Input is %s and output %s, with %s",
-		human.Rate(d.shift.after.in()), human.Rate(d.shift.after.out()), human.Plural(d.seen.Consumers, "consumer"))
+	workers := human.Plural(d.seen.Consumers, "consumer")
+	if d.history.pollers {
+		workers = "an unknown number of workers that poll"
+	}
+	balance := fmt.Sprintf("Input is %s and output %s, with %s", human.Rate(d.shift.after.in()), human.Rate(d.shift.after.out()), workers)
 	return overall(report.Finding{
 		Certainty: certainIf(d.trend.Rising()), ScalingHelps: true, Summary: summary, Evidence: []string{balance}, Advice: advice,
 	})
@@ -205,7 +218,7 @@ func (d *queueDiagnosis) retentionRisk() *finding {
 
 func (d *queueDiagnosis) objectiveRisk() *finding {
 	until := d.project().untilAge(d.age, d.objective)
-	if d.age > d.objective || until > d.reactionTime || d.seen.Uncounted {
+	if d.age > d.objective || until > d.reactionTime || d.seen.Uncounted || d.delays() {
 		return nil
 	}
 	summary := objectiveAhead(d.objective, until)

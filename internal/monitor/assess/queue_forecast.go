@@ -51,6 +51,9 @@ func (q *queue) forecastLosses() (losses []queueLoss) {
 			return fmt.Sprintf("%s of a max-length-bytes of %s are ready", human.Bytes(bytes), human.Bytes(limit))
 		}})
 	}
+	if q.delays() { // It is meant to fill, so only a limit that it has reached does harm.
+		losses = slices.DeleteFunc(losses, func(l queueLoss) bool { return l.used < 1 })
+	}
 	slices.SortFunc(losses, func(a, b queueLoss) int { return cmp.Compare(a.earliest, b.earliest) })
 	return losses
 }

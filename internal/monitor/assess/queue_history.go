@@ -3,6 +3,7 @@ package assess
 import (
 	"sort"
 
+	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/scale"
 	"github.com/headway/headway/internal/monitor/snapshot"
@@ -14,7 +15,7 @@ const queuePoints = 48
 type queueID struct{ vhost, name string }
 
 // counters are what one look showed of a queue: its depth, and its running totals.
-type counters struct{ depth, arrived, finished, delivered, redelivered, accepted float64 }
+type counters struct{ depth, arrived, finished, delivered, redelivered, accepted, polled float64 }
 
 // traffic is the change of the counters over a span.
 type traffic struct {
@@ -39,6 +40,10 @@ type queueHistory struct {
 	movedAt, clearAt float64
 	// waits are the times for which messages waited until one was finished.
 	waits series.Durations
+	// emptyAt is when the queue was last seen empty, and noneReadyAt when nothing was ready.
+	emptyAt, noneReadyAt maybe.Value[float64]
+	// consumed outlasts the broker's counters, and pollers says that the latest work was done with basic.get.
+	consumed, pollers bool
 
 	consumers   int
 	disturbedAt float64
@@ -48,7 +53,7 @@ type queueHistory struct {
 func (h *queueHistory) learn(seen *snapshot.Queue, now float64) {
 	t := counters{
 		depth: float64(seen.Ready + seen.Unacknowledged), finished: float64(seen.Finished),
-		delivered: float64(seen.Delivered), redelivered: float64(seen.Redelivered),
+		delivered: float64(seen.Delivered), redelivered: float64(seen.Redelivered), polled: float64(seen.Polled),
 	}
 	published := float64(seen.Published)
 	if len(h.looks) > 0 {
@@ -94,6 +99,13 @@ func (h *queueHistory) learn(seen *snapshot.Queue, now float64) {
 	if seen.Consumers != h.consumers {
 		h.consumers, h.disturbedAt = seen.Consumers, now
 	}
+	if t.depth == 0 {
+		h.emptyAt = maybe.Of(now)
+	}
+	if seen.Ready == 0 {
+		h.noneReadyAt = maybe.Of(now)
+	}
+	h.consumed = h.consumed || seen.Consumers > 0 || seen.Finished > 0 || seen.Delivered > seen.Polled
 	h.published = published
 	h.looks.Add(now, t, queuePoints)
 }
@@ -103,6 +115,7 @@ func (t counters) plus(share float64, o counters) counters {
 	return counters{
 		t.depth + share*o.depth, t.arrived + share*o.arrived, t.finished + share*o.finished,
 		t.delivered + share*o.delivered, t.redelivered + share*o.redelivered, t.accepted + share*o.accepted,
+		t.polled + share*o.polled,
 	}
 }
 

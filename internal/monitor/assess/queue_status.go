@@ -24,7 +24,8 @@ func (q *queue) onlyJobsInHand() bool {
 	return q.seen.Ready == 0 && q.seen.Unacknowledged <= int64(q.seen.Consumers)
 }
 
-func (q *queue) stalled() bool {
+// standsStill reports whether nothing was finished for long enough to suggest a stall.
+func (q *queue) standsStill() bool {
 	if q.seen.Consumers == 0 && q.recent.finished == 0 {
 		return q.sinceLastAck() >= lastingShare*q.baseWindow
 	}
@@ -52,14 +53,18 @@ func (q *queue) status() (report.Status, string) {
 		return report.Unknown, "messages leave unacknowledged"
 	case q.depth == 0:
 		return report.OK, ""
-	case q.stalled():
+	case q.delays():
+		return report.Unknown, delayReason
+	case q.standsStill() && !q.mayBeLongJob():
 		return report.Stalled, ""
 	case q.trend.Rising():
 		return report.FallingBehind, ""
 	case q.draining():
 		return report.CatchingUp, ""
-	case q.age > q.objective && (q.warmedUp() || q.out.TimeLagMethod == report.Timestamp):
+	case q.age > q.objective && (q.warmedUp() || q.believesHead()):
 		return report.Behind, ""
+	case q.standsStill():
+		return report.Unknown, longJobReason
 	case q.watched() == 0:
 		return report.Unknown, "one look shows no trend"
 	case q.recent.finished == 0 && (q.history.waits.Len() == 0 || q.sinceLastAck() >= lastingShare*q.window):
@@ -70,6 +75,8 @@ func (q *queue) status() (report.Status, string) {
 		return report.Unknown, "the depth rose, but not steadily"
 	case q.droppingAtLimit():
 		return report.Unknown, "messages leave unacknowledged"
+	case q.undated && q.seen.Priorities:
+		return report.Unknown, "priorities hide the oldest message"
 	case q.undated:
 		return report.Unknown, "backlog could not be dated"
 	default:

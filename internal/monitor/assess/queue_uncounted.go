@@ -27,7 +27,7 @@ func (q *queue) measureUncounted() {
 }
 
 func (q *queue) uncountedStatus() (report.Status, string) {
-	dated := q.out.TimeLagMethod == report.Timestamp
+	dated := q.believesHead()
 	switch {
 	case q.depth == 0:
 		return report.OK, ""
@@ -39,7 +39,7 @@ func (q *queue) uncountedStatus() (report.Status, string) {
 		return report.Behind, ""
 	case !q.warmedUp(), q.seen.Ready > 0 && q.limited():
 		return report.Unknown, uncountedReason
-	case dated && q.age < q.window, q.seen.Ready == 0 && q.recent.finished > 0:
+	case dated && !q.undated && q.age < q.window, q.seen.Ready == 0 && q.recent.finished > 0:
 		return report.OK, ""
 	default:
 		return report.Unknown, uncountedReason

@@ -239,6 +239,10 @@ const (
 	shortestQueueStall = 2 * queueAgeError
 	// enoughAckWaits is how many waits for an acknowledgement must have been seen before they stretch the window.
 	enoughAckWaits = 3
+	// longJobShare of the objective is how long a job may take before any rhythm has been seen.
+	longJobShare = 0.5
+	// pollersShare is the part of the deliveries from which basic.get is work, and not someone's look at a message.
+	pollersShare = 1.0 / 10
 	// inHandLooks is how many looks' worth of output consumers may hold, and still be keeping up.
 	inHandLooks = 2
 	// unsteadyRiseShare is the growth, as a share of the depth, at which a queue without a trend is no longer called healthy.

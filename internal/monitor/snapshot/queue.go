@@ -22,6 +22,10 @@ type Queue struct {
 	// The counters start anew when a node does. Finished messages were
 	// acknowledged, or delivered to a consumer that never acknowledges.
 	Published, Finished, Delivered, Redelivered int64
+	// Polled is the part of Delivered that was asked for with basic.get, by workers that are not among Consumers.
+	Polled int64
+	// NeverConsumed says that the counters show no consumer since they began.
+	NeverConsumed bool
 	// Uncounted says that some consumers feed no counters, so that more may be finished than they show.
 	Uncounted bool
 	// Rates are the broker's own, over its last few seconds.
@@ -32,6 +36,8 @@ type Queue struct {
 	// RejectsPublishes says that a full queue refuses new messages, and keeps the old.
 	RejectsPublishes bool
 	DeadLetters      bool
+	// Priorities says that messages may overtake each other, so that the first need not be the oldest.
+	Priorities bool
 }
 
 // Alarm is a node's lack of a resource, which blocks publishers on every node.

@@ -18,6 +18,9 @@ const columns = "vhost,name,type,state,consumers,messages_ready,messages_unackno
 // mqttQoS0 is the type of an MQTT subscriber's queue at QoS 0, which stores nothing.
 const mqttQoS0 = "rabbit_mqtt_qos0_queue"
 
+// firstReleaseYear is RabbitMQ's. An earlier timestamp is a default, an uptime or a clock that was never set.
+const firstReleaseYear = 2007
+
 // listed is a queue as the API gives it. What has no value may be absent, null,
 // an empty string or an empty list, so those fields take any type.
 type listed struct {
@@ -79,6 +82,19 @@ func (l *listed) overflow() string {
 	return cmp.Or(own, policy)
 }
 
+// head is the first message's timestamp, or zero if it has none that can be true.
+func (l *listed) head() time.Time {
+	stamp := count(l.Head).Or(0)
+	at := time.Unix(stamp, 0)
+	if stamp > 1e11 { // Many publishers write milliseconds.
+		at = time.UnixMilli(stamp)
+	}
+	if at.Year() < firstReleaseYear {
+		return time.Time{}
+	}
+	return at
+}
+
 func (l *listed) whyUnread() report.Problem {
 	switch {
 	case l.Type == "stream":
@@ -108,16 +124,15 @@ func (l *listed) queue() snapshot.Queue {
 	q.Unacknowledged = count(l.Unacknowledged).Or(0)
 	q.Consumers = int(count(l.Consumers).Or(0))
 	q.ReadyBytes = count(l.ReadyBytes)
-	if stamp := count(l.Head).Or(0); stamp > 1e11 { // Many publishers write milliseconds.
-		q.Head = time.UnixMilli(stamp)
-	} else if stamp > 0 {
-		q.Head = time.Unix(stamp, 0)
-	}
+	q.Head = l.head()
 	var in, out float64
 	q.Published, in = l.counters("publish")
 	q.Finished, out = l.counters("ack", "deliver_no_ack", "get_no_ack")
 	q.Delivered, _ = l.counters("deliver_get")
 	q.Redelivered, _ = l.counters("redeliver")
+	q.Polled, _ = l.counters("get", "get_no_ack")
+	// A look at a message in the web console is a poll that finishes nothing.
+	q.NeverConsumed = q.Consumers == 0 && q.Finished == 0 && q.Delivered == q.Polled
 	if l.Stats != nil {
 		q.Rates.OutPerSecond = maybe.Of(out)
 	}
@@ -129,6 +144,7 @@ func (l *listed) queue() snapshot.Queue {
 	}
 	q.MaxLength, q.MaxBytes = l.limit("max-length"), l.limit("max-length-bytes")
 	q.RejectsPublishes = strings.HasPrefix(l.overflow(), "reject-publish")
+	q.Priorities = count(field(l.Arguments, "x-max-priority")).Or(0) > 0
 	q.DeadLetters = field(l.Arguments, "x-dead-letter-exchange") != nil || field(l.Policy, "dead-letter-exchange") != nil
 	return q
 }

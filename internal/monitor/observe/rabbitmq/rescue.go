@@ -53,6 +53,7 @@ func addRescued(q, rescue *snapshot.Queue) {
 		return
 	}
 	q.Uncounted = q.Uncounted || rescue.Uncounted
+	q.NeverConsumed = false // Only a consumer rescues.
 	q.Ready += rescue.Ready
 	q.Unacknowledged += rescue.Unacknowledged
 	q.Consumers = max(q.Consumers, rescue.Consumers) // A consumer may read only the rescue queue for a while.

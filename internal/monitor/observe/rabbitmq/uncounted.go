@@ -12,6 +12,9 @@ import (
 // markUncounted finds the queues whose consumers feed no counters. Only the channels of AMQP 0-9-1 feed them,
 // and that a queue has counters proves little: one look at a message in the web console leaves some.
 func (o *Observer) markUncounted(ctx context.Context, l *listing, brokerCounts bool) {
+	for i := range l.queues {
+		l.queues[i].NeverConsumed = l.queues[i].NeverConsumed && brokerCounts
+	}
 	consumed := func(q snapshot.Queue) bool { return q.Consumers > 0 && o.wants(q.Name) }
 	if !slices.ContainsFunc(l.queues, consumed) {
 		return
