@@ -21,8 +21,8 @@ func (a *app) dlqCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "dlq",
 		Short: "List, show and replay dead letters",
-		Long: `Work with a dead-letter topic that Headway, Kafka, Kafka Connect or Spring
-wrote. Only replay --execute writes anything.`,
+		Long: `Work with a dead-letter topic that Headway, Kafka, Kafka Connect, Kafka Streams
+or Spring wrote. Only replay --execute writes anything.`,
 		Example: `  headway dlq list orders.dlq
   headway dlq show orders.dlq --error 'no such customer'
   headway dlq replay orders.dlq --error 'no such customer' --execute`,
