@@ -174,7 +174,8 @@ func TestALongMessageIsCutBetweenCharacters(t *testing.T) {
 }
 
 func FuzzUnwrap(f *testing.F) {
-	for _, seed := range [][]kgo.RecordHeader{stored, spring, retryable, cloudStream, streams, connect, slices.Concat(spring, stored, connect)} {
+	seeds := [][]kgo.RecordHeader{stored, spring, retryable, cloudStream, streams, connect, slices.Concat(spring, stored, connect)}
+	for _, seed := range seeds {
 		var lines []string
 		for _, header := range seed {
 			lines = append(lines, header.Key+"="+string(header.Value))
