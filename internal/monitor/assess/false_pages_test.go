@@ -139,7 +139,8 @@ func (s *scenario) commitOneShort() {
 		for i, log := range s.logs {
 			p := &snap.Groups[0].Positions[i]
 			p.Committed, p.Pending = maybe.Of(log.committed-1), maybe.Of(log.end-log.committed+1)
-			p.Oldest = snapshot.Stamp{At: simTime(log.arrivalOf(log.committed - 1)), Method: report.Fetch, Error: maybe.Of(time.Duration(0))}
+			written := simTime(log.arrivalOf(log.committed - 1))
+			p.Oldest = snapshot.Stamp{At: written, Method: report.Fetch, Error: maybe.Of(time.Duration(0))}
 		}
 	}
 }
