@@ -194,6 +194,9 @@ var veils = map[string]veil{
 // Two assessors watch one incident, and one of them loses sight of a part of it for a while.
 // It may then know less, but nothing that it says may be calmer.
 func TestWhatIsHiddenInAnIncidentIsNeverGoodNews(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long, and it starts no goroutine for the race detector to watch")
+	}
 	names := slices.Sorted(maps.Keys(veils))
 	for incident, begin := range incidents {
 		for i, name := range names {
