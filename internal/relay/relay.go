@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/consume"
 )
 
@@ -106,10 +107,7 @@ func (r *Relay) Await(ctx context.Context) error {
 			told = time.Now()
 			r.log.Info("waiting for the service before consuming", "reason", err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(retry):
-		}
+		backoff.Sleep(ctx, retry)
 	}
 }
 

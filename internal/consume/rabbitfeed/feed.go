@@ -110,10 +110,7 @@ func (f *Feed) Run(ctx context.Context, engine *consume.Engine) error {
 		if c.stranded > 0 {
 			wait = max(wait, afterStranding.After(c.stranded, rand.Float64()))
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-		}
+		backoff.Sleep(ctx, wait)
 	}
 	return nil
 }

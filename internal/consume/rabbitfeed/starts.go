@@ -50,10 +50,7 @@ func (s *subscription) checkMarks(ctx context.Context) {
 		s.Logger.Warn("the consumer keeps ending before it has rescued the messages that it takes, so it takes a few at a time; "+
 			"if it is killed again before they are rescued, keys may run out of order", "queue", s.Queue, "starts", marks)
 	case marks >= waitAtMarks:
-		select {
-		case <-time.After(afterMarks.After(marks-waitAtMarks+1, rand.Float64())):
-		case <-ctx.Done():
-		}
+		backoff.Sleep(ctx, afterMarks.After(marks-waitAtMarks+1, rand.Float64()))
 	}
 }
 
