@@ -13,6 +13,7 @@ var toolGroup = regexp.MustCompile(`^((console|perf)-consumer-\d+|(console|perf)
 
 // setAsideIfAbandoned takes back the verdict on a group that nobody means to run, so that it pages nobody. Its figures stay.
 func (g *group) setAsideIfAbandoned() {
+	g.learnWhetherAtWork()
 	why := g.whyAbandoned()
 	if why == "" || (g.out.Status == report.OK && !g.out.InTrouble()) {
 		return
@@ -23,18 +24,20 @@ func (g *group) setAsideIfAbandoned() {
 		", so it is taken for abandoned and alerts nobody. Delete it or, if it should run, name it or give it an objective of its own"})
 }
 
+func (g *group) learnWhetherAtWork() {
+	h := g.history
+	h.seenAtWork = h.seenAtWork || len(g.seen.Members) > 0 || g.any(func(p *partition) bool { return p.movedAt != never })
+	h.longDead = !h.seenAtWork && (h.longDead || g.wasLongDead())
+}
+
 // whyAbandoned is empty for a group that may be wanted.
 func (g *group) whyAbandoned() string {
-	h := g.history
-	hasMembers := len(g.seen.Members) > 0
-	h.seenAtWork = h.seenAtWork || hasMembers || g.any(func(p *partition) bool { return p.movedAt != never })
-	h.longDead = !h.seenAtWork && (h.longDead || g.wasLongDead())
 	switch {
-	case hasMembers || g.seen.Named || g.hasOwnObjective:
+	case len(g.seen.Members) > 0 || g.seen.Named || g.hasOwnObjective:
 		return ""
 	case toolGroup.MatchString(g.seen.Name):
 		return "One of Kafka's own tools left this group behind"
-	case h.longDead:
+	case g.history.longDead:
 		return "When first seen, the group had no members and had read nothing that came in the last " + human.Seconds(abandonedAfter)
 	default:
 		return ""
