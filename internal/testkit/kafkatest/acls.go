@@ -1,6 +1,7 @@
 package kafkatest
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -92,19 +93,10 @@ func (c *Cluster) Grant(t testing.TB, acls *kadm.ACLBuilder) {
 		if acl.Err != nil {
 			t.Fatalf("create ACL %+v: %v", acl, acl.Err)
 		}
-		req := &kmsg.DescribeACLsRequest{
+		c.awaitACL(ctx, t, client, true, &kmsg.DescribeACLsRequest{
 			ResourceType: acl.Type, ResourceName: &acl.Name, ResourcePatternType: acl.Pattern,
 			Principal: &acl.Principal, Host: &acl.Host, Operation: acl.Operation, PermissionType: acl.Permission,
-		}
-		for node := range c.addrs {
-			Eventually(t, func() error {
-				resp, err := req.RequestWith(ctx, client.Broker(node))
-				if err == nil && len(resp.Resources) == 0 {
-					return fmt.Errorf("node %d does not have ACL %+v", node, acl)
-				}
-				return err
-			})
-		}
+		})
 	}
 }
 
@@ -124,19 +116,25 @@ func (c *Cluster) Revoke(t testing.TB, acls *kadm.ACLBuilder) {
 			t.Fatalf("delete ACLs: %+v", result)
 		}
 		for _, acl := range result.Deleted {
-			req := &kmsg.DescribeACLsRequest{
+			c.awaitACL(ctx, t, client, false, &kmsg.DescribeACLsRequest{
 				ResourceType: acl.Type, ResourceName: &acl.Name, ResourcePatternType: acl.Pattern,
 				Principal: &acl.Principal, Host: &acl.Host, Operation: acl.Operation, PermissionType: acl.Permission,
-			}
-			for node := range c.addrs {
-				Eventually(t, func() error {
-					resp, err := req.RequestWith(ctx, client.Broker(node))
-					if err == nil && len(resp.Resources) > 0 {
-						return fmt.Errorf("node %d still has ACL %+v", node, acl)
-					}
-					return err
-				})
-			}
+			})
 		}
+	}
+}
+
+// awaitACL waits until every node has an ACL, or until none has.
+func (c *Cluster) awaitACL(ctx context.Context, t testing.TB, client *kgo.Client, present bool, acl *kmsg.DescribeACLsRequest) {
+	t.Helper()
+	for node := range c.addrs {
+		Eventually(t, func() error {
+			resp, err := acl.RequestWith(ctx, client.Broker(node))
+			if err == nil && (len(resp.Resources) > 0) != present {
+				return fmt.Errorf("node %d has %d ACLs for %s of %s on %s %s",
+					node, len(resp.Resources), acl.Operation, *acl.Principal, acl.ResourceType, *acl.ResourceName)
+			}
+			return err
+		})
 	}
 }
