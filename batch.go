@@ -2,7 +2,6 @@ package headway
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -85,12 +84,5 @@ func inherit(one error, outer failure.Failure) error {
 	return one
 }
 
-// batchErrorIn follows wrapping, but not errors.Join, whose other errors may concern any record.
-func batchErrorIn(err error) (each BatchError, found bool) {
-	for ; err != nil; err = errors.Unwrap(err) {
-		if each, found := err.(BatchError); found { //nolint:errorlint // See above.
-			return each, true
-		}
-	}
-	return nil, false
-}
+// batchErrorIn does not look into errors.Join, whose other errors may concern any record.
+func batchErrorIn(err error) (each BatchError, found bool) { return failure.Wrapped[BatchError](err) }

@@ -46,6 +46,14 @@ type Config struct {
 	// place among all the records that have its own key.
 	Key func(*Record) []byte
 
+	// Tenant says whose a record is, such as a customer's ID from a header. Workers are then shared
+	// fairly among tenants, and each has its own breaker and dead-letter tokens. One that is down or
+	// floods is left behind in the log, and catches up later in key order.
+	//
+	// It should depend only on the record, and give one tenant for each key. A record for which it is
+	// empty, such as a tombstone, keeps its place in its key's order. Results appear in the log and in Stats.
+	Tenant func(*Record) string
+
 	// DrainTimeout is how long a hand-over or a shutdown waits for running calls
 	// before it cancels them. It is 20 s by default, which leaves time to commit
 	// within the 30 s that Kubernetes allows.
@@ -201,6 +209,9 @@ func (c *Config) checkTogether(r setting.Reader) error {
 	case c.Key != nil && c.Ordering != ByKey:
 		return r.Errorf("%s is set, but %s is not %s and would ignore it: remove one of them",
 			setting.Key, setting.Ordering, r.Choose("ByKey", "key"))
+	case c.Tenant != nil && c.Ordering == ByPartition:
+		return r.Errorf("%s is set, but %s is %s, under which every tenant waits for the others: remove one of them",
+			setting.Tenant, setting.Ordering, r.Choose("ByPartition", "partition"))
 	case c.Retry.MinBackoff > c.Retry.MaxBackoff:
 		return r.Errorf("%s (%s) is above %s (%s): lower the first or raise the second",
 			setting.MinBackoff, c.Retry.MinBackoff, setting.MaxBackoff, c.Retry.MaxBackoff)
@@ -242,6 +253,7 @@ func (c *Config) settings(reader setting.Reader) (consume.Settings, error) {
 		Key:            onRecord(c.Key),
 		PublishedAt:    onRecord(c.PublishedAt),
 		Class:          onRecord(c.Class),
+		Tenant:         onRecord(c.Tenant),
 		Callbacks:      c.callbacks(),
 	}, nil
 }

@@ -38,6 +38,13 @@ type Stats struct {
 	// Classes splits the work by Config.Class. Records with no class are under "".
 	Classes map[string]ClassStats
 
+	// Tenants are those for whose records the others do not wait now: at most 32, with the most records first.
+	Tenants []TenantStats
+	// KnownTenants counts those with records in memory or left behind, or that had some in the last minute or two.
+	KnownTenants int
+	// RereadBytes counts what was fetched again, for tenants to catch up and to prove a hand-over.
+	RereadBytes uint64
+
 	// Wait is the time from a record's publication to its first call.
 	Wait Histogram
 	// ClockAhead counts the records that were published in the future, by our
@@ -170,6 +177,7 @@ func (c *Consumer) Stats() Stats {
 		Running: now.Calls, Concurrency: now.Concurrency, BufferedBytes: now.Bytes, MaxBufferBytes: c.budget,
 		Rebalances: now.Rebalances, CommitFailures: now.CommitFailures, Expired: now.Expired, Problems: now.Problems,
 	}
+	s.Tenants, s.KnownTenants, s.RereadBytes = tenantsOf(now.Lanes), now.KnownTenants, now.RereadBytes
 	for name, class := range now.Classes {
 		s.Classes[name] = ClassStats{Handled: class.Handled, Failed: class.Failed, HandlerTime: histogramOf(&class.HandlerTime)}
 		s.Handled, s.Failed = s.Handled+class.Handled, s.Failed+class.Failed

@@ -46,6 +46,9 @@ func runChild(encoded string) error {
 	} else {
 		r, err = h.wait(ctx)
 	}
+	if err == nil && j.StuckEvery > 0 {
+		r.PeakRSS, err = peakRSS()
+	}
 	if err = errors.Join(err, stopProfiles()); err != nil {
 		return err
 	}
@@ -71,7 +74,7 @@ func settledPeakRSS(ctx context.Context, h *handler) (uint64, error) {
 		select {
 		case <-ctx.Done():
 			return 0, fmt.Errorf("wait for a blocked handler and steady memory: %w", context.Cause(ctx))
-		case <-time.After(20 * time.Millisecond):
+		case <-time.After(200 * time.Millisecond): // Each reading leaves garbage, which must not pass for growth.
 		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/headway/headway"
 )
 
 // idleSettling keeps out of the latencies the records that waited for the
@@ -24,7 +26,8 @@ type handler struct {
 	cpuBegan time.Duration
 	called   atomic.Bool
 
-	shareFilled atomic.Bool // Set by the contender, for a job with a stuck key.
+	shareFilled atomic.Bool                      // Set by the contender, for a job with a stuck key.
+	consumer    atomic.Pointer[headway.Consumer] // Set if that is the contender.
 
 	next       []atomic.Uint32 // By key, the sequence number that is due.
 	latencies  []time.Duration // Each call writes its own element.
@@ -59,7 +62,7 @@ func (h *handler) handle(value []byte) {
 
 	// Checking before the work and advancing after it also catches two calls
 	// for one key that overlap.
-	if h.next[s.key].Load() != s.sequence {
+	if h.next[s.key].Load() != s.sequence && h.job.StuckEvery == 0 {
 		h.disordered.Add(1)
 	}
 	counts := h.work(s)
@@ -106,6 +109,9 @@ func (h *handler) wait(ctx context.Context) (r result, err error) {
 	}
 	if h.job.Stuck && !h.shareFilled.Load() {
 		return r, errors.New("the stuck key never filled its partition's share")
+	}
+	if consumer := h.consumer.Load(); consumer != nil {
+		r.Reread = consumer.Stats().RereadBytes
 	}
 	r.Records, r.Disordered = int64(h.job.Records), h.disordered.Load()
 	r.MeanCall = time.Duration(h.inHandler.Load() / r.Records)

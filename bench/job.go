@@ -34,12 +34,15 @@ const handlerSleep = 10 * time.Millisecond
 
 // A job is one run of one contender.
 type job struct {
-	Contender string
-	Work      work
-	Workers   int
-	Records   int  // The run ends when this many have been handled.
-	Keys      int  // If there are more than keyCount.
-	Stuck     bool // The topic also holds records of stuckKey.
+	Contender  string
+	Work       work
+	Workers    int
+	Records    int   // The run ends when this many have been handled.
+	Keys       int   // If there are more than keyCount.
+	Stuck      bool  // The topic also holds records of stuckKey.
+	Tenants    bool  // Set Config.Tenant.
+	StuckEvery int64 // If set, the records at multiples of this offset stay in the buffer.
+	DownFor    int   // The troubled tenant fails until so many records have been handled.
 
 	Brokers      []string
 	Topic, Group string
@@ -56,6 +59,7 @@ type result struct {
 	CPU        time.Duration // User and system time of the whole process.
 	P50, P99   time.Duration // From publication to the handler, for workTime.
 	PeakRSS    uint64        // For workBlock.
+	Reread     uint64        // Bytes that were fetched again.
 
 	// These two count from the start of the process, for a Go contender.
 	TotalCPU time.Duration

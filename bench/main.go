@@ -19,6 +19,7 @@ type options struct {
 	rows       []row
 	measure    func(context.Context, *bench) (string, error)
 	section    string // Names the markers that -write looks for.
+	relayRows  string // The start of their names.
 	contenders []string
 	runs       int
 	cpuProfile string
@@ -90,7 +91,7 @@ func parseFlags() (options, error) {
 	pattern := flag.String("rows", "", "measure the rows that match this `regexp`:\n"+strings.Join(names, "\n")+
 		"\nor, if it begins with \"wide\", those of wide-backlog-empty, wide-backlog-sleep and wide-trickle, on 2,000 partitions"+
 		"\nor, if it is \"postgres\", compare adaptive concurrency with fixed limits"+
-		"\nor, if it is \"relay\", compare headway relay with KafkaJS and a load loop")
+		"\nor, if it is \"relay\", measure headway relay: relay-node, relay-python, relay-go and relay-idle")
 	chosen := flag.String("contenders", strings.Join(allContenders, ","), "run the contenders in this `list`")
 	flag.IntVar(&opts.runs, "runs", 3, "take the median of this many runs, in the rows that repeat")
 	flag.StringVar(&opts.cpuProfile, "cpuprofile", "", "write the CPU profile of the last run of a Go contender to this `file`")
@@ -117,8 +118,8 @@ func parseFlags() (options, error) {
 	switch {
 	case *pattern == "postgres":
 		opts.measure, opts.section = measureLimits, "postgres"
-	case *pattern == "relay":
-		opts.measure, opts.section = measureRelay, "relay"
+	case slices.Contains([]string{"relay", "relay-node", "relay-python", "relay-go", "relay-idle"}, *pattern):
+		opts.measure, opts.section, opts.relayRows = measureRelay, "relay", *pattern
 	case len(opts.rows) == 0:
 		return opts, fmt.Errorf("-rows %q matches none of %s", *pattern, strings.Join(names, ", "))
 	}

@@ -36,6 +36,9 @@ const (
 		UPDATE accounts SET balance = balance + cardinality($2) WHERE id = $1`
 )
 
+// postgresLimits reach the top of both kinds of write: about 32 for single ones, and 1 or 2 for batches.
+var postgresLimits = []int{1, 2, 8, 16, 32, 64, 256, adaptive}
+
 // measurePostgres writes a backlog to contended rows with each limit, singly and in batches.
 func measurePostgres(ctx context.Context, b *bench) (_ string, err error) {
 	server, err := postgres.Start(ctx, fmt.Sprint("max_connections=", 2*defaultWorkers))
@@ -62,7 +65,7 @@ func measurePostgres(ctx context.Context, b *bench) (_ string, err error) {
 		if size > 1 {
 			writes = fmt.Sprint("batches of ", size)
 		}
-		for _, workers := range []int{8, 64, 256, adaptive} {
+		for _, workers := range postgresLimits {
 			l := &ledger{pool: pool}
 			source := kafka.Source{Brokers: b.broker.addrs, Group: "bench-" + rand.Text(), Topics: []string{topic}}
 			if err := l.run(ctx, source, workers, size); err != nil {

@@ -64,6 +64,9 @@ type backlog struct {
 	keys      int     // If set, use only this many keys.
 	spareLast bool    // Leave the last partition to the stuck key.
 	stuck     bool    // Add the stuck key's records.
+	large     bool    // Values of 1 KiB with two headers, compressed with lz4.
+	tenants   bool    // Name each record's tenant in a header.
+	flood     int     // So many records at the start are all the troubled tenant's.
 }
 
 // zipfWeights returns the running sum of the keys' weights, hottest key first.
@@ -82,10 +85,13 @@ func (b backlog) stamps(yield func(stamp) bool) {
 	random := rand.New(rand.NewPCG(1, 2))
 	weights := zipfWeights(b.zipf)
 	sequences := make([]uint32, keyCount)
-	for range b.records {
+	for i := range b.records {
 		key, _ := slices.BinarySearch(weights, random.Float64()*weights[keyCount-1])
 		if b.keys > 0 {
 			key %= b.keys
+		}
+		if i < b.flood {
+			key += troubledTenant - key%tenantCount
 		}
 		if !yield(stamp{key: uint32(key), sequence: sequences[key]}) {
 			return
@@ -111,10 +117,20 @@ func (b backlog) load() load {
 		spread--
 	}
 	partitioner := kgo.StickyKeyPartitioner(nil).ForTopic("")
-	return load{batchBytes: 64 << 10, codec: kgo.NoCompression(), records: func(yield func(*kgo.Record) bool) {
+	codec, text := kgo.NoCompression(), newText()
+	if b.large {
+		codec = kgo.Lz4Compression()
+	}
+	return load{batchBytes: 64 << 10, codec: codec, records: func(yield func(*kgo.Record) bool) {
 		for s := range b.stamps {
 			r := s.record()
 			r.Partition = int32(partitioner.Partition(r, spread))
+			if b.large {
+				text.enlarge(r)
+			}
+			if b.tenants {
+				r.Headers = []kgo.RecordHeader{tenantHeader(s.key)}
+			}
 			if !yield(r) {
 				return
 			}
@@ -127,6 +143,25 @@ func (b backlog) load() load {
 			}
 		}
 	}}
+}
+
+// text makes values like JSON events, whose names repeat and whose figures do not. lz4 about halves them.
+type text struct{ random *rand.Rand }
+
+func newText() text { return text{rand.New(rand.NewPCG(3, 4))} }
+
+func (t text) enlarge(r *kgo.Record) {
+	const size, stampBytes = 1 << 10, 16
+	r.Value = append(make([]byte, 0, size+64), r.Value[:stampBytes]...)
+	for len(r.Value) < size {
+		r.Value = append(strconv.AppendUint(append(r.Value, `{"product":"`...), uint64(t.random.Uint32()), 36), `","quantity":`...)
+		r.Value = append(strconv.AppendUint(r.Value, t.random.Uint64N(100), 10), "},"...)
+	}
+	r.Value = r.Value[:size]
+	r.Headers = []kgo.RecordHeader{
+		{Key: "content-type", Value: []byte("application/json")},
+		{Key: "trace-id", Value: strconv.AppendUint(nil, t.random.Uint64(), 16)},
+	}
 }
 
 // bulk returns records for a handler that never reads them, in batches of 1 MiB

@@ -33,15 +33,17 @@ func allRows() []row {
 		}
 	}
 	kibibyte := make([]byte, 1<<10)
-	return append(rows,
-		row{"empty", measureEmpty},
+	return append(append(rows,
+		emptyRow("empty", "Empty handler, 100 B", allContenders, backlog{records: 5_000_000}),
+		emptyRow("empty-lz4", "Empty handler, 1 KiB lz4 with two headers", []string{bare, ours}, backlog{records: 2_000_000, large: true}),
 		row{"idle", measureIdle},
 		stuckRow(workSleep, "10 ms", rounds*defaultWorkers),
 		stuckRow(workEmpty, "empty", 2_000_000),
 		memoryRow("plain", "records of 1 KiB", bulk(2<<20, func() []byte { return kibibyte }, kgo.NoCompression())),
 		memoryRow("empty", "10 million empty records", bulk(10_000_000, func() []byte { return nil }, kgo.NoCompression())),
 		memoryRow("compressed", "records of 64 KB", bulk(33_600, compressible, kgo.ZstdCompression())),
-	)
+		row{"memory-stuck", measureScatteredStuck},
+	), tenantRows()...)
 }
 
 // compressible returns a value with just enough noise to shrink about 1,000 to 1.
@@ -97,24 +99,26 @@ func (b *bench) drain(ctx context.Context, topics map[backlog]string, of backlog
 	return b.run(ctx, j)
 }
 
-func measureEmpty(ctx context.Context, b *bench) ([]line, error) {
-	topics := map[backlog]string{}
-	results, err := b.alternate(b.runs, allContenders, func(name string) (result, error) {
-		if name == java {
-			return b.drain(ctx, topics, backlog{records: javaEmptyRecords}, job{
-				Contender: name, Work: workEmpty, Workers: javaEmptyWorkers,
-			})
-		}
-		return b.drain(ctx, topics, backlog{records: 5_000_000}, job{Contender: name, Work: workEmpty, Workers: defaultWorkers})
-	})
-	rates, costs := medians(results, result.rate), medians(results, result.cpuMicros)
+func emptyRow(name, work string, contenders []string, full backlog) row {
+	return row{name, func(ctx context.Context, b *bench) ([]line, error) {
+		topics := map[backlog]string{}
+		results, err := b.alternate(b.runs, contenders, func(name string) (result, error) {
+			if name == java {
+				return b.drain(ctx, topics, backlog{records: javaEmptyRecords}, job{
+					Contender: name, Work: workEmpty, Workers: javaEmptyWorkers,
+				})
+			}
+			return b.drain(ctx, topics, full, job{Contender: name, Work: workEmpty, Workers: defaultWorkers})
+		})
+		rates, costs := medians(results, result.rate), medians(results, result.cpuMicros)
 
-	rate := line{work: "Empty handler", figure: "records/s (against the bare loop)"}
-	rate.fill(rates, func(_ string, v float64) string { return count(v) + ratio(v, rates[bare]) })
+		rate := line{work: work, figure: "records/s (against the bare loop)"}
+		rate.fill(rates, func(_ string, v float64) string { return count(v) + ratio(v, rates[bare]) })
 
-	cost := line{work: "Empty handler", figure: "µs of CPU a record (against the bare loop)"}
-	cost.fill(costs, func(_ string, v float64) string { return fmt.Sprintf("%.2f", v) + ratio(v, costs[bare]) })
-	return []line{rate, cost}, err
+		cost := line{work: work, figure: "µs of CPU a record (against the bare loop)"}
+		cost.fill(costs, func(_ string, v float64) string { return fmt.Sprintf("%.2f", v) + ratio(v, costs[bare]) })
+		return []line{rate, cost}, err
+	}}
 }
 
 func measureIdle(ctx context.Context, b *bench) ([]line, error) {
@@ -220,4 +224,16 @@ func memoryRow(name, contents string, l load) row {
 		})
 		return []line{memory}, err
 	}}
+}
+
+// measureScatteredStuck would show a stuck record that keeps its whole fetch alive.
+func measureScatteredStuck(ctx context.Context, b *bench) ([]line, error) {
+	results, err := b.alternate(1, []string{ours}, func(name string) (result, error) {
+		j := job{Contender: name, Work: workEmpty, Workers: defaultWorkers, StuckEvery: 500}
+		return b.drain(ctx, map[backlog]string{}, backlog{records: 2_000_000, large: true}, j)
+	})
+	memory := line{work: "One record stuck in every 500, of 2.0 GiB in records of 1 KiB", figure: "peak RSS in MiB"}
+	peaks := medians(results, func(r result) float64 { return float64(r.PeakRSS) })
+	memory.fill(peaks, func(_ string, peak float64) string { return count(peak / (1 << 20)) })
+	return []line{memory}, err
 }

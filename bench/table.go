@@ -21,10 +21,11 @@ var headings = map[string]string{
 	hashedLanes:  "Hashed lanes",
 	java:         "Parallel Consumer",
 	ours:         "Headway",
-	kafkaJS:      "KafkaJS",
+	serial:       "Serial consumer",
+	byHand:       "KafkaJS, parallel by hand",
 	httpLoop:     "Load loop",
 	relayed:      "Relay",
-	pinned:       "Relay, fixed at 256",
+	alone:        "Relay, one record a request",
 }
 
 // A line of the table holds one figure for each contender.

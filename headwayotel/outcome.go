@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/internal/consume/failure"
 )
 
 // An outcome is what the consumer makes of a call.
@@ -88,10 +89,5 @@ func outcomeOfBatch(ctx context.Context, err error, size int) (result outcome, f
 // batchErrorIn follows wrapping, but not errors.Join, whose other errors may concern any record.
 func batchErrorIn(err error) (each headway.BatchError, found bool) {
 	defer func() { _ = recover() }() // A nil pointer in an error panics when it is unwrapped.
-	for ; err != nil; err = errors.Unwrap(err) {
-		if each, found := err.(headway.BatchError); found { //nolint:errorlint // See above.
-			return each, true
-		}
-	}
-	return nil, false
+	return failure.Wrapped[headway.BatchError](err)
 }

@@ -23,7 +23,8 @@ import (
 // series join those of the monitor. Consumers of different groups can share a
 // registry; tell those of one group apart with [prometheus.WrapRegistererWith].
 func NewCollector(consumer *headway.Consumer, group string) prometheus.Collector {
-	return newCollector(consumer.Stats, "headway_consumer_", prometheus.Labels{"group": names.Escape(group)}, metrics)
+	return newCollector(consumer.Stats, "headway_consumer_", prometheus.Labels{"group": names.Escape(group)},
+		slices.Concat(metrics, tenantMetrics))
 }
 
 // metric is read from a snapshot of type S.

@@ -3,6 +3,7 @@ package headwaytest
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -111,32 +112,53 @@ func (f *feed) snapshot() []partition {
 
 func (f *feed) assign() {
 	for i, p := range f.snapshot() {
-		if p.lane != nil {
-			continue
+		if p.lane == nil {
+			f.openLane(i, p, consume.Progress{})
 		}
-		lane := f.engine.Assign(consume.Assignment{
-			Topic: p.topic, Partition: p.index, Refetchable: true, OnRoom: f.raise,
-			OnFinished: func(offset int64) { f.journal.finished(place{p.topic, p.index, offset}) },
-		})
-		f.mu.Lock()
-		f.partitions[i].lane = lane
-		f.mu.Unlock()
 	}
 }
 
+func (f *feed) openLane(i int, p partition, from consume.Progress) {
+	lane := f.engine.Assign(consume.Assignment{
+		Topic: p.topic, Partition: p.index, Start: from.Commit, Finished: from.Finished,
+		Refetchable: true, CatchesUp: true, OnRoom: f.raise,
+		OnFinished: func(offset int64) { f.journal.finished(place{p.topic, p.index, offset}) },
+	})
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.partitions[i].lane = lane
+}
+
+// deliver takes turns, as Kafka's source does, between new records and those of tenants that were left behind.
 func (f *feed) deliver(ctx context.Context, p partition) {
-	for p.lane != nil {
-		want := p.lane.Want()
-		var items []*consume.Item
-		next := want.Position
-		for room := want.Room; room > 0 && next < int64(len(p.records)); next++ {
-			item := consume.NewItem(p.records[next])
-			items, room = append(items, item), room-item.Cost()
-		}
-		if len(items) == 0 || !f.engine.Label(ctx, items) || !p.lane.Add(want.Position, items, next) {
-			return
+	for more := p.lane != nil; more; {
+		s, read := f.read(ctx, p, p.lane.Want())
+		more = read && p.lane.Add(s.From, s.Items, s.Next)
+		if s, read = f.read(ctx, p, p.lane.NextBehind()); read {
+			if _, sound := p.lane.AddBehind(s); !sound {
+				f.reopen(p)
+				return
+			}
+			more = true
 		}
 	}
+}
+
+func (f *feed) read(ctx context.Context, p partition, want consume.Want) (s consume.Stretch, read bool) {
+	s.From, s.Next = want.Position, want.Position
+	for room := want.Room; room > 0 && s.Next < int64(len(p.records)); s.Next++ {
+		item := consume.NewItem(p.records[s.Next])
+		s.Items, room = append(s.Items, item), room-item.Cost()-want.RecordOverhead
+	}
+	return s, len(s.Items) > 0 && f.engine.Label(ctx, s.Items)
+}
+
+// reopen is for a Tenant function that has changed its answer. The stretch then runs again.
+func (f *feed) reopen(p partition) {
+	from := p.lane.Progress(math.MaxInt)
+	f.engine.Drop(p.lane)
+	f.openLane(slices.IndexFunc(f.snapshot(), func(q partition) bool { return q.lane == p.lane }), p, from)
+	f.raise()
 }
 
 // atRest looks at the lanes before and after the engine, since a delivery may come between two looks.
@@ -159,7 +181,7 @@ func (f *feed) positions() (positions []int64, undelivered bool) {
 			return nil, true
 		}
 		want := p.lane.Want()
-		if want.Room > 0 && want.Position < int64(len(p.records)) {
+		if want.Hungry || (want.Room > 0 && want.Position < int64(len(p.records))) {
 			return nil, true
 		}
 		positions = append(positions, want.Position)

@@ -27,6 +27,8 @@ const (
 	resultLine = "result %g CPU s, %d bytes, %d at first\n"
 )
 
+const mostBareReads = 10
+
 func inScratch(use func(path string) error) error {
 	folder, err := os.MkdirTemp("", "headway-bench-")
 	if err != nil {
@@ -46,42 +48,69 @@ func settle(state saved.State) {
 	}
 }
 
+// cost is that of a monitor that also follows incidents. CPU times are seconds for one round or one bare read.
+type cost struct {
+	cpu, bare float64
+	// filling is the peak while the histories were filled, which could hide that of the rounds.
+	peak, filling uint64
+}
+
 // contend is a monitor whose ticks come from the process that started it.
 func contend(ctx context.Context, size shape, value string, rounds int) error {
 	lines := bufio.NewReader(os.Stdin)
-	tick := func() ([]string, error) {
+	c, err := measureKept(ctx, size, value, rounds, "", func() ([]string, error) {
 		fmt.Println(wantsTick)
 		line, err := lines.ReadString('\n')
 		return strings.Split(strings.TrimSpace(line), ","), err
-	}
-	brokers, tickErr := tick()
-	place, err := store.Locate(value, os.Getenv)
-	if err := errors.Join(tickErr, err); err != nil {
-		return err
-	}
-	s, err := newSubject(ctx, size, brokers, place)
+	})
+	fmt.Printf(resultLine, c.cpu, c.peak, c.filling)
+	return err
+}
+
+// measureStored sets a monitor with a file beside a bare read.
+func measureStored(ctx context.Context, size shape, tick ticker, path string, rounds int, profile string) error {
+	c, err := measureKept(ctx, size, path, rounds, profile, tick)
 	if err != nil {
 		return err
 	}
+	fmt.Printf("with a store: %.3f CPU s for a round and a scrape; %.2f times a bare read (%.3f); peak RSS %d MiB, and %d while filling\n",
+		c.cpu, c.cpu/c.bare, c.bare, c.peak>>20, c.filling>>20)
+	return nil
+}
+
+func measureKept(ctx context.Context, size shape, value string, rounds int, profile string, tick ticker) (c cost, err error) {
+	brokers, tickErr := tick()
+	place, err := store.Locate(value, os.Getenv)
+	if err := errors.Join(tickErr, err); err != nil {
+		return c, err
+	}
+	s, err := newSubject(ctx, size, brokers, place)
+	if err != nil {
+		return c, err
+	}
 	defer s.close()
-	filling, err := peakRSS()
+	c.filling, err = peakRSS()
 	if err := errors.Join(err, resetPeakRSS()); err != nil {
-		return err
+		return c, err
 	}
 	defer s.alertAndRemember(ctx, value != store.Memory)()
 	if _, err := s.run(ctx, size, tick, settlingRounds); err != nil {
-		return err
+		return c, err
 	}
 	began := cpuTime()
-	if _, err := s.run(ctx, size, tick, rounds); err != nil {
-		return err
+	if err := profiled(profile, func() error { _, err := s.run(ctx, size, tick, rounds); return err }); err != nil {
+		return c, err
 	}
+	c.cpu = (cpuTime() - began).Seconds() / float64(rounds)
 	if problem := s.store.Problem(); problem != "" {
-		return errors.New(problem)
+		return c, errors.New(problem)
 	}
-	peak, err := peakRSS()
-	fmt.Printf(resultLine, (cpuTime()-began).Seconds()/float64(rounds), peak, filling)
-	return err
+	if c.peak, err = peakRSS(); err != nil {
+		return c, err
+	}
+	bare, err := bareRead(ctx, brokers, min(rounds, mostBareReads))
+	c.bare = bare.Seconds()
+	return c, err
 }
 
 // alertAndRemember follows incidents until it is stopped. Only the monitor with a file saves them and what it learns, so that all
@@ -106,9 +135,7 @@ type contender struct {
 	cmd *exec.Cmd
 	in  io.WriteCloser
 	out *bufio.Scanner
-	cpu float64
-	// filling is the peak while the histories were filled, which could hide that of the rounds.
-	peak, filling int64
+	cost
 }
 
 // await reports whether it wants another tick.

@@ -26,8 +26,10 @@ func main() {
 	profile := flag.String("profile", "", "write the steady rounds' profiles to `PREFIX`.cpu and PREFIX.heap")
 	asCluster := flag.Bool("cluster", false, "be the cluster; the benchmark starts this process itself")
 	compare := flag.Bool("store", false, "compare a monitor that has a store with one that has none; give it 120 rounds or more")
+	stored := flag.Bool("stored", false, "measure a monitor that has a store, beside a bare read")
 	keepIn := flag.String("keep-in", "", "be one of those two, with this `--store`; the benchmark starts this process itself")
 	days := flag.Int("days", 0, "write so many days of rounds to a store, and measure its size and its pages")
+	first := flag.Bool("first", false, "time a server from its start to all lags, beside a bare read; once for each of -rounds")
 	flag.Parse()
 
 	var err error
@@ -40,6 +42,12 @@ func main() {
 		err = serveCluster(ctx, s)
 	case *keepIn != "":
 		err = contend(ctx, s, *keepIn, *rounds)
+	case *first:
+		err = withCluster(ctx, func(tick ticker) error { return measureFirst(ctx, s, tick, *rounds) })
+	case *stored:
+		err = withCluster(ctx, func(tick ticker) error {
+			return inScratch(func(path string) error { return measureStored(ctx, s, tick, path, *rounds, *profile) })
+		})
 	case *compare:
 		err = withCluster(ctx, func(tick ticker) error {
 			return inScratch(func(path string) error { return compareStores(ctx, tick, path) })

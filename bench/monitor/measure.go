@@ -17,7 +17,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headway/headway/internal/monitor"
-	"github.com/headway/headway/internal/monitor/assess"
 	"github.com/headway/headway/internal/monitor/board"
 	"github.com/headway/headway/internal/monitor/metrics"
 	"github.com/headway/headway/internal/monitor/observe/kafka"
@@ -37,7 +36,7 @@ const (
 
 // subject is the parts of headway serve, driven one round at a time.
 type subject struct {
-	monitor  *serve.Monitor
+	monitor  *monitor.Monitor
 	observer *kafka.Observer
 	board    board.Board
 	store    *store.Store
@@ -64,7 +63,7 @@ func newSubject(ctx context.Context, size shape, brokers []string, place store.P
 	}
 	s.store = store.Open(store.Config{Place: place}, slog.Default())
 	s.board.Store = s.store
-	s.monitor = &serve.Monitor{Monitor: monitor.New(&agedObserver{Observer: s.observer, looks: size.looks}, assess.Settings{})}
+	s.monitor = serve.NewMonitor(&agedObserver{Observer: s.observer, looks: size.looks})
 	s.metrics = metrics.Handler(&s.board, metrics.Options{Detail: metrics.Partition})
 	s.board.Watch(board.Watched{Name: clusterName, Interval: time.Hour}) // A slow machine must not make the scrape stale, and so cheap.
 	fillHistory(ctx, s.monitor, &s.board, size.looks)

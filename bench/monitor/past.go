@@ -11,7 +11,6 @@ import (
 	"github.com/headway/headway/internal/monitor/board"
 	"github.com/headway/headway/internal/monitor/history"
 	"github.com/headway/headway/internal/monitor/snapshot"
-	"github.com/headway/headway/internal/serve"
 )
 
 const (
@@ -78,7 +77,7 @@ func shift(snap *snapshot.Snapshot, by int64) *snapshot.Snapshot {
 }
 
 // fillHistory brings the assessor's and the board's histories to their limits.
-func fillHistory(ctx context.Context, m *serve.Monitor, b *board.Board, looks int) {
+func fillHistory(ctx context.Context, m *monitor.Monitor, b *board.Board, looks int) {
 	for range looks - 1 {
 		m.Round(ctx)
 	}

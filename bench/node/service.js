@@ -1,16 +1,19 @@
-// The handler behind the relay. The first line of output is its URL, as JSON.
+// The handler behind the relay, as examples/node sets it up. The first line of output is its URL, as JSON.
 import { createServer } from "node:http";
-import { handle } from "./handler.js";
+import { relayListener, serveRelay } from "headway-client";
+import { handle, job } from "./handler.js";
 
-const server = createServer((request, response) => {
-  /** @type {Buffer[]} */
-  const chunks = [];
-  request.on("data", (chunk) => chunks.push(chunk));
-  request.on("end", async () => {
-    await handle(Buffer.concat(chunks));
-    response.writeHead(204).end();
+const server = serveRelay(createServer(relayListener(({ value }) => handle(/** @type {Buffer} */ (value)))));
+
+if (job.Contender === "alone") {
+  // The relay joins nothing for a service whose offer it does not get.
+  server.prependListener("request", (_, response) => {
+    const writeHead = response.writeHead.bind(response);
+    /** @param {number} status @param {Record<string, string>} headers */
+    const withNoOffer = (status, headers) => writeHead(status, { ...headers, "Headway-Accept": "" });
+    Object.assign(response, { writeHead: withNoOffer });
   });
-});
+}
 
 server.listen(0, "127.0.0.1", () => {
   const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());

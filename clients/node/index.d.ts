@@ -23,7 +23,7 @@ export interface RelayRecord {
 /** The record is done when this returns, or its promise resolves, with any value. If it throws, the record is tried again. */
 export type Handler = (record: RelayRecord) => any;
 
-/** Turns a handler into a listener for node:http or a route for Express. It takes single records and batches, and never rejects. */
+/** Turns a handler into a listener for node:http or a route for Express. It takes every form of request, and never rejects. */
 export function relayListener(handler: Handler): (request: IncomingMessage, response: ServerResponse) => Promise<void>;
 
 /** Turns a handler into a Fastify plugin with one route, at the prefix that you register it with. The app's hooks run before it. */

@@ -55,6 +55,16 @@ groups:
             of first attempts fail. The rest are handled until the waiting records fill the buffer. More replicas will not help.
           runbook_url: https://github.com/headway/headway/blob/main/docs/runbooks.md#partial_outage
 
+      - alert: HeadwayConsumerTenantDown
+        expr: sum by (group, tenant) (headway_consumer_tenant_waiting_records{reason="down"})
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Tenant {{ $labels.tenant }} of group {{ $labels.group }} is down, and {{ $value | humanize }} of its records wait.
+          description: The other tenants go on. Mend it before the topic's retention deletes its records. More replicas will not help.
+          runbook_url: https://github.com/headway/headway/blob/main/docs/runbooks.md#tenant_outage
+
       - alert: HeadwayConsumerHoldsRecords
         expr: sum by (group) (headway_consumer_held_records) > 0
         for: 5m

@@ -81,3 +81,20 @@ tests:
               description: >-
                 10% of first attempts fail. The rest are handled until the waiting records fill the buffer. More replicas will not help.
               runbook_url: https://github.com/headway/headway/blob/main/docs/runbooks.md#partial_outage
+
+  - name: a tenant that stays down is named, and one that floods or recovers is not
+    interval: 1m
+    input_series:
+      - {series: 'headway_consumer_tenant_waiting_records{group="g", tenant="acme", reason="down", instance="a"}', values: 100x7}
+      - {series: 'headway_consumer_tenant_waiting_records{group="g", tenant="acme", reason="down", instance="b"}', values: 200x7}
+      - {series: 'headway_consumer_tenant_waiting_records{group="g", tenant="bulk", reason="flooding"}', values: 9000x7}
+      - {series: 'headway_consumer_tenant_waiting_records{group="g", tenant="brief", reason="down"}', values: 5 5 5 stale}
+    alert_rule_test:
+      - alertname: HeadwayConsumerTenantDown
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {group: g, tenant: acme, severity: warning}
+            exp_annotations:
+              summary: Tenant acme of group g is down, and 300 of its records wait.
+              description: The other tenants go on. Mend it before the topic's retention deletes its records. More replicas will not help.
+              runbook_url: https://github.com/headway/headway/blob/main/docs/runbooks.md#tenant_outage

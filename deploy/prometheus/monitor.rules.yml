@@ -22,7 +22,7 @@ groups:
           )
           unless on (cluster, cluster_id) monitor:headway_cluster:info
 
-      # Clusters with something to measure, of which no monitor measures anything.
+      # Clusters with something to measure, of which no monitor measures anything. The early offsets of a first round do not count.
       - record: cluster:headway_dark:present
         expr: |
           group by (cluster, cluster_id) (
@@ -30,7 +30,11 @@ groups:
             * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
           )
           unless group by (cluster, cluster_id) (
-            (headway_group_backlog or headway_group_info unless on (job, instance, cluster, vhost, group) headway_group_problem)
+            (
+              headway_group_backlog
+              or headway_group_info unless on (job, instance, cluster, vhost, group) headway_group_problem
+              unless on (job, instance, cluster) headway_cluster_rounds_total == 0
+            )
             * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
           )
 
@@ -65,6 +69,9 @@ groups:
 
       - record: group:headway_urgent:present
         expr: group by (cluster, cluster_id, vhost, group) (headway_group_urgent * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info)
+
+      - record: group:headway_leaderless:present
+        expr: group by (cluster, cluster_id, vhost, group) (headway_group_leaderless * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info)
 
       - record: group:headway_undecided:present
         expr: group by (cluster, cluster_id, vhost, group) (headway_group_undecided * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info)
@@ -159,18 +166,51 @@ groups:
             * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
           )
 
+      # An alert's labels must not change while no monitor lists its group, so these two keep what was last said.
+      - record: group:headway_owner:info
+        expr: |
+          topk by (cluster, cluster_id, vhost, group) (1,
+            group by (cluster, cluster_id, vhost, group, owner) (headway_group_owner * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info)
+            or (group:headway_owner:info and on (cluster, cluster_id, vhost, group) (group:headway_alerting:present unless on (cluster, cluster_id, vhost, group) group:headway_status:info))
+          )
+
+      - record: group:headway_quiet:info
+        expr: |
+          group by (cluster, cluster_id, vhost, group, alerts) (
+            headway_group_quiet * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+            or (group:headway_quiet:info and on (cluster, cluster_id, vhost, group) (group:headway_alerting:present unless on (cluster, cluster_id, vhost, group) group:headway_status:info))
+          )
+
+      # Each group that may send alerts, with its owner if it has one. Every alert about a group joins this.
+      - record: group:headway_may_alert:info
+        expr: |
+          (
+            group:headway_owner:info
+            or on (cluster, cluster_id, vhost, group) group by (cluster, cluster_id, vhost, group) (
+              group:headway_status:info or group:headway_alerting:present or group:headway_finding:info or group:headway_urgent:present
+              or group:headway_objective_used:ratio or group:headway_throttling:seconds
+              or headway_group_problem * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+            )
+          )
+          unless on (cluster, cluster_id, vhost, group) group:headway_quiet:info{alerts="none"}
+
       # In each alert, what comes before ALERTS opens it. The rest keeps it firing until there is evidence of its end.
       # The two pages for the objective have no `for`, which could outlast it. They look back instead, while there is time.
       - alert: HeadwayGroupStalled
         expr: |
-          group:headway_urgent:present and (group:headway_urgent:present offset 30s or group:headway_objective_used:ratio >= 0.8)
-          or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupStalled", alertstate="firing"})
-          unless (
-            group:headway_in_sight:present unless (group:headway_urgent:present or group:headway_stalled_unusually:present)
-            or group:headway_gone:present
+          (
+            group:headway_urgent:present and (group:headway_urgent:present offset 30s or group:headway_objective_used:ratio >= 0.8)
+            or group:headway_leaderless:present and group:headway_leaderless:present offset 30s
+            or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupStalled", alertstate="firing"})
+            unless (
+              group:headway_in_sight:present unless (group:headway_urgent:present or group:headway_stalled_unusually:present)
+              or group:headway_gone:present
+            )
           )
+          * on (cluster, cluster_id, vhost, group) group_left (owner) group:headway_may_alert:info
         labels:
-          severity: critical
+          severity: &critical-unless-quiet >-
+            {{ if printf "group:headway_quiet:info{cluster=%q, cluster_id=%q, vhost=%q, group=%q}" $labels.cluster $labels.cluster_id $labels.vhost $labels.group | query }}warning{{ else }}critical{{ end }}
         annotations:
           summary: >-
             {{ if $labels.vhost }}Queue{{ else }}Group{{ end }} {{ $labels.group }}{{ with $labels.vhost }} in vhost {{ . }}{{ end }} has stalled.
@@ -182,9 +222,12 @@ groups:
 
       - alert: HeadwayGroupStalledNotUrgent
         expr: |
-          group:headway_stalled_unusually:present unless (group:headway_urgent:present or group:headway_undecided:present)
-          or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupStalledNotUrgent", alertstate="firing"})
-          unless (group:headway_in_sight:present unless group:headway_stalled_unusually:present or group:headway_gone:present)
+          (
+            group:headway_stalled_unusually:present unless (group:headway_urgent:present or group:headway_undecided:present)
+            or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupStalledNotUrgent", alertstate="firing"})
+            unless (group:headway_in_sight:present unless group:headway_stalled_unusually:present or group:headway_gone:present)
+          )
+          * on (cluster, cluster_id, vhost, group) group_left (owner) group:headway_may_alert:info
         for: 1m
         labels:
           severity: warning
@@ -198,12 +241,15 @@ groups:
 
       - alert: HeadwayGroupNearObjective
         expr: |
-          group:headway_objective_used:ratio >= group:headway_near_objective:ratio
-          or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupNearObjective", alertstate="firing"})
-          unless (
-            group:headway_objective_used_at_most:ratio < 0.9 * group:headway_near_objective:ratio and group:headway_in_sight:present
-            or group:headway_gone:present
+          (
+            group:headway_objective_used:ratio >= group:headway_near_objective:ratio
+            or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupNearObjective", alertstate="firing"})
+            unless (
+              group:headway_objective_used_at_most:ratio < 0.9 * group:headway_near_objective:ratio and group:headway_in_sight:present
+              or group:headway_gone:present
+            )
           )
+          * on (cluster, cluster_id, vhost, group) group_left (owner) group:headway_may_alert:info
         for: 20s
         labels:
           severity: warning
@@ -216,18 +262,21 @@ groups:
       # It is over and did not leap there, or it falls behind and will be over in 30 s.
       - alert: HeadwayGroupOverObjective
         expr: |
-          group:headway_objective_used:ratio >= 1 and (group:headway_objective_used:ratio offset 30s >= 0.5 or group:headway_urgent:present)
-          or (
-            group:headway_objective_used:ratio >= 0.9
-            and group:headway_objective_used:ratio offset 30s >= 0.5
-            and 2 * group:headway_objective_used:ratio - group:headway_objective_used:ratio offset 30s >= 1
-            and on (cluster, cluster_id, vhost, group) group:headway_status:info{status="falling_behind"}
-            unless group:headway_waits_as_usual:present
+          (
+            group:headway_objective_used:ratio >= 1 and (group:headway_objective_used:ratio offset 30s >= 0.5 or group:headway_urgent:present)
+            or (
+              group:headway_objective_used:ratio >= 0.9
+              and group:headway_objective_used:ratio offset 30s >= 0.5
+              and 2 * group:headway_objective_used:ratio - group:headway_objective_used:ratio offset 30s >= 1
+              and on (cluster, cluster_id, vhost, group) group:headway_status:info{status="falling_behind"}
+              unless group:headway_waits_as_usual:present
+            )
+            or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupOverObjective", alertstate="firing"})
+            unless (group:headway_objective_used_at_most:ratio < 0.9 and group:headway_in_sight:present or group:headway_gone:present)
           )
-          or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupOverObjective", alertstate="firing"})
-          unless (group:headway_objective_used_at_most:ratio < 0.9 and group:headway_in_sight:present or group:headway_gone:present)
+          * on (cluster, cluster_id, vhost, group) group_left (owner) group:headway_may_alert:info
         labels:
-          severity: critical
+          severity: *critical-unless-quiet
         annotations:
           summary: The time lag of {{ if $labels.vhost }}queue{{ else }}group{{ end }} {{ $labels.group }}{{ with $labels.vhost }} in vhost {{ . }}{{ end }} is over its objective, or about to be.
           cause: *cause
@@ -237,9 +286,12 @@ groups:
       # A monitor that restarts counts from 0 again, so a young spell keeps it firing.
       - alert: HeadwayProducersThrottled
         expr: |
-          group:headway_throttling:seconds >= 300
-          or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayProducersThrottled", alertstate="firing"})
-          unless (group:headway_in_sight:present unless group:headway_throttling:seconds or group:headway_gone:present)
+          (
+            group:headway_throttling:seconds >= 300
+            or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayProducersThrottled", alertstate="firing"})
+            unless (group:headway_in_sight:present unless group:headway_throttling:seconds or group:headway_gone:present)
+          )
+          * on (cluster, cluster_id, vhost, group) group_left (owner) group:headway_may_alert:info
         labels:
           severity: warning
         annotations:
@@ -250,21 +302,24 @@ groups:
       # A forecast that has come true is no recovery, and neither is one that can no longer be made.
       - alert: HeadwayGroupRetentionRisk
         expr: |
-          group by (cluster, cluster_id, vhost, group) (group:headway_finding:info{cause="retention_risk"})
-          or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupRetentionRisk", alertstate="firing"})
-          unless (
-            group:headway_in_sight:present
-            unless on (cluster, cluster_id, vhost, group) group:headway_finding:info{cause="data_expired"}
+          (
+            group by (cluster, cluster_id, vhost, group) (group:headway_finding:info{cause="retention_risk"})
+            or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupRetentionRisk", alertstate="firing"})
             unless (
-              group:headway_limited:present
-              unless on (cluster, cluster_id, vhost, group) (group:headway_status:info{status="ok"} or group:headway_caught_up:present)
-              unless on (cluster, cluster_id, vhost, group) headway_group_data_loss_in_seconds * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+              group:headway_in_sight:present
+              unless on (cluster, cluster_id, vhost, group) group:headway_finding:info{cause="data_expired"}
+              unless (
+                group:headway_limited:present
+                unless on (cluster, cluster_id, vhost, group) (group:headway_status:info{status="ok"} or group:headway_caught_up:present)
+                unless on (cluster, cluster_id, vhost, group) headway_group_data_loss_in_seconds * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+              )
+              or group:headway_gone:present
             )
-            or group:headway_gone:present
           )
+          * on (cluster, cluster_id, vhost, group) group_left (owner) group:headway_may_alert:info
         for: 1m
         labels:
-          severity: critical
+          severity: *critical-unless-quiet
         annotations:
           summary: >-
             {{ if $labels.vhost }}Queue {{ $labels.group }} in vhost {{ $labels.vhost }} will lose messages to its TTL or max-length
@@ -275,22 +330,25 @@ groups:
 
       - alert: HeadwayGroupAtRisk
         expr: |
-          group by (cluster, cluster_id, vhost, group) (
-            group:headway_finding:info{cause="disk_risk"}
-            or group:headway_finding:info{cause="objective_risk"}
-            unless on (cluster, cluster_id, vhost, group) (group:headway_waits_as_usual:present or group:headway_status:info{status="stalled"})
-          )
-          or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupAtRisk", alertstate="firing"})
-          unless (
-            group:headway_in_sight:present
-            unless group:headway_objective_used:ratio >= 1
-            unless group:headway_stalled_unusually:present
-            unless (
-              group by (cluster, cluster_id, vhost, group) (last_over_time(group:headway_finding:info{cause="disk_risk"}[1d]))
-              unless on (cluster, cluster_id) headway_disk_size_bytes * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+          (
+            group by (cluster, cluster_id, vhost, group) (
+              group:headway_finding:info{cause="disk_risk"}
+              or group:headway_finding:info{cause="objective_risk"}
+              unless on (cluster, cluster_id, vhost, group) (group:headway_waits_as_usual:present or group:headway_status:info{status="stalled"})
             )
-            or group:headway_gone:present
+            or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupAtRisk", alertstate="firing"})
+            unless (
+              group:headway_in_sight:present
+              unless group:headway_objective_used:ratio >= 1
+              unless group:headway_stalled_unusually:present
+              unless (
+                group by (cluster, cluster_id, vhost, group) (last_over_time(group:headway_finding:info{cause="disk_risk"}[1d]))
+                unless on (cluster, cluster_id) headway_disk_size_bytes * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+              )
+              or group:headway_gone:present
+            )
           )
+          * on (cluster, cluster_id, vhost, group) group_left (owner) group:headway_may_alert:info
         for: 1m
         labels:
           severity: warning
@@ -304,11 +362,14 @@ groups:
 
       - alert: HeadwayGroupDataExpired
         expr: |
-          group by (cluster, cluster_id, vhost, group) (group:headway_finding:info{cause="data_expired"})
-          or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupDataExpired", alertstate="firing"})
-          unless (group:headway_in_sight:present or group:headway_gone:present)
+          (
+            group by (cluster, cluster_id, vhost, group) (group:headway_finding:info{cause="data_expired"})
+            or group by (cluster, cluster_id, vhost, group) (ALERTS{alertname="HeadwayGroupDataExpired", alertstate="firing"})
+            unless (group:headway_in_sight:present or group:headway_gone:present)
+          )
+          * on (cluster, cluster_id, vhost, group) group_left (owner) group:headway_may_alert:info
         labels:
-          severity: critical
+          severity: *critical-unless-quiet
         annotations:
           summary: Records were deleted before group {{ $labels.group }} read them.
           cause: *cause
@@ -336,11 +397,14 @@ groups:
       # A blind cluster is one alert, not one for each of its groups. A RabbitMQ stream has nothing to measure.
       - alert: HeadwayGroupUnmeasured
         expr: |
-          group by (cluster, cluster_id, vhost, group) (
-            (headway_group_problem unless headway_group_problem{kind="unsupported", vhost!=""})
-            * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+          (
+            group by (cluster, cluster_id, vhost, group) (
+              (headway_group_problem unless headway_group_problem{kind="unsupported", vhost!=""})
+              * on (job, instance, cluster) group_left (cluster_id) monitor:headway_cluster:info
+            )
+            unless on (cluster, cluster_id) cluster:headway_dark:present
           )
-          unless on (cluster, cluster_id) cluster:headway_dark:present
+          * on (cluster, cluster_id, vhost, group) group_left (owner) group:headway_may_alert:info
         for: 2m
         labels:
           severity: warning
@@ -385,12 +449,16 @@ groups:
           description: Check that headway serve is running and is scraped. If it is, its first page says what it cannot read.
           runbook_url: https://github.com/headway/headway/blob/main/docs/runbooks.md#monitor_blind
 
+      # Copies that share a database lose it together.
       - alert: HeadwayStoreFailing
-        expr: headway_store_healthy == 0
+        expr: group by (job, namespace) (headway_store_healthy == 0)
         for: 5m
         labels:
           severity: warning
         annotations:
           summary: Headway cannot use its store, so a restart would lose history and repeat alerts.
-          description: Measuring and alerting go on. The first page of Headway says what is wrong, and how to mend it.
+          description: >-
+            Measuring and alerting go on. The first page of
+            {{ with printf "headway_store_healthy{job=%q, namespace=%q} == 0" $labels.job $labels.namespace | query }}{{ . | sortByLabel "instance" | first | label "instance" }}{{ else }}Headway{{ end }}
+            says what is wrong, and how to mend it.
           runbook_url: https://github.com/headway/headway/blob/main/docs/store.md#when-it-fails

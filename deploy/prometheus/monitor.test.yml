@@ -407,10 +407,29 @@ tests:
     interval: 1m
     input_series:
       - {series: 'headway_cluster_blind{cluster="eu"}', values: 0x14}
-      - {series: 'headway_store_healthy{instance="a"}', values: 0 0 1 0x7 1x3}
+      - {series: 'headway_store_healthy{job="lag", instance="a"}', values: 0 0 1 0x7 1x3}
+    alert_rule_test:
+      - alertname: HeadwayStoreFailing
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {job: lag, severity: warning}
+            exp_annotations:
+              summary: Headway cannot use its store, so a restart would lose history and repeat alerts.
+              description: Measuring and alerting go on. The first page of a says what is wrong, and how to mend it.
+              runbook_url: https://github.com/headway/headway/blob/main/docs/store.md#when-it-fails
     promql_expr_test:
       - {expr: 'group by (alertname) (ALERTS{alertstate="firing"})', eval_time: 7m, exp_samples: []}
-      - expr: group by (alertname, instance, severity) (ALERTS{alertstate="firing"})
-        eval_time: 9m
-        exp_samples: [{labels: '{alertname="HeadwayStoreFailing", instance="a", severity="warning"}', value: 1}]
+      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 9m, exp_samples: [{labels: '{}', value: 1}]}
       - {expr: 'group by (alertname) (ALERTS{alertstate="firing"})', eval_time: 12m, exp_samples: []}
+
+  - name: a monitor that keeps dying in its first round is blind, though it shows early offsets
+    interval: 1m
+    input_series:
+      - {series: 'headway_cluster_blind{cluster="eu"}', values: 1x5}
+      - {series: 'headway_cluster_problem{cluster="eu", kind="warming_up"}', values: 1x5}
+      - {series: 'headway_cluster_rounds_total{cluster="eu"}', values: 0x5}
+      - {series: 'headway_group_info{cluster="eu", group="billing"}', values: 1 stale 1 stale 1 stale}
+    promql_expr_test:
+      - expr: 'group by (alertname) (ALERTS{alertstate="firing"})'
+        eval_time: 4m
+        exp_samples: [{labels: '{alertname="HeadwayMonitorBlind"}', value: 1}]

@@ -30,6 +30,7 @@ type Subject string
 const (
 	Configuration Subject = "configuration"
 	Alerts        Subject = "alerts"
+	Store         Subject = "store"
 	Service       Subject = "service"
 	Connection    Subject = "connection"
 	Permission    Subject = "permission"

@@ -10,6 +10,8 @@ import (
 	"github.com/headway/headway/internal/check"
 	"github.com/headway/headway/internal/flagset"
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/names"
+	"github.com/headway/headway/internal/store"
 	"github.com/headway/headway/internal/target"
 )
 
@@ -85,7 +87,19 @@ func (c *checkCommand) tryMonitor(ctx context.Context, args []string) ([]check.R
 			Message: "No alert was sent to try the " + human.Plural(receivers, "receiver") + ".",
 		})
 	}
+	if place := s.store.Place; place.IsDatabase() {
+		results = append(results, tryDatabase(ctx, place))
+	}
 	return append(results, s.target.Check(ctx)...), nil
+}
+
+// tryDatabase is needed, since copies that cannot use theirs each announce every incident.
+func tryDatabase(ctx context.Context, place store.Place) check.Result {
+	result := check.Result{Subject: check.Store, Status: check.OK, Needed: true, Message: "The store " + place.String() + " can be used."}
+	if err := store.TryDatabase(ctx, place); err != nil {
+		result.Status, result.Message = check.Failed, "Cannot use "+names.Escape(err.Error())+"."
+	}
+	return result
 }
 
 func (c *checkCommand) show(outcome check.Report) error {

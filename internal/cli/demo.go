@@ -44,7 +44,8 @@ healthy group, a stuck partition, a hot key, a traffic spike, a dead group and a
 retention risk. The monitor is told nothing about them and has to find them.
 
 Two more groups read the same topic, which has poison records: ship-plain is a
-plain consumer, and ship-headway is built on Headway's runtime.
+plain consumer, and ship-headway is built on Headway's runtime. So is webhooks,
+which leaves behind one customer that is down, and keeps up with the others.
 
 It serves the dashboard, and the other commands work against its broker.`,
 		Example: `  headway demo

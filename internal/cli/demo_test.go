@@ -36,8 +36,8 @@ func TestDemoStopsAfterItsDuration(t *testing.T) {
 	t.Parallel()
 	out := headway(t, "demo", "--duration", "2s", "--json").exits(t, exitDone)
 	for line := range strings.Lines(out.stdout) {
-		if groups := (result{stdout: line}).report(t).Groups; len(groups) != 8 {
-			t.Errorf("a report has %d groups, want 8", len(groups))
+		if groups := (result{stdout: line}).report(t).Groups; len(groups) != 9 {
+			t.Errorf("a report has %d groups, want 9", len(groups))
 		}
 	}
 }

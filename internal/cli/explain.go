@@ -110,7 +110,7 @@ func (e *explainCommand) run(ctx context.Context, args []string) error {
 		return e.lookBack(r, e.pasts(ctx, rounds, r))
 	}
 	e.tellProblems(r) // Now, so that nobody waits for a misspelt name.
-	if (nothingToWatch(r) && !slices.ContainsFunc(r.Groups, awaitsStatistics)) || len(r.Groups) == 0 {
+	if !worthWatching(r) {
 		return e.giveUp(r)
 	}
 
@@ -137,6 +137,10 @@ func (e *explainCommand) conclude(r *report.Report, w *watcher, pasts ...history
 	e.suggestQuotas(page, r)
 	e.suggestNext(page, r, w)
 	return e.print(page.String())
+}
+
+func worthWatching(r *report.Report) bool {
+	return len(r.Groups) > 0 && (!nothingToWatch(r) || slices.ContainsFunc(r.Groups, awaitsStatistics))
 }
 
 // awaitsStatistics picks a queue that is listed but not measured, as each is for its first few seconds.

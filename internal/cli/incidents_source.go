@@ -50,11 +50,11 @@ func (c *incidentsCommand) open(ctx context.Context) (incidentSource, error) {
 	}
 	file, err := store.OpenReadOnly(ctx, place)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = errors.New("there is no store at " + place.Path)
+		err = errors.New("there is no store at " + place.String())
 	}
 	if err != nil {
 		return nil, unfinishedError{problemError{
-			Message: err.Error(), Fix: "Give --store the file that headway serve writes, or --server the address of one that is running.",
+			Message: err.Error(), Fix: "Give --store what headway serve was given, or --server the address of one that is running.",
 		}}
 	}
 	extent, err := file.Extent(ctx)
@@ -62,7 +62,7 @@ func (c *incidentsCommand) open(ctx context.Context) (incidentSource, error) {
 		file.Close()
 		return nil, unfinishedError{err}
 	}
-	return localStore{file, place.Path, extent}, nil
+	return localStore{file, place.String(), extent}, nil
 }
 
 func noSuchIncident(id string, source incidentSource) error {
@@ -133,6 +133,11 @@ func (s localStore) list(ctx context.Context, query url.Values) (list filter.Lis
 	}
 	if q.Cluster != "" && !slices.ContainsFunc(s.extent.Clusters, func(c saved.Cluster) bool { return c.Name == q.Cluster }) {
 		return list, errors.New("--cluster: the store has none of that name")
+	}
+	if q.Owner != "" { // The empty list for a misspelt one would be taken for calm.
+		if past, err := s.file.Incidents(ctx, nil, incident.Query{Owner: q.Owner, Limit: 1}); err == nil && len(past) == 0 {
+			return list, errors.New("--owner: no incident in the store has this owner")
+		}
 	}
 	if list, err = s.source().List(ctx, q); err != nil {
 		return list, unfinishedError{err}

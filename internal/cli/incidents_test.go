@@ -64,6 +64,7 @@ func checkIncidents(t *testing.T, source ...string) {
 	mentions(t, ask(exitDone, "old").stdout, "old-1")
 	mentions(t, ask(exitUsage, "--cluster", "moon").stderr, "--cluster", "none of that name")
 	mentions(t, ask(exitDone, "--group", "nobody", "--json").stdout, "begins_at")
+	mentions(t, ask(exitUsage, "--owner", "paymnets").stderr, "has this owner")
 	mentions(t, ask(exitUsage, "--markdown").stderr, "needs the ID")
 }
 

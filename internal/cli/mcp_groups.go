@@ -20,19 +20,27 @@ func (m *mcpCommand) Lag(ctx context.Context, groups mcpserver.Choice) (mcpserve
 	if err != nil {
 		return mcpserver.Look{}, err
 	}
-	rounds, err := session.Open(t, false)
+	return firstLook(ctx, t, false, func(_ *session.Session, r *report.Report) mcpserver.Look {
+		return mcpserver.Look{Report: r, Notes: []string{"One look shows how late a group is, but seldom why: ask explain."}}
+	})
+}
+
+// firstLook takes a round, and leaves it to conclude unless it is a server's.
+func firstLook(
+	ctx context.Context, t *target.Target, withPast bool, conclude func(*session.Session, *report.Report) mcpserver.Look,
+) (mcpserver.Look, error) {
+	rounds, err := session.Open(t, withPast)
 	if err != nil {
 		return mcpserver.Look{}, err
 	}
 	defer rounds.Close()
-	r := rounds.Round(ctx)
-	switch {
+	switch r := rounds.Round(ctx); {
 	case r == nil:
 		return mcpserver.Look{}, errInterrupted
 	case t.Server != nil:
 		return serversLook(t, r), nil
 	default:
-		return mcpserver.Look{Report: r, Notes: []string{"One look shows how late a group is, but seldom why: ask explain."}}, nil
+		return conclude(rounds, r), nil
 	}
 }
 
@@ -45,24 +53,16 @@ func (m *mcpCommand) Explain(ctx context.Context, groups mcpserver.Choice, at st
 	if err != nil {
 		return mcpserver.Look{}, err
 	}
-	rounds, err := session.Open(t, true)
-	if err != nil {
-		return mcpserver.Look{}, err
-	}
-	defer rounds.Close()
-	r := rounds.Round(ctx)
-	switch {
-	case r == nil:
-		return mcpserver.Look{}, errInterrupted
-	case t.Server != nil:
-		return serversLook(t, r), nil
-	case !t.Clusters[0].At.IsZero():
-		return mcpserver.Look{Report: r, Notes: []string{"All of this, the advice too, is as it was at observed_at."}}, nil
-	case len(r.Groups) == 0, nothingToWatch(r) && !slices.ContainsFunc(r.Groups, awaitsStatistics):
-		return mcpserver.Look{Report: r}, nil
-	default:
-		return m.watch(ctx, t, rounds, r), nil
-	}
+	return firstLook(ctx, t, true, func(rounds *session.Session, r *report.Report) mcpserver.Look {
+		switch {
+		case !t.Clusters[0].At.IsZero():
+			return mcpserver.Look{Report: r, Notes: []string{"All of this, the advice too, is as it was at observed_at."}}
+		case !worthWatching(r):
+			return mcpserver.Look{Report: r}
+		default:
+			return m.watch(ctx, t, rounds, r)
+		}
+	})
 }
 
 func aimAt(t *target.Target, typed string) error {
@@ -103,6 +103,10 @@ func (m *mcpCommand) watch(ctx context.Context, t *target.Target, rounds *sessio
 }
 
 func serversLook(t *target.Target, r *report.Report) mcpserver.Look {
+	for i := range r.SharedCauses { // The server joins all its groups, also those that the flags hide.
+		c := &r.SharedCauses[i]
+		c.Groups = slices.DeleteFunc(c.Groups, func(name string) bool { return !t.Wants(name) })
+	}
 	look := mcpserver.Look{Report: r, Notes: []string{"This is what the server at " + t.Server.String() + " last measured."}}
 	if slices.ContainsFunc(r.Groups, func(g report.Group) bool { return g.WarmingUp || g.Undecided }) {
 		look.Notes = append(look.Notes, "Where warming_up or undecided is true, a cause may not show yet. Ask again in a minute.")

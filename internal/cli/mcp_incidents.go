@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -33,9 +34,28 @@ func (m *mcpCommand) Incidents(ctx context.Context, filters url.Values) (filter.
 		return filter.List{}, "", forTool(err)
 	}
 	defer source.close()
-	list, err := source.list(ctx, query)
-	list.Incidents = slices.DeleteFunc(list.Incidents, m.hides)
+	list, err := m.listVisible(ctx, source, query)
 	return list, source.String(), forTool(err)
+}
+
+// listVisible reads further back while hidden incidents use up the limit, since a source knows nothing of the groups' filters.
+func (m *mcpCommand) listVisible(ctx context.Context, source incidentSource, query url.Values) (filter.List, error) {
+	const furthest = 10_000 // The most that a source lists.
+	q, err := filter.Incidents(query, time.Now())
+	if err != nil {
+		return filter.List{}, err
+	}
+	for reach := q.Limit; ; reach = min(10*reach, furthest) {
+		query.Set("limit", strconv.Itoa(reach))
+		list, err := source.list(ctx, query)
+		list.Incidents = slices.DeleteFunc(list.Incidents, m.hides)
+		if len(list.Incidents) > q.Limit {
+			list.Incidents, list.Truncated = list.Incidents[:q.Limit], true
+		}
+		if err != nil || !list.Truncated || len(list.Incidents) == q.Limit || reach >= furthest {
+			return list, err
+		}
+	}
 }
 
 // Incident returns one with its evidence.

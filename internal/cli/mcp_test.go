@@ -205,6 +205,7 @@ func TestMCPAsksAServerAndBoundsItsAnswers(t *testing.T) {
 	}
 	a.refuses("explain", arguments{"at": "2h"}, "call incidents with since")
 	a.answers("incidents", arguments{"owner": "payments"}, map[string]string{"incidents.#.id": `["old-1"]`})
+	a.refuses("incidents", arguments{"owner": "paymnets"}, "owner: ", "did you mean payments")
 	checkIncidentsTool(a)
 
 	fenced := startAssistant(t, "--server", server, "--exclude-group", "bill*")
@@ -213,6 +214,25 @@ func TestMCPAsksAServerAndBoundsItsAnswers(t *testing.T) {
 	fenced.refuses("incidents", arguments{"group": "billing"}, "--exclude-group")
 	fenced.refuses("incidents", arguments{"id": "old-1"}, "there is no incident")
 	fenced.answers("incidents", nil, map[string]string{"incidents.#.id": `["new-1"]`})
+
+	older := startAssistant(t, "--server", server, "--include-group", "bill*")
+	older.answers("incidents", arguments{"limit": 1}, map[string]string{"incidents.#.id": `["old-1"]`, "truncated": "false"})
+}
+
+func TestMCPNamesNoHiddenGroupInASharedCause(t *testing.T) {
+	t.Parallel()
+	shared := report.SharedCause{ID: "broker/2", Cluster: "default", Count: 2, Groups: []string{"billing", "search"}}
+	r := &report.Report{ObservedAt: time.Now(), SharedCauses: []report.SharedCause{shared}}
+	for _, name := range shared.Groups {
+		r.Groups = append(r.Groups, report.Group{Cluster: "default", Name: name, Status: report.Stalled, SharedCause: shared.ID})
+	}
+	var b board.Board
+	b.Watch(board.Watched{Name: "default", Interval: time.Hour})
+	b.Publish("default", r, 0)
+	a := startAssistant(t, "--server", mockServer(t, api.Handler(&b).ServeHTTP), "--exclude-group", "bill*")
+	for _, tool := range []string{"lag", "explain"} {
+		a.answers(tool, nil, map[string]string{"shared_causes.0.groups": `["search"]`, "shared_causes.0.group_count": "2"})
+	}
 }
 
 func TestMCPNamesTheFixForAServerThatRefuses(t *testing.T) {

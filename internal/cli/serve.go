@@ -35,9 +35,12 @@ type serveSettings struct {
 	detail              metrics.Detail
 	compat              []string
 	alerts              alert.Config
-	storeValue          string
-	store               store.Config
-	getenv              func(string) string
+	allowSilences       bool
+	// receivers are those of alerts with their references filled in. The flags keep them as typed, for a reload.
+	receivers  []alert.Receivers
+	storeValue string
+	store      store.Config
+	getenv     func(string) string
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -70,11 +73,13 @@ func (a *app) declareServe(flags *flagset.Set) *serveSettings {
 	flags.StringVar(&s.listen, "listen", defaultListen, "`ADDR` to serve on; :PORT for every\ninterface")
 	flags.StringVar(&s.externalURL, "external-url", "", "the `URL` at which people reach it, for\nlinks; its path is a prefix")
 	flags.StringVar(&s.webConfig, "web-config", "", "Prometheus web configuration `file`, for\nTLS and passwords", flagset.Path)
+	flags.BoolVar(&s.allowSilences, "allow-silences", false, "let the API and the dashboard add and\nend silences")
 	flags.Var(flagset.Choice(&s.detail, metrics.Group, metrics.Topic, metrics.Partition), "metrics-detail",
 		"finest `level`: group, topic or\npartition")
 	flags.Var(flagset.Several(&s.compat, compatKafkaExporter, compatBurrow), "compat",
 		"also answer as this `tool`:\nkafka_exporter or burrow; repeatable", flagset.Repeatable)
-	flags.StringVar(&s.storeValue, "store", "", "`file` that keeps history and incidents,\nor memory (default: in the state folder)",
+	flags.StringVar(&s.storeValue, "store", "",
+		"`file` that keeps history and incidents,\na postgres:// URL that copies share, or\nmemory (default: in the state folder)",
 		flagset.Path, flagset.OrOther)
 	flags.Var(flagset.Duration(&s.store.Retention), "retention", "how long the past is kept")
 	s.alerts.Receivers = alert.ReceiversByKind()
@@ -140,11 +145,13 @@ func (s *serveSettings) resolve(input target.Input) (err error) {
 	flags := s.flags
 	for _, receivers := range s.alerts.Receivers {
 		name := receivers.Kind.Name
-		for _, receiver := range receivers.URLs {
-			if strings.Contains(strings.ReplaceAll(receiver, " ", ""), ",http") {
+		resolved := alert.Receivers{Kind: receivers.Kind, URLs: make([]string, len(receivers.URLs))}
+		s.receivers = append(s.receivers, resolved)
+		for i, typed := range receivers.URLs {
+			if strings.Contains(strings.ReplaceAll(typed, " ", ""), ",http") {
 				return fmt.Errorf("%s holds several URLs: repeat the flag, or write a list in the file", flags.Origin(name))
 			}
-			if err := alert.CheckURL(receiver); err != nil {
+			if resolved.URLs[i], err = s.resolver.ReceiverURL(typed); err != nil {
 				return fmt.Errorf("%s: %w", flags.Origin(name), err)
 			}
 		}
@@ -170,6 +177,8 @@ func (s *serveSettings) serverConfig(log *slog.Logger) serve.Config {
 		Alerts:   s.alerts,
 		Warnings: s.target.Warnings(),
 	}
+	server.AllowSilences = s.allowSilences
+	server.Alerts.Receivers = s.receivers
 	server.Burrow.Enabled = slices.Contains(s.compat, compatBurrow)
 	warnOfUnusedRules := s.target.WarnOfUnusedRules(log)
 	for _, cluster := range s.target.Clusters {

@@ -66,13 +66,21 @@ func TestServeMeasuresWithoutItsStore(t *testing.T) {
 	r.awaitBody("/metrics", "headway_store_healthy 1")
 }
 
-func TestServeRefusesADatabaseURLAndKeepsItsPassword(t *testing.T) {
+func TestServeRefusesAnAmbiguousDatabaseURLAndKeepsItsPassword(t *testing.T) {
 	t.Parallel()
-	const url = "postgres://app:hunter2@db/headway"
+	const url = "postgres://app:p@hunter2@127.0.0.1:1/headway"
 	for _, args := range [][]string{{"--store", url}, {"--config", save(t, "headway.yaml", "store: %s", url)}} {
 		out := headway(t, append([]string{"serve", "-b", "127.0.0.1:1", "--listen", "0"}, args...)...).exits(t, exitUsage)
-		if mentions(t, out.stderr, "cannot use PostgreSQL"); strings.Contains(out.stderr, "hunter2") {
+		if mentions(t, out.stderr, "percent-encode"); strings.Contains(out.stderr, "hunter2") {
 			t.Errorf("it printed %s", out.stderr)
 		}
+	}
+}
+
+func TestCheckTriesADatabase(t *testing.T) {
+	t.Parallel()
+	out := headway(t, "check", "-b", newCluster(t).address, "--store", "postgres://app:hunter2@127.0.0.1:1/lag").exits(t, exitCouldNotTell)
+	if mentions(t, out.stdout, "postgres://127.0.0.1:1/lag", "Not ready"); strings.Contains(out.stdout+out.stderr, "hunter2") {
+		t.Errorf("it printed %s", out.stdout)
 	}
 }

@@ -23,6 +23,7 @@ type skipResult struct {
 	Record    *skippedRecord `json:"record,omitempty"`
 	From      *int64         `json:"from,omitempty"`
 	To        *int64         `json:"to,omitempty"`
+	Repeated  int64          `json:"repeated,omitempty"`
 	Executed  bool           `json:"executed"`
 	Command   string         `json:"command,omitempty"`
 	Saved     *savedRecord   `json:"saved,omitempty"`
@@ -54,7 +55,7 @@ type savedRecord struct {
 func (r *skipResult) describe(plan *skip.Plan, document *longjson.Document) {
 	escape := func(data []byte) *string { return document.Text(data, names.Escape) }
 	r.Topic, r.Partition = plan.Topic, &plan.Partition
-	r.From, r.To = &plan.From.Offset, &plan.To.Offset
+	r.From, r.To, r.Repeated = &plan.From.Offset, &plan.To.Offset, plan.Repeated
 	r.Record = &skippedRecord{
 		Offset: plan.Record.Offset, Timestamp: timeOrNull(plan.Record.Timestamp),
 		Key: escape(plan.Record.Key), Value: escape(plan.Record.Value), Headers: []skippedHeader{},
@@ -91,6 +92,17 @@ func (s *skipCommand) showPlan(plan *skip.Plan) error {
 	}
 	if plan.Finished > 0 {
 		page.Say(fmt.Sprintf("The consumer has finished %s after it, and a skip keeps that.", human.Plural(plan.Finished, "offset")))
+	}
+	if plan.Stretch > 0 {
+		page.Say(fmt.Sprintf("Tenants are left behind in %s after it. A skip keeps what the others have finished there.",
+			human.Plural(plan.Stretch, "offset")))
+	}
+	if plan.To.Offset < plan.Record.Offset {
+		page.Say("A tenant is catching up, so the commit stays before the record, and its note marks the record as finished.")
+	}
+	if plan.Repeated > 0 {
+		page.Say(fmt.Sprintf("This skip cannot keep all that the consumer has finished: up to %s will be handled again. "+
+			"To avoid that, run the consumer until it commits, and then skip.", human.Plural(plan.Repeated, "offset")))
 	}
 	if !plan.KnownToFail {
 		page.Say("Kafka does not say which record a consumer fails on. Check that its log names this offset, and not a later one.")

@@ -53,8 +53,8 @@ func TestEachOfFortyOwnersGetsExactlyItsOwnGroups(t *testing.T) {
 	}
 	c.commit(t, "nightly", "orders", 40)
 	groupLines += "  - {match: nightly, owner: team-00, alerts: none}\n  - {match: '.*', objective: 1s, labels: {tier: gold}}\n"
-	text := fmt.Sprintf("bootstrap-server: %s\ninterval: 500ms\nwindow: 2s\nwebhook: %s/all\nowners:\n%sgroups:\n%s",
-		c.address, hooks.URL, ownerLines, groupLines)
+	text := fmt.Sprintf("bootstrap-server: %s\ninterval: 500ms\nwindow: 2s\nwebhook: '${file:%s}/all'\nowners:\n%sgroups:\n%s",
+		c.address, save(t, "url", "%s\n", hooks.URL), ownerLines, groupLines)
 	file, db := save(t, "headway.yaml", "%s", text), filepath.Join(t.TempDir(), "headway.db")
 	r := leaveRunning(t, "serve", "--config", file, "--store", db)
 	r.await("every opening", func() bool {

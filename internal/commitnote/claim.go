@@ -13,6 +13,7 @@ type Claim struct {
 	Recreated bool
 
 	finished []offsets.Range
+	behind   *offsets.Behind
 }
 
 // A Commit is an offset and the leader epoch that is stored beside it.
@@ -30,7 +31,7 @@ func (n Note) Claim(commit Commit, id LogID, leaderEpoch int32) Claim {
 	case !described:
 		return n.claimWithoutLog(bare, leaderEpoch)
 	case log.ID.Topic == id.Topic || log.ID.Topic == 0 || id.Topic == 0:
-		return Claim{History: log.History, finished: n.Finished}
+		return Claim{History: log.History, finished: n.Finished, behind: n.Behind}
 	default:
 		// A tool that moves a topic between clusters may keep its offsets, and copy the commit.
 		return Claim{History: bare, Recreated: log.ID.Cluster == id.Cluster && id.Cluster != 0}
@@ -59,4 +60,12 @@ func (c Claim) Finished(shared leaderepoch.History, logEnd int64) []offsets.Rang
 		return nil
 	}
 	return offsets.Below(c.finished, shared.End)
+}
+
+// Behind gives the stretch that is left to be proved, if the log still has all of it.
+func (c Claim) Behind(shared leaderepoch.History, logEnd int64) *offsets.Behind {
+	if b := c.behind; b != nil && offsets.End(b.Finished, 0) <= shared.End && max(b.To, shared.End) <= logEnd {
+		return b
+	}
+	return nil
 }

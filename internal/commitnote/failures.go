@@ -1,7 +1,6 @@
 package commitnote
 
 import (
-	"encoding/binary"
 	"math"
 
 	"github.com/headway/headway/internal/maybe"
@@ -19,14 +18,9 @@ func appendFailures(payload []byte, v vitals.Vitals) []byte {
 		partial = 1
 	}
 	count := func(n int) int64 { return int64(max(0, min(n, math.MaxInt32))) }
-	var body []byte
-	for _, number := range []int64{
+	return appendSection(payload, tagFailures, appendNumbers(nil,
 		count(f.Outage), partial, min(scaled(f.Share, shareUnits), shareUnits), int64(f.Commonest), count(f.Held),
-		int64(v.Blocker.Or(vitals.Blocker{}).Failure),
-	} {
-		body = binary.AppendUvarint(body, uint64(number))
-	}
-	return appendSection(payload, tagFailures, body)
+		int64(v.Blocker.Or(vitals.Blocker{}).Failure)))
 }
 
 // withFailures adds nothing to the vitals if a number is missing or out of bounds.

@@ -89,6 +89,23 @@
 //	4  Commonest
 //	5  Held
 //	6  the Blocker's Failure
+//
+// Tag 7, which appears at most once and only beside tag 3, holds an [offsets.Behind], which lies
+// above all of tag 4. First come uvarints: From less the commit, To less From, and the number of cursors.
+// Each cursor is its tenant's [offsets.TenantID] (eight bytes, big-endian) and its distance from From
+// (uvarint). Then come the Digest (eight bytes) and Finished, coded as in tag 4 from the offset before From.
+//
+// Tag 8, which appears at most once and counts only beside tag 2, holds the [vitals.Tenants]
+// as these uvarints, under the rules of tag 6.
+//
+//	1  Down
+//	2  Flooding
+//	3  Blocked
+//	4  Records
+//	5  For, in milliseconds
+//	6  Front, less the commit
+//	7  FrontPublished, in milliseconds since 1970, or 0
+//	8  1 if Proving, plus 2 if AtBound
 package commitnote
 
 import (
@@ -124,6 +141,8 @@ const (
 	tagFinished         = 4
 	tagFirstRun         = 5
 	tagFailures         = 6
+	tagBehind           = 7
+	tagTenants          = 8
 )
 
 var (
@@ -136,12 +155,22 @@ type Note struct {
 	// Finished is ascending and above the commit, and no two ranges touch.
 	// It is what the writer said: see [Note.Claim].
 	Finished []offsets.Range
+	// Behind is nil unless tenants were left behind. It must be proved before it is believed.
+	Behind   *offsets.Behind
 	Log      maybe.Value[Log]
 	FirstRun maybe.Value[FirstRun]
 	Vitals   maybe.Value[vitals.Vitals]
 	// CutShort, which [Decode] sets beside Vitals, says that the writer had more
 	// finished offsets than the note had room for.
 	CutShort bool
+}
+
+// End is above every offset that the note calls finished, on whatever condition. It is 0 if there is none.
+func (n Note) End() int64 {
+	if n.Behind != nil {
+		return offsets.End(n.Behind.Finished, n.Behind.From)
+	}
+	return offsets.End(n.Finished, 0)
 }
 
 // A Place is the commit that a note belongs to.
@@ -158,7 +187,7 @@ type Place struct {
 // the empty string.
 func Encode(place Place, note Note, maxLength int) (text string, whole bool) {
 	if place.Commit < 0 || maxLength < len(Prefix) {
-		return "", len(note.Finished) == 0
+		return "", len(note.Finished) == 0 && note.Behind == nil
 	}
 	room := base64url.DecodedLen(min(maxLength, MaxLength)-len(Prefix)) - crc32.Size
 	head := binary.AppendUvarint(nil, uint64(place.Commit))
@@ -170,11 +199,11 @@ func Encode(place Place, note Note, maxLength int) (text string, whole bool) {
 		return len(longer) <= room
 	}
 
-	finished := note.Finished[:0]
+	finished, describedTo := note.Finished[:0], int64(-1)
 	if log, known := note.Log.Get(); known && log.History.End >= place.Commit {
-		log.History = around(log.History, place.Commit, max(offsets.End(note.Finished, 0), place.Commit))
+		log.History = around(log.History, place.Commit, max(note.End(), place.Commit))
 		if keep(appendLog(payload, place.Commit, log)) {
-			finished = note.Finished
+			finished, describedTo = note.Finished, log.History.End
 			if beyond := slices.IndexFunc(finished, func(r offsets.Range) bool { return r.To > log.History.End }); beyond >= 0 {
 				finished = finished[:beyond]
 			}
@@ -189,12 +218,18 @@ func Encode(place Place, note Note, maxLength int) (text string, whole bool) {
 
 	runs, kept := encodeRuns(place.Commit, finished, bodyRoom(room-len(payload)))
 	whole = kept == len(note.Finished)
+	var sections []byte
+	if kept > 0 {
+		sections = appendSection(nil, tagFinished, runs)
+	}
+	// Repeating an earlier record of a key, and not the later ones, would leave the key in an old state.
+	if whole && note.Behind != nil {
+		sections, whole = appendBehind(sections, place.Commit, note.Behind, describedTo, room-len(payload)-len(sections))
+	}
 	if withVitals && !whole {
 		payload = appendVitals(beforeVitals, place.Commit, v, true)
 	}
-	if kept > 0 {
-		payload = appendSection(payload, tagFinished, runs)
-	}
+	payload = append(payload, sections...)
 	if len(payload) == len(head) {
 		return "", whole
 	}
@@ -214,9 +249,9 @@ func Decode(place Place, text string) (Note, bool) {
 	}
 	var (
 		note Note
-		seen [tagFailures + 1]int
-		// failures is read last, since it adds to the vitals.
-		failures []byte
+		seen [tagTenants + 1]int
+		// bodies are kept for the sections that add to the vitals, which are read last.
+		bodies [len(seen)][]byte
 	)
 	for rest := payload[n:]; len(rest) > 0; {
 		var tag byte
@@ -225,25 +260,30 @@ func Decode(place Place, text string) (Note, bool) {
 		if !ok || !note.decodeSection(place.Commit, tag, body) {
 			return Note{}, false
 		}
-		if tag == tagFailures {
-			failures = body
-		}
 		if int(tag) < len(seen) {
+			bodies[tag] = body
 			seen[tag]++
 		}
 	}
 	if seen[tagFinished]+seen[tagFinishedInAnyLog] > 1 || seen[tagLog] > 1 ||
-		seen[tagFinished] > seen[tagLog] || seen[tagFinishedInAnyLog]+seen[tagLog] > 1 {
+		max(seen[tagFinished], seen[tagBehind]) > seen[tagLog] || seen[tagFinishedInAnyLog]+seen[tagLog] > 1 {
 		return Note{}, false
 	}
-	if log, known := note.Log.Get(); known && offsets.End(note.Finished, 0) > log.History.End {
+	if log, known := note.Log.Get(); known && note.End() > log.History.End {
+		return Note{}, false
+	}
+	if note.Behind != nil && note.Behind.From < offsets.End(note.Finished, 0) {
 		return Note{}, false
 	}
 	if seen[tagVitals] > 1 {
 		note.Vitals, note.CutShort = maybe.Value[vitals.Vitals]{}, false
 	}
 	if v, known := note.Vitals.Get(); known && seen[tagFailures] == 1 {
-		note.Vitals = maybe.Of(withFailures(v, failures))
+		note.Vitals = maybe.Of(withFailures(v, bodies[tagFailures]))
+	}
+	if v, known := note.Vitals.Get(); known && seen[tagTenants] == 1 {
+		v.Tenants = decodeTenants(place.Commit, bodies[tagTenants])
+		note.Vitals = maybe.Of(v)
 	}
 	return note, true
 }
@@ -258,6 +298,9 @@ func (n *Note) decodeSection(commit int64, tag byte, body []byte) (ok bool) {
 		log, ok := decodeLog(commit, body)
 		n.Log = maybe.Of(log)
 		return ok
+	case tagBehind:
+		n.Behind = decodeBehind(commit, body)
+		return n.Behind != nil
 	case tagFirstRun:
 		if run, ok := decodeFirstRun(body); ok {
 			n.FirstRun = maybe.Of(run)

@@ -87,7 +87,7 @@ func appendVitals(payload []byte, commit int64, v vitals.Vitals, cut bool) []byt
 	for i, number := range n[:written] {
 		body = binary.AppendUvarint(body, uint64(max(0, min(number, ceilings[i]))))
 	}
-	return appendFailures(appendSection(payload, tagVitals, body), v)
+	return appendTenants(appendFailures(appendSection(payload, tagVitals, body), v), commit, v)
 }
 
 // decodeVitals gives none if a number is missing or out of bounds.

@@ -138,8 +138,8 @@ var anchorName = regexp.MustCompile(`unknown anchor .*`)
 func syntaxError(path string, err error) error {
 	// What YAML takes for an anchor may be a password.
 	message := anchorName.ReplaceAllString(strings.TrimPrefix(err.Error(), "yaml: "), "a value begins with *")
-	return fmt.Errorf("%s: %s (indent with plain spaces, and put single quotes around a value that begins with a sign such as * or [)",
-		path, message)
+	return fmt.Errorf("%s: %s (indent with plain spaces, and put single quotes around a value that begins with a sign such as * or [, "+
+		"or holds ${)", path, message)
 }
 
 type reader struct {

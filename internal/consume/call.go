@@ -79,6 +79,7 @@ func (e *Engine) invoke(w *worker) (err error) {
 			err = &panicError{value: p, stack: debug.Stack()}
 		}
 	}()
+	w.excused = 0
 	if e.settings.Timeout == 0 {
 		return e.settings.Handler(w.ctx, w.records, w.errs)
 	}

@@ -95,7 +95,7 @@ func (e *Engine) Drop(lanes ...*Lane) {
 
 // CancelCalls cancels every running call. Their records stay, and run again.
 func (e *Engine) CancelCalls() {
-	e.mu.Lock()
+	e.lock()
 	defer e.mu.Unlock()
 	for _, w := range e.workers {
 		if len(w.items) > 0 {

@@ -44,6 +44,7 @@ type Settings struct {
 	Objective   time.Duration
 	PublishedAt func(*Record) time.Time
 	Class       func(*Record) string
+	Tenant      func(*Record) string
 	Callbacks
 }
 
@@ -69,6 +70,7 @@ type Engine struct {
 	policy     *failure.Policy
 	retries    failure.Retries
 	overtaking overtaking
+	tenants    tenantPolicies
 	controller *concurrency.Controller
 	rate       rateLimit
 	// outbox is set before any record comes, so workers read it without the lock.
@@ -82,6 +84,8 @@ type Engine struct {
 	// waking says that a worker is on its way, and will wake the next if need be.
 	waking bool
 	pace   pace
+	// inSeries is the worker that has a series, if one has.
+	inSeries *worker
 	// timer fires at wakeAt, when a retry or a batch is due.
 	timer     *time.Timer
 	wakeAt    time.Duration
@@ -91,12 +95,15 @@ type Engine struct {
 	stoppedAt time.Duration
 	closed    bool
 	tally     tally
+	// controlledFrom is when the controller was last replaced.
+	controlledFrom time.Duration
 	// everAssigned says that there has been a lane.
 	everAssigned bool
 }
 
 // NewEngine starts nothing until Run.
 func NewEngine(settings Settings) *Engine {
+	settings.Tenants = settings.Tenant != nil
 	log := logqueue.New(settings.Logger.Handler())
 	settings.Logger = slog.New(log)
 	e := &Engine{
@@ -107,6 +114,9 @@ func NewEngine(settings Settings) *Engine {
 	e.problems.logger, e.problems.log = settings.Logger, log
 	e.rate.perSecond = settings.RateLimit
 	e.policy = failure.NewPolicy(settings.Backoff, settings.DeadLetters)
+	if settings.Tenants {
+		e.policy.Share()
+	}
 	e.controller = concurrency.New(settings.MinConcurrency, settings.MaxConcurrency, settings.Timeout, e.epoch)
 	e.updateGate()
 	return e
@@ -233,7 +243,15 @@ func (e *Engine) StartCallsUntil(until time.Time) {
 	e.machine.SetLastStart(until.Sub(e.epoch))
 }
 
+// lock brings the machine up to date.
 func (e *Engine) lock() (now time.Duration) {
+	now = e.lockToFeed()
+	e.endSeries(nil, now)
+	return now
+}
+
+// lockToFeed lets a series go on. It is for adding items and asking for room.
+func (e *Engine) lockToFeed() (now time.Duration) {
 	now = time.Since(e.epoch)
 	e.mu.Lock()
 	return now
@@ -242,6 +260,9 @@ func (e *Engine) lock() (now time.Duration) {
 // unlock first carries out whatever the changes made under the lock call for.
 func (e *Engine) unlock(now time.Duration) {
 	defer e.mu.Unlock()
+	if !e.pace.keepsUp(now) {
+		e.endSeries(nil, now)
+	}
 	for _, lane := range e.machine.TakeResumed() {
 		if onRoom := e.onRoom[lane]; onRoom != nil {
 			onRoom()

@@ -30,14 +30,17 @@ func (e *Engine) measure(w *worker) {
 	if i := slices.IndexFunc(w.results, func(res result) bool { return res.Kind != failure.None }); i >= 0 {
 		e.recent.failedBy(w.howFailed(&w.results[i]))
 	}
-	if i := slices.IndexFunc(w.items, func(item *Item) bool { return item.Attempt() > 1 }); i >= 0 {
+	if i := slices.IndexFunc(w.items, func(item *Item) bool { return item.Attempt() > 1 }); i >= 0 && !failsAlone(w.items[i]) {
 		kind := w.results[i].Kind
 		e.retries.Ended(kind == failure.None || kind == failure.Permanent, w.takenAt, w.doneAt, e.controller.Limit())
 	}
 	e.tally.call(w, outcome != concurrency.Succeeded)
 	e.machine.SetQuick(e.pace.quick())
+	if w.takenAt < e.controlledFrom {
+		outcome = concurrency.Failed // It says nothing of what the new dependency can take.
+	}
 	e.controller.Ended(concurrency.Call{
-		Start: w.takenAt, End: w.doneAt, Records: len(w.records), Outcome: outcome,
+		Start: min(w.takenAt+w.excused, w.doneAt), End: w.doneAt, Records: len(w.records), Outcome: outcome,
 		Running: max(1, e.runningWithinLimit()), Waiting: e.wantsWorkers(), Overtaken: w.overtaken,
 	})
 }
@@ -63,7 +66,10 @@ func (e *Engine) showsOverload(w *worker, i int) bool {
 	case kind == failure.None || w.items[i].Attempt() > 1:
 		// A few records that fail every time would otherwise bring the limit down to one.
 		return false
-	case w.overtaken || e.policy.Partial():
+	case w.failedWhole && w.items[i].Tenant() != w.onlyTenant(), failsAlone(w.items[i]):
+		// It may be one tenant's dependency.
+		return false
+	case w.overtaken || e.policyOf(w.items[i]).Partial():
 		// The dependency is serving others, so fewer calls would not have helped this one.
 		return false
 	case kind == failure.Unavailable || w.timedOut:

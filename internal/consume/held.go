@@ -45,7 +45,7 @@ func heldBecause(reason vitals.Held, refetchable bool, r setting.Reader) string 
 // releaseHeld has held records tried again: each for which there is a token, and
 // those whose retry is due.
 func (e *Engine) releaseHeld(now time.Duration) {
-	for e.machine.Held() > 0 && e.policy.MayDeadLetter(now) {
+	for e.machine.Held() > 0 && !e.settings.Tenants && e.policy.MayDeadLetter(now) {
 		e.machine.ReleaseHeld(now).History().Release()
 	}
 	for e.machine.HeldIsDue(now) {
@@ -66,6 +66,7 @@ func (e *Engine) ReleaseHeld() int {
 		buffered += lane.State().Records
 	}
 	e.policy.Waive(buffered)
+	e.releaseTenantsHeld(now)
 	e.releaseHeld(now)
 	for e.machine.Held() > 0 { // There is nowhere to put them.
 		e.machine.ReleaseHeld(now)
@@ -78,6 +79,10 @@ func (e *Engine) SetDeadLetterLimits(limits failure.Limits) {
 	now := e.lock()
 	defer e.unlock(now)
 	e.policy.SetLimits(limits, now)
+	for _, t := range e.tenants.failed {
+		t.Policy.SetLimits(limits, now)
+	}
+	e.releaseTenantsHeld(now)
 	e.releaseHeld(now)
 }
 
@@ -107,6 +112,7 @@ func (e *Engine) ReviewFailures() []lifecycle.State {
 	}
 	e.mu.Unlock()
 	e.reportFailures(f, lanes, now)
+	e.reportTenants(lanes, f.openFor > 0)
 	return lanes
 }
 
@@ -116,7 +122,7 @@ func (e *Engine) reportFailures(f failures, lanes []lifecycle.State, now time.Du
 	for _, lane := range lanes {
 		b, known := lane.Blocker.Get()
 		doubtful := b.Held == vitals.HeldNoProof || b.Held == vitals.HeldManyFail
-		if known && (!doubtful || (b.Attempts >= f.enough && f.openFor == 0 && !f.Partial)) {
+		if known && (!doubtful || (b.Attempts >= f.enough && f.openFor == 0 && !f.Partial && !hasDown(lane))) {
 			because := heldBecause(b.Held, lane.Refetchable, e.settings.Reader)
 			if b.Failure == vitals.FailureUnavailable {
 				because = "the handler says that what it needs is unavailable"

@@ -4,8 +4,11 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
+	"sync/atomic"
 	"time"
 
+	"github.com/headway/headway/internal/consume/lifecycle"
+	"github.com/headway/headway/internal/offsets"
 	"github.com/headway/headway/internal/setting"
 )
 
@@ -22,14 +25,14 @@ const (
 // A time outside these is a number in the wrong unit: seconds read as milliseconds
 // fall in 1970, and milliseconds read as seconds some 50,000 years ahead.
 var (
-	earliestPublished = time.Date(1980, time.January, 1, 0, 0, 0, 0, time.UTC)
-	latestPublished   = time.Date(2200, time.January, 1, 0, 0, 0, 0, time.UTC)
+	earliestPublished = time.Date(1980, time.January, 1, 0, 0, 0, 0, time.UTC).Unix()
+	latestPublished   = time.Date(2200, time.January, 1, 0, 0, 0, 0, time.UTC).Unix()
 )
 
 // Label prepares items of one partition for [Lane.Add]. That runs the user's functions, which may
 // block: it then reports a problem, and returns false once ctx ends. The items must be left alone after that.
 func (e *Engine) Label(ctx context.Context, items []*Item) bool {
-	if len(items) == 0 || e.settings.Key == nil && e.settings.PublishedAt == nil {
+	if len(items) == 0 || e.settings.Key == nil && e.settings.PublishedAt == nil && e.settings.Tenant == nil {
 		e.labelAll(items)
 		return true
 	}
@@ -37,12 +40,15 @@ func (e *Engine) Label(ctx context.Context, items []*Item) bool {
 	partition := items[0].Record.Partition
 	offset := items[0].Offset()
 	done := make(chan struct{})
+	var abandoned atomic.Bool
+	defer abandoned.Store(true)
 	go func() {
+		var labels tenantLabels
 		for _, item := range items {
-			if ctx.Err() != nil {
+			if abandoned.Load() {
 				return
 			}
-			e.label(item)
+			e.label(item, &labels)
 		}
 		close(done)
 	}()
@@ -56,9 +62,9 @@ func (e *Engine) Label(ctx context.Context, items []*Item) bool {
 	case <-slow.C:
 	}
 	problem := fmt.Sprintf("labelling %s/%d", topic, partition)
-	e.SetProblem(problem, OfKind(ErrStalled, e.settings.Reader.Errorf("%s or %s has taken over %s on partition %d of %q, "+
+	e.SetProblem(problem, OfKind(ErrStalled, e.settings.Reader.Errorf("%s, %s or %s has taken over %s on partition %d of %q, "+
 		"at or after offset %d, and nothing is read from that broker meanwhile; they must not block",
-		setting.Key, setting.PublishedAt, longStop, partition, topic, offset)))
+		setting.Key, setting.Tenant, setting.PublishedAt, longStop, partition, topic, offset)))
 	defer e.SetProblem(problem, nil)
 	select {
 	case <-done:
@@ -69,13 +75,14 @@ func (e *Engine) Label(ctx context.Context, items []*Item) bool {
 }
 
 func (e *Engine) labelAll(items []*Item) {
+	var labels tenantLabels
 	for _, item := range items {
-		e.label(item)
+		e.label(item, &labels)
 	}
 }
 
-// label gives an item its ordering keys and its time of publication.
-func (e *Engine) label(item *Item) {
+// label gives an item its ordering keys, its tenant and its time of publication.
+func (e *Engine) label(item *Item, labels *tenantLabels) {
 	r := &item.Record
 	switch {
 	case e.settings.Ordering == Unordered:
@@ -86,8 +93,14 @@ func (e *Engine) label(item *Item) {
 	default:
 		e.labelByFunction(item)
 	}
-	at := callUser(e, setting.PublishedAt, e.settings.PublishedAt, r, r.Timestamp)
-	if at.After(earliestPublished) && at.Before(latestPublished) {
+	if e.settings.Tenant != nil {
+		item.SetLabel(labels.of(callUser(e, setting.Tenant, e.settings.Tenant, r, "")))
+	}
+	at := r.Timestamp
+	if e.settings.PublishedAt != nil {
+		at = callUser(e, setting.PublishedAt, e.settings.PublishedAt, r, at)
+	}
+	if seconds := at.Unix(); seconds > earliestPublished && seconds < latestPublished {
 		item.Published = at.UnixNano()
 	}
 }
@@ -102,6 +115,21 @@ func (e *Engine) labelByFunction(item *Item) {
 	if own != 0 {
 		item.SetRecordKey(own, field == 0)
 	}
+}
+
+// tenantLabels remembers the tenants of one delivery, so that most are looked up once. A newer one may displace any other.
+type tenantLabels [64]struct {
+	id    uint64
+	label *lifecycle.Label
+}
+
+func (t *tenantLabels) of(name string) *lifecycle.Label {
+	id := offsets.TenantID(name)
+	known := &t[id%uint64(len(t))]
+	if known.label == nil || known.id != id {
+		known.id, known.label = id, lifecycle.NewLabel(id, name)
+	}
+	return known.label
 }
 
 // hashKey is 0 only for an empty key.

@@ -32,12 +32,12 @@ func (e *Engine) Ready() error {
 	return OfKind(ErrStarting, errors.New("waiting for the brokers"))
 }
 
-// breakerOpenFor is 0 while it is closed. It needs the lock.
+// breakerOpenFor is 0 while it is closed, and most tenants' are. It needs the lock.
 func (e *Engine) breakerOpenFor(now time.Duration) time.Duration {
 	if open, openedAt, _ := e.policy.Breaker(); open {
-		return max(now-openedAt, 1)
+		return max(now-openedAt, time.Millisecond)
 	}
-	return 0
+	return e.allDownFor(now)
 }
 
 // outage is nil for a breaker that has just opened, which may be a false alarm.

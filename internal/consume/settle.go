@@ -12,10 +12,13 @@ import (
 
 // settle ends a worker's call or write, under the lock.
 func (e *Engine) settle(w *worker) {
+	e.endSeries(w, w.doneAt)
+	w.doneAt = max(w.doneAt, w.takenAt) // Whoever ended its series could only guess when the last call began.
+	w.series.items = emptied(w.series.items)
 	e.pace.ended(w)
 	cancelled := w.ctx.Err() != nil
 	if cancelled {
-		w.ctx, w.cancel = context.WithCancelCause(e.calls)
+		w.ctx, w.cancel = context.WithCancelCause(context.WithValue(e.calls, excuseKey{}, w))
 	}
 	switch {
 	case w.writing:
@@ -59,11 +62,7 @@ func (e *Engine) settleCall(w *worker) {
 			return lifecycle.Verdict{}
 		case res.Kind == failure.None:
 			e.tally.class(res.class).Handled++
-			e.policy.Succeeded(item.History())
-			if every, wanted := e.policy.WantsProof(w.doneAt); wanted && e.machine.FewKeysFree(w.doneAt-every) {
-				return lifecycle.Verdict{KeyDelay: every}
-			}
-			return lifecycle.Verdict{}
+			return e.judgeSuccess(item, w)
 		}
 		e.tally.class(res.class).Failed++
 		if w.failedWhole {
@@ -73,13 +72,29 @@ func (e *Engine) settleCall(w *worker) {
 	})
 }
 
+func (e *Engine) judgeSuccess(item *Item, w *worker) lifecycle.Verdict {
+	if t := item.Tenant(); t != nil {
+		return e.judgeTenantsSuccess(t, item, w)
+	}
+	e.policy.Succeeded(item.History())
+	if every, wanted := e.policy.WantsProof(w.doneAt); wanted && e.machine.FewKeysFree(w.doneAt-every) {
+		return lifecycle.Verdict{KeyDelay: every}
+	}
+	return lifecycle.Verdict{}
+}
+
 // settleWhole handles one error for a whole batch, and returns how long its records wait.
 func (e *Engine) settleWhole(w *worker) time.Duration {
 	first := 0
 	for w.results[first].shed {
 		first++
 	}
-	after, halve := e.policy.BatchFailed(w.results[first].Failure, w.items[first].Attempt(), w.doneAt, rand.Float64())
+	item, f := w.items[first], w.results[first].Failure
+	if item.Tenant() != w.onlyTenant() {
+		return e.policy.AfterMixed(rand.Float64())
+	}
+	after, halve := e.policyOnFailure(item, f, w.doneAt).BatchFailed(f, item.Attempt(), w.doneAt, rand.Float64())
+	e.updateTenantGate(item.Tenant(), w.doneAt)
 	if halve {
 		e.machine.Halve(w.items)
 	}
@@ -93,7 +108,8 @@ func (e *Engine) judgeFailure(item *Item, res *result, w *worker) lifecycle.Verd
 	}
 	c := e.machine.StartHistory(item)
 	c.Last = w.howFailed(res)
-	decision := e.policy.Failed(c, res.Failure, w.doneAt, rand.Float64())
+	decision := e.policyOnFailure(item, res.Failure, w.doneAt).Failed(c, res.Failure, w.doneAt, rand.Float64())
+	e.updateTenantGate(item.Tenant(), w.doneAt)
 	switch decision.Action {
 	case failure.Retry:
 		return lifecycle.Verdict{Again: true, After: decision.After, Outage: c.Held == vitals.HeldManyFail, Slow: e.wasSlow(w)}

@@ -31,10 +31,15 @@ type (
 	Pool = lifecycle.Pool
 	// Progress is how far a lane's work has come.
 	Progress = lifecycle.Progress
+	// Stretch is records that were read again, for tenants that were left behind.
+	Stretch = lifecycle.Stretch
 )
 
 // NewItem copies a record, whose bytes may therefore lie in a fetch buffer.
 func NewItem(r Record) *Item { return lifecycle.NewItem(r) }
+
+// CopyRecord is NewItem for a source that reuses its Record.
+func CopyRecord(r *Record) *Item { return lifecycle.CopyRecord(r) }
 
 // NewItemInPlace is for a record whose bytes share their memory with nothing else.
 func NewItemInPlace(r Record) *Item { return lifecycle.NewItemInPlace(r) }
@@ -73,6 +78,10 @@ type Assignment struct {
 	// Refetchable says that the source can deliver records again, from an earlier position.
 	// If not, the lane keeps all that it is given, so the source must bound that.
 	Refetchable bool
+	// CatchesUp says that it can also serve [Lane.NextBehind], and saves a [Lane.Checkpoint]. Only then are tenants left behind.
+	CatchesUp bool
+	// Behind is the stretch above Finished in which an earlier owner left some, if any.
+	Behind *offsets.Behind
 	// OnFinished is for a broker that takes an acknowledgement for each record. It is
 	// called for every record that is finished, under the rules of OnRoom.
 	OnFinished func(offset int64)
@@ -93,7 +102,11 @@ func (e *Engine) Assign(a Assignment) *Lane {
 	lane := e.machine.Assign(lifecycle.ID{Topic: a.Topic, Partition: a.Partition}, a.Start, a.Finished, now)
 	e.everAssigned = true
 	lane.Refetchable = a.Refetchable
+	lane.CatchesUp = a.CatchesUp
 	lane.OnFinished = a.OnFinished
+	if a.Behind != nil {
+		e.machine.Prove(lane, a.Behind, now)
+	}
 	if a.OnRoom != nil {
 		e.onRoom[lane] = a.OnRoom
 	}
@@ -104,7 +117,7 @@ func (e *Engine) Assign(a Assignment) *Lane {
 
 // Want says from where, and how much, the lane wants.
 func (l *Lane) Want() Want {
-	now := l.engine.lock()
+	now := l.engine.lockToFeed()
 	defer l.engine.mu.Unlock()
 	return l.engine.machine.Want(l.lane, now)
 }
@@ -120,7 +133,7 @@ func (l *Lane) Deliver(from int64, items []*Item, next int64) bool {
 // Add is Deliver for items that have been through [Engine.Label].
 func (l *Lane) Add(from int64, items []*Item, next int64) bool {
 	e := l.engine
-	now := e.lock()
+	now := e.lockToFeed()
 	defer e.unlock(now)
 	return e.machine.Add(l.lane, from, items, next, now)
 }
@@ -142,7 +155,7 @@ func (e *Engine) Pool() Pool {
 
 // Progress is one snapshot of the commit and of the lowest finished ranges above it.
 func (l *Lane) Progress(maxRanges int) Progress {
-	l.engine.mu.Lock()
+	l.engine.lock()
 	defer l.engine.mu.Unlock()
 	return l.lane.Progress(maxRanges)
 }

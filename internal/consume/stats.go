@@ -35,12 +35,12 @@ type Histogram struct {
 	bucket int
 }
 
-func (h *Histogram) observe(d time.Duration) {
+func (h *Histogram) observe(d time.Duration, times uint64) {
 	if i := h.bucket; (i < len(Bounds) && d > Bounds[i]) || (i > 0 && d <= Bounds[i-1]) {
 		h.bucket, _ = slices.BinarySearch(Bounds[:], d)
 	}
-	h.Counts[h.bucket]++
-	h.Seconds += float64(d) * (1 / float64(time.Second))
+	h.Counts[h.bucket] += times
+	h.Seconds += float64(times) * float64(d) * (1 / float64(time.Second))
 }
 
 // Class counts the work on one class of records.
@@ -57,6 +57,7 @@ type Counters struct {
 	ClockAhead                          uint64
 	Rebalances, CommitFailures, Expired uint64
 	DeadLettered, Shed, Rescued         uint64
+	RereadBytes                         uint64
 }
 
 // tally is what the engine has counted.
@@ -108,18 +109,40 @@ func (t *tally) call(w *worker, failed bool) {
 		}
 		if class := t.class(w.results[i].class); class.lastCall != t.calls {
 			class.lastCall = t.calls
-			class.HandlerTime.observe(w.doneAt - w.takenAt)
+			class.HandlerTime.observe(w.doneAt-w.takenAt, 1)
 		}
-		if item.Published == 0 || item.Attempt() > 1 {
-			continue
+		if item.Attempt() == 1 {
+			t.waited(item.Published, began, 1)
 		}
-		wait := time.Duration(began - item.Published)
-		if wait < 0 {
-			t.ClockAhead, wait = t.ClockAhead+1, 0
-		}
-		t.Wait.observe(wait)
-		t.longestWait = max(t.longestWait, wait)
 	}
+}
+
+// series counts calls that have succeeded at the first attempt, one after another.
+func (t *tally) series(items []*Item, takenAt, each time.Duration) {
+	calls := uint64(len(items))
+	t.calls += calls
+	t.seconds += float64(calls) * each.Seconds()
+	t.unclassed.Handled += calls
+	t.unclassed.HandlerTime.observe(each, calls)
+	// Neighbours were mostly published in the same millisecond.
+	for from, i := 0, 1; i <= len(items); i++ {
+		if i == len(items) || items[i].Published != items[from].Published {
+			t.waited(items[from].Published, t.wallEpoch+int64(takenAt), uint64(i-from))
+			from = i
+		}
+	}
+}
+
+func (t *tally) waited(published, began int64, records uint64) {
+	if published == 0 {
+		return
+	}
+	wait := time.Duration(began - published)
+	if wait < 0 {
+		t.ClockAhead, wait = t.ClockAhead+records, 0
+	}
+	t.Wait.observe(wait, records)
+	t.longestWait = max(t.longestWait, wait)
 }
 
 // Stats is the engine at one moment.
@@ -135,19 +158,21 @@ type Stats struct {
 	Bytes              int64
 	Lanes              []lifecycle.State
 	Problems           []error
+	KnownTenants       int
 }
 
 // Stats takes one consistent snapshot.
 func (e *Engine) Stats() Stats {
 	problems := e.problems.current()
-	e.mu.Lock()
+	now := e.lock()
 	defer e.mu.Unlock()
 	s := Stats{
 		Counters: e.tally.Counters, Classes: make(map[string]Class, len(e.tally.classes)), Pauses: e.machine.PauseCounts(),
 		Calls: e.machine.Calls(), Concurrency: e.controller.Limit(), Bytes: e.machine.Used(), Problems: problems,
 		Limit: e.recent.limit(), Held: e.machine.Held(), Failures: e.recent.failuresSeen,
 	}
-	s.BreakerOpen, _, _ = e.policy.Breaker()
+	s.BreakerOpen, s.KnownTenants = e.breakerOpenFor(now) > 0, e.machine.KnownTenants()
+	s.Expired += uint64(max(0, e.machine.ExpiredBehind()))
 	for name, class := range e.tally.classes {
 		s.Classes[name] = *class
 	}
@@ -165,6 +190,9 @@ func (e *Engine) CountCommitFailure() { e.count(&e.tally.CommitFailures, 1) }
 
 // CountExpired notes offsets that were deleted before they were read.
 func (e *Engine) CountExpired(n int64) { e.count(&e.tally.Expired, uint64(max(n, 0))) }
+
+// CountReread notes bytes that were fetched again, for tenants that were left behind.
+func (e *Engine) CountReread(bytes int) { e.count(&e.tally.RereadBytes, uint64(max(bytes, 0))) }
 
 // CountRescued notes messages that were moved away from a queue's delivery limit.
 func (e *Engine) CountRescued(n int) { e.count(&e.tally.Rescued, uint64(n)) }

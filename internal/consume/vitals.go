@@ -69,7 +69,7 @@ var limitsByBound = map[concurrency.Bound]vitals.Limit{
 
 // limitNow is what holds the engine back at this instant.
 func (e *Engine) limitNow(now time.Duration) vitals.Limit {
-	open, _, _ := e.policy.Breaker()
+	open := e.breakerOpenFor(now) > 0
 	switch {
 	case e.machine.Paused():
 		return vitals.LimitPaused
@@ -113,11 +113,14 @@ func (e *Engine) partialOutage(lanes []lifecycle.State, now time.Duration) bool 
 	lasting := false
 	full := false
 	for _, lane := range lanes {
+		if hasDown(lane) {
+			return false // It is told as those tenants'.
+		}
 		records += lane.Outage
 		full = full || lane.Outage > 0 && lane.Pauses&(lifecycle.ShareFull|lifecycle.BudgetFull) != 0
 		lasting = lasting || lane.Outage > 0 && lane.Blocker.Known() && now-lane.BlockedAt >= leastWait
 	}
-	open, _, _ := e.policy.Breaker()
+	open := e.breakerOpenFor(now) > 0
 	// Once the failing records fill the buffer nothing succeeds, but the outage is still partial.
 	goesOn := e.recent.failuresSeen.Partial && (!open || full)
 	return records >= leastRecords && lasting && (goesOn || !open && now-e.policy.SucceededAt() < leastWait)
@@ -154,9 +157,8 @@ func (l *Lane) Vitals() vitals.Vitals {
 	if p.relay != nil {
 		v.Relay = maybe.Of(p.relay())
 	}
-	if open, since, _ := e.policy.Breaker(); open {
-		v.BreakerOpenFor = max(now-since, time.Millisecond)
-	}
+	v.BreakerOpenFor = e.breakerOpenFor(now)
+	v.Tenants = tenantVitals(state.TenancyState, now)
 	v.Finished = l.lane.Finished()
 	v.Buffered = state.Records
 	v.LongestKey = l.lane.LongestKey()

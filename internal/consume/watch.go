@@ -27,16 +27,19 @@ const (
 )
 
 // warnings keep what can happen for every record from flooding the log.
-type warnings struct{ failures, panics, objective, longCalls, shed, callbacks *rate.Sometimes }
+type warnings struct{ failures, panics, objective, longCalls, shed, callbacks, behind, sharedKeys, disproved *rate.Sometimes }
 
 func newWarnings() warnings {
 	return warnings{
-		failures:  &rate.Sometimes{First: 5, Interval: 5 * time.Second},
-		panics:    &rate.Sometimes{Interval: reminderInterval},
-		callbacks: &rate.Sometimes{First: 5, Interval: reminderInterval},
-		objective: &rate.Sometimes{Interval: reminderInterval},
-		shed:      &rate.Sometimes{Interval: 10 * time.Second},
-		longCalls: &rate.Sometimes{Interval: reminderInterval},
+		failures:   &rate.Sometimes{First: 5, Interval: 5 * time.Second},
+		panics:     &rate.Sometimes{Interval: reminderInterval},
+		callbacks:  &rate.Sometimes{First: 5, Interval: reminderInterval},
+		objective:  &rate.Sometimes{Interval: reminderInterval},
+		shed:       &rate.Sometimes{Interval: 10 * time.Second},
+		longCalls:  &rate.Sometimes{Interval: reminderInterval},
+		behind:     &rate.Sometimes{Interval: reminderInterval},
+		sharedKeys: &rate.Sometimes{First: 1},
+		disproved:  &rate.Sometimes{First: 1},
 	}
 }
 
@@ -52,7 +55,11 @@ func (e *Engine) warnOfFailure(item *Item, cause string, err error) {
 }
 
 func placeOf(item *Item) []any {
-	return []any{"topic", item.Lane().Topic, "partition", item.Lane().Partition, "offset", item.Offset()}
+	place := []any{"topic", item.Lane().Topic, "partition", item.Lane().Partition, "offset", item.Offset()}
+	if name := item.TenantName(); name != "" {
+		place = append(place, "tenant", name)
+	}
+	return place
 }
 
 // watcher is what the watch remembers between reviews.
@@ -104,9 +111,13 @@ func (e *Engine) tick() {
 	}
 	e.recent.tick(limit, e.tally.callTotals)
 	retrying, _ := e.machine.Failing()
-	e.policy.Review(failure.Load{
-		Retrying: retrying, Outstanding: e.machine.Outstanding(), Running: e.machine.Calls(), AtRest: e.machine.AtRest(),
-	}, now)
+	load := failure.Load{Retrying: retrying, Running: e.machine.Calls(), AtRest: e.machine.AtRest()}
+	if e.settings.Tenants {
+		e.tickTenants(now)
+	} else {
+		load.Outstanding = e.machine.Outstanding()
+	}
+	e.policy.Review(load, now)
 	e.releaseHeld(now)
 	e.updateGate()
 }
@@ -114,6 +125,8 @@ func (e *Engine) tick() {
 func (e *Engine) review(w *watcher) {
 	now := e.lock()
 	e.machine.Reshare(now)
+	e.machine.ReviewTenants(now)
+	e.releaseTenantsHeld(now)
 	wait, shed := e.tally.longestWait, e.tally.Shed
 	e.tally.longestWait, e.tally.wallEpoch = 0, time.Now().UnixNano()-int64(time.Since(e.epoch))
 	slowest, since := e.slowestCall()
@@ -179,10 +192,10 @@ func (e *Engine) warnOfWait(wait time.Duration, lanes []lifecycle.State) {
 	}
 }
 
-// stop is a full lane whose commit has stood at an offset since a time.
+// stop is a full lane whose oldest record, but for those of tenants that are left behind, has been the same since a time.
 type stop struct {
-	commit int64
-	since  time.Duration
+	front int64
+	since time.Duration
 }
 
 // reportStops names the records behind which a partition's share has filled, so
@@ -195,8 +208,8 @@ func (e *Engine) reportStops(before map[lifecycle.ID]stop, lanes []lifecycle.Sta
 			continue
 		}
 		s, known := before[lane.ID]
-		if !known || s.commit != lane.Commit {
-			s = stop{lane.Commit, now}
+		if !known || s.front != lane.Front {
+			s = stop{lane.Front, now}
 		}
 		stops[lane.ID] = s
 		switch {
@@ -205,10 +218,14 @@ func (e *Engine) reportStops(before map[lifecycle.ID]stop, lanes []lifecycle.Sta
 			e.SetProblem(key(lane.ID), OfKind(ErrStalled, e.settings.Reader.Errorf(
 				"partition %d of %q has stopped: other partitions fill the buffer with records larger than their shares; raise %s",
 				lane.Partition, lane.Topic, setting.MaxBufferBytes)))
+		case lane.AtBound || (len(lane.Apart) > 0 && lane.FrontPublished == 0):
+			e.SetProblem(key(lane.ID), OfKind(ErrStalled, fmt.Errorf(
+				"partition %d of %q has stopped: its share of the buffer is full of records that wait, of %d tenants, and no more "+
+					"can be left behind", lane.Partition, lane.Topic, len(lane.Apart))))
 		default:
 			e.SetProblem(key(lane.ID), OfKind(ErrStalled, fmt.Errorf(
 				"partition %d of %q has stopped: its share of the buffer is full behind offset %d, now on attempt %d",
-				lane.Partition, lane.Topic, lane.Commit, lane.HeadAttempt)))
+				lane.Partition, lane.Topic, lane.Front, lane.HeadAttempt)))
 		}
 	}
 	for id, s := range before {

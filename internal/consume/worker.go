@@ -24,6 +24,8 @@ type worker struct {
 	writing bool
 	// overtaken says that its call no longer counts against the limit.
 	overtaken bool
+	// series stands for items until it is ended.
+	series series
 
 	// The worker's own.
 	records []*Record
@@ -35,6 +37,8 @@ type worker struct {
 	writeErr              error
 	// The clock is read once for each call: one ends when the next is taken.
 	doneAt time.Duration
+	// excused is what its call gave to Excuse.
+	excused time.Duration
 }
 
 func (e *Engine) wakeWorker() {
@@ -45,7 +49,7 @@ func (e *Engine) wakeWorker() {
 		return
 	}
 	w := &worker{wake: make(chan struct{}, 1)}
-	w.ctx, w.cancel = context.WithCancelCause(e.calls)
+	w.ctx, w.cancel = context.WithCancelCause(context.WithValue(e.calls, excuseKey{}, w))
 	w.wake <- struct{}{}
 	e.workers = append(e.workers, w)
 	e.working.Go(func() { e.work(w) })
@@ -59,9 +63,12 @@ func (e *Engine) work(w *worker) {
 		// Finishing one call and starting the next share one turn of the lock.
 		for e.take(w, now) {
 			e.unlock(now)
-			if w.writing {
+			switch {
+			case len(w.series.items) > 0:
+				e.callSeries(w)
+			case w.writing:
 				e.write(w)
-			} else {
+			default:
 				e.call(w)
 			}
 			now = w.doneAt
@@ -79,6 +86,9 @@ func (e *Engine) work(w *worker) {
 
 // retire also covers a handler that ends its goroutine, as testing.T.Fatal does.
 func (e *Engine) retire(w *worker) {
+	if len(w.series.items) > 0 {
+		e.unlock(e.lock()) // It ends the series.
+	}
 	if len(w.items) > 0 {
 		w.results = append(w.results, make([]result, len(w.items)-len(w.results))...)
 		w.doneAt, w.writeErr = time.Since(e.epoch), errExited
@@ -97,6 +107,9 @@ func (e *Engine) take(w *worker, now time.Duration) bool {
 	if !e.starting() || e.pace.keepsUp(now) {
 		return false
 	}
+	if e.takeSeries(w, now) {
+		return true
+	}
 	w.items, w.takenAt = e.machine.Start(w.items, now), now
 	if len(w.items) == 0 {
 		return false
@@ -105,6 +118,9 @@ func (e *Engine) take(w *worker, now time.Duration) bool {
 	if !w.writing {
 		e.pace.taker, e.pace.takenAt = w, now
 		e.policy.Started(now)
+		if t := w.items[0].Tenant(); t != nil && t.Policy != nil {
+			t.Policy.Started(now)
+		}
 		e.rate.charge(len(w.items), now)
 		e.updateGate()
 	}

@@ -82,10 +82,16 @@ func checkVerdicts(t *testing.T, r *report.Report) {
 	for name, cause := range map[string]report.Cause{
 		"billing": report.StuckPartition, "fraud-check": report.HotPartition, "search": report.TrafficSpike,
 		"mailer": report.NoConsumers, "archiver": report.UnderCapacity, "ship-plain": report.GroupStalled,
+		"webhooks": report.TenantOutage,
 	} {
 		if findings := groups[name].Findings; len(findings) == 0 || findings[0].Cause != cause {
 			t.Fatalf("%s is %s with %+v, want %s first", name, groups[name].Status, findings, cause)
 		}
+	}
+	webhooks := groups["webhooks"]
+	if split := webhooks.Tenants.OrUnknown(); len(webhooks.Findings) != 1 || split.Down.Or(0) != 1 ||
+		split.LeftBehind.TimeLagSeconds.Or(0) < 500 || split.Others.TimeLagSeconds.Or(60) > 3 || split.Others.Backlog.Or(1000) > 50 {
+		t.Errorf("webhooks has %+v with %+v, want one tenant far behind and everyone else on time", webhooks.Findings, split)
 	}
 	archiver := groups["archiver"]
 	if !slices.ContainsFunc(archiver.Findings, func(f report.Finding) bool { return f.Cause == report.RetentionRisk }) ||

@@ -23,9 +23,8 @@ type scene struct {
 	memberRate float64 // 0 for no limit.
 	// handled is the most that the group can have got through in that past.
 	handled func(partition int32) int64
-	// twin, if set, is a second group that starts from the same commits, and whose
-	// one member is a Headway consumer.
-	twin string
+	// headway, if set, is a Headway consumer that starts from the same commits, in this group or in a second one.
+	headway *program
 }
 
 // The record on which a stopped group crashed, for anyone who wants to skip it.
@@ -35,7 +34,9 @@ const (
 	CrashedPartition = 0
 )
 
-var scenes = []scene{poisonRecords(), healthy(), stuckPartition(), hotKey(), trafficSpike(), deadGroup(), retentionRisk()}
+var scenes = []scene{
+	poisonRecords(), tenantOutage(), healthy(), stuckPartition(), hotKey(), trafficSpike(), deadGroup(), retentionRisk(),
+}
 
 // poisonRecords has a producer that began, six minutes ago, to garble one parcel
 // in 97. The plain group stopped at the first on each partition. Its twin meets
@@ -60,13 +61,32 @@ func poisonRecords() scene {
 		}
 	}
 	return scene{
-		group: "ship-plain", twin: "ship-headway", partitions: partitions, members: 1, traffic: traffic,
+		group: "ship-plain", partitions: partitions, members: 1, traffic: traffic,
+		headway: &program{group: "ship-headway", handle: ship},
 		handled: func(partition int32) (offset int64) {
 			for !garbled(offset*partitions + int64(partition)) {
 				offset++
 			}
 			return offset
 		},
+	}
+}
+
+// tenantOutage has ten customers, of whom one has refused its webhooks for nine minutes.
+func tenantOutage() scene {
+	const (
+		group            = "webhooks"
+		partitions, rate = 3, 12
+		customers, hooks = 10, 20
+		before, since    = 3 * time.Minute, 9 * time.Minute
+	)
+	traffic := evenTraffic("notifications", partitions, actor.Phase{For: before + since, Rate: rate})
+	traffic.Record = func(n int64, partition int32) (key, value []byte) {
+		return fmt.Appendf(nil, "customer-%d/hook-%d-%d", n%customers, partition, n/(customers*partitions)%hooks), event(n)
+	}
+	return scene{
+		group: group, partitions: partitions, traffic: traffic, headway: &program{group: group, handle: deliver, tenant: customerOf},
+		handled: func(int32) int64 { return recordsIn(before, rate) / partitions },
 	}
 }
 

@@ -78,9 +78,9 @@ func (s *Stage) Perform(ctx context.Context, watch func(context.Context) error) 
 			}
 		}
 	}
-	for _, twin := range cast.twins {
-		if err := s.awaitCommits(ctx, twin.group, twin.past); err != nil {
-			return fmt.Errorf("wait for group %s: %w", twin.group, err)
+	for _, runtime := range cast.runtimes {
+		if err := s.awaitCommits(ctx, runtime.group, runtime.past); err != nil {
+			return fmt.Errorf("wait for group %s: %w", runtime.group, err)
 		}
 	}
 	return watch(ctx)
@@ -90,19 +90,19 @@ func (s *Stage) Perform(ctx context.Context, watch func(context.Context) error) 
 type cast struct {
 	producers []*actor.Producer
 	consumers []*actor.Consumer
-	twins     []twin
+	runtimes  []runtime
 }
 
-// twin is a running Headway consumer.
-type twin struct {
+// runtime is a running Headway consumer.
+type runtime struct {
 	group string
 	past  kadm.Offsets // Where its topic ended when it started.
 	stop  func() error
 }
 
 func (c *cast) dismiss() (err error) {
-	for _, twin := range c.twins {
-		err = errors.Join(err, twin.stop())
+	for _, runtime := range c.runtimes {
+		err = errors.Join(err, runtime.stop())
 	}
 	for _, consumer := range c.consumers {
 		consumer.Close()
@@ -148,17 +148,17 @@ func (s *Stage) set(ctx context.Context, scene scene, cast *cast) error {
 		}
 		cast.consumers = append(cast.consumers, consumer)
 	}
-	if scene.twin == "" {
+	if scene.headway == nil {
 		return nil
 	}
-	if err := s.admin.CommitAllOffsets(ctx, scene.twin, commits); err != nil {
-		return fmt.Errorf("commit what its twin has handled: %w", err)
+	if err := s.admin.CommitAllOffsets(ctx, scene.headway.group, commits); err != nil {
+		return fmt.Errorf("commit what the Headway consumer has handled: %w", err)
 	}
-	stop, err := s.startHeadway(ctx, scene.twin, topic)
+	stop, err := s.startHeadway(ctx, *scene.headway, topic)
 	if err != nil {
 		return err
 	}
-	cast.twins = append(cast.twins, twin{scene.twin, ends, stop})
+	cast.runtimes = append(cast.runtimes, runtime{scene.headway.group, ends, stop})
 	return nil
 }
 

@@ -39,7 +39,8 @@ type explainArguments struct {
 // lagFields are those of a group that say how late it is, and how far that is known.
 var lagFields = []string{
 	"cluster", "group", "vhost", "owner", "kind", "members", "queue", "status", "reason", "causes", "lag", "backlog", "time_lag_seconds",
-	"time_lag_at_least_seconds", "objective_seconds", "unmeasured_partitions", "warming_up", "undecided", "notes", "problems", "partitions",
+	"time_lag_at_least_seconds", "objective_seconds", "objective_topic", "unmeasured_partitions", "warming_up", "undecided", "notes",
+	"problems", "partitions", "shared_cause", "tenants", "alerts", "silence",
 }
 
 func (a lagArguments) choice() (c Choice, err error) {
@@ -133,6 +134,7 @@ type groupsHead struct {
 	LeftOut    int                   `json:"groups_left_out"`
 	Notes      []string              `json:"notes,omitempty"`
 	Problems   []report.Problem      `json:"problems,omitempty"`
+	Shared     []report.SharedCause  `json:"shared_causes,omitempty"`
 }
 
 func answerOn[T any](look Look, choice Choice, entries []T, fields ...string) (string, error) {
@@ -160,6 +162,12 @@ func answerOn[T any](look Look, choice Choice, entries []T, fields ...string) (s
 		head.ByStatus[r.Groups[i].Status]++
 		if r.Groups[i].InTrouble() {
 			head.InTrouble++
+		}
+	}
+	const mostShared = 3 // The head has little room. They are widest first, and each group names its own.
+	for _, s := range r.Sharings() {
+		if len(head.Shared) < mostShared {
+			head.Shared = append(head.Shared, *s.SharedCause)
 		}
 	}
 	if head.LeftOut > 0 {

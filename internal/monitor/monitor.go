@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/headway/headway/internal/monitor/assess"
+	"github.com/headway/headway/internal/monitor/join"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/saved"
 	"github.com/headway/headway/internal/monitor/snapshot"
@@ -34,6 +35,7 @@ type Source interface {
 type Monitor struct {
 	observer Observer
 	assessor *assess.Assessor
+	joiner   join.Joiner
 	// memory is nil unless what is learned is saved, and cluster is under which.
 	memory  *Memory
 	cluster saved.Cluster
@@ -51,16 +53,22 @@ func (m *Monitor) SetSettings(settings assess.Settings) { m.assessor.SetSettings
 func (m *Monitor) Round(ctx context.Context) *report.Report {
 	snap := m.observer.Observe(ctx)
 	if m.memory == nil || errors.Is(ctx.Err(), context.Canceled) { // A look that was called off teaches nothing.
-		return m.assessor.Assess(snap)
+		return m.judge(snap)
 	}
 	if cluster := m.memory.Identify(snap); cluster != m.cluster && cluster.Identity != "" {
 		m.cluster = cluster
 		m.assessor.Recall(func(kind string) map[string][]byte { return m.memory.State.Load(cluster, kind) }, m.memory.Unreadable)
 	}
-	r := m.assessor.Assess(snap)
+	r := m.judge(snap)
 	if changes := m.assessor.Changes(snap, r); len(changes) > 0 {
 		m.memory.State.Save(m.cluster, changes...)
 	}
+	return r
+}
+
+func (m *Monitor) judge(snap *snapshot.Snapshot) *report.Report {
+	r := m.assessor.Assess(snap)
+	m.joiner.Join(snap, r)
 	return r
 }
 

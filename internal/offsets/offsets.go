@@ -33,3 +33,12 @@ func End(set []Range, otherwise int64) int64 {
 	}
 	return set[len(set)-1].To
 }
+
+// From is the part of an ascending set that lies at or above an offset.
+func From(set []Range, offset int64) []Range {
+	var above []Range
+	for _, r := range set {
+		above = Append(above, Range{From: max(r.From, offset), To: r.To})
+	}
+	return above
+}

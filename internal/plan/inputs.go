@@ -48,7 +48,7 @@ type Live struct {
 func (in *Inputs) Measure(live Live) error {
 	in.live = &live
 	w := live.Group.Workload
-	in.Objective = inSeconds(live.Group.ObjectiveSeconds)
+	in.Objective = inSeconds(live.Group.StrictestObjective())
 	in.measureRate()
 	in.measureHandler()
 	fill(in, &in.RecordBytes, int64(math.Ceil(w.RecordBytes.Or(0))), "Record size", human.Bytes,

@@ -13,35 +13,11 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/headway/headway"
-	"github.com/headway/headway/internal/maybe"
-	"github.com/headway/headway/internal/names"
 )
 
-// batchRequest and batchReply are the bodies of a batch's call. Their JSON forms are a public contract.
-type batchRequest struct {
-	Records []batchRecord `json:"records"`
-}
-
+// batchReply is the body of the reply to a batch. Its JSON form is a public contract.
 type batchReply struct {
 	Results []batchResult `json:"results"`
-}
-
-type batchRecord struct {
-	Topic     string             `json:"topic"`
-	Partition int32              `json:"partition"`
-	Offset    string             `json:"offset"` // JavaScript's numbers cannot hold every offset.
-	Attempt   int                `json:"attempt"`
-	Timestamp maybe.Value[int64] `json:"timestamp_ms"`
-	Key       []byte             `json:"key_base64"`
-	Value     []byte             `json:"value_base64"`
-	Headers   []batchHeader      `json:"headers"`
-	// OrderingKey is the same for the records of a topic that must run in turn.
-	OrderingKey []byte `json:"ordering_key_base64"`
-}
-
-type batchHeader struct {
-	Key   string `json:"key"`
-	Value []byte `json:"value_base64"`
 }
 
 type batchResult struct {
@@ -51,15 +27,11 @@ type batchResult struct {
 }
 
 // postBatch posts records of one route.
-func (r *Relay) postBatch(ctx context.Context, records []*headway.Record) error {
-	body, err := r.encodeBatch(records)
-	if err != nil {
-		return err
-	}
+func (r *Relay) postBatch(ctx context.Context, records []*headway.Record, who tenant) error {
 	header := http.Header{"Content-Type": {"application/json"}, "Headway-Batch": {strconv.Itoa(len(records))}}
 	const bytesPerResult = 8 << 10
 	longest := 64<<10 + bytesPerResult*len(records)
-	answer, err := r.post(ctx, records[0].Topic, header, body, int64(longest)+1)
+	answer, err := r.post(ctx, records[0].Topic, who, header, r.encodeBatch(records), int64(longest)+1)
 	switch {
 	case err != nil:
 		return err
@@ -99,7 +71,7 @@ func saysNothing(body []byte) bool {
 
 // postOversized tries the plain form of a record that may be too large only in base64.
 func (r *Relay) postOversized(ctx context.Context, record *headway.Record, refusal reply) error {
-	answer, err := r.post(ctx, record.Topic, r.headerOf(record), record.Value, errorTextBytes)
+	answer, err := r.post(ctx, record.Topic, r.tenantOf(record), r.headerOf(record), record.Value, errorTextBytes)
 	if err != nil {
 		return err
 	}
@@ -126,24 +98,6 @@ func (r *Relay) judgeEach(replies []reply, records []*headway.Record) error {
 		return nil
 	}
 	return failures
-}
-
-func (r *Relay) encodeBatch(records []*headway.Record) ([]byte, error) {
-	batch := make([]batchRecord, len(records))
-	for i, record := range records {
-		batch[i] = batchRecord{
-			Topic: names.Escape(record.Topic), Partition: record.Partition, Offset: strconv.FormatInt(record.Offset, 10),
-			Attempt: record.Attempt, Key: record.Key, Value: record.Value, Headers: make([]batchHeader, len(record.Headers)),
-			OrderingKey: r.orderingKey(record),
-		}
-		if !record.Timestamp.IsZero() {
-			batch[i].Timestamp = maybe.Of(record.Timestamp.UnixMilli())
-		}
-		for j, h := range record.Headers {
-			batch[i].Headers[j] = batchHeader{names.Escape(h.Key), h.Value}
-		}
-	}
-	return json.Marshal(batchRequest{batch})
 }
 
 // decodeResults believes none unless each record has one.

@@ -24,6 +24,8 @@ type destination struct {
 	failingMu sync.Mutex
 	// failing has the number of successes at each record's last failure.
 	failing map[place]uint64
+	// ownSuccesses take the place of successes for each tenant that has failed.
+	ownSuccesses map[tenant]uint64
 }
 
 // destinations are by topic. That of the empty name takes the topics that have no route.
@@ -44,7 +46,7 @@ func newDestinations(config *Config) (destinations, error) {
 		case err != nil:
 			return nil, err
 		}
-		all[topic] = &destination{targets: targets, failing: map[place]uint64{}}
+		all[topic] = &destination{targets: targets, failing: map[place]uint64{}, ownSuccesses: map[tenant]uint64{}}
 	}
 	return all, nil
 }
@@ -74,31 +76,39 @@ func (ds destinations) probe(ctx context.Context) (failures []error) {
 	return failures
 }
 
-// weigh keeps an unknown failure from counting against a record unless its own route has had a success since its last
-// one. The runtime would take any route's success for proof, and so dead-letter what a broken service was sent.
-func (ds destinations) weigh(record *headway.Record, err error) error {
+// weigh keeps an unknown failure from counting against a record unless its tenant has had a success on its route since
+// its last one. The runtime would take any route's success for proof, and so dead-letter what a broken service was sent.
+func (ds destinations) weigh(record *headway.Record, who tenant, err error) error {
 	d := ds.of(record.Topic)
 	if len(ds) == 1 || d == nil {
 		return err
 	}
 	if err == nil {
 		d.successes.Add(1)
-		if record.Attempt == 1 {
+		if record.Attempt == 1 && who == noTenant {
 			return nil
 		}
 	}
 	at := place{record.Topic, record.Partition, record.Offset}
 	d.failingMu.Lock()
 	defer d.failingMu.Unlock()
+	if _, failed := d.ownSuccesses[who]; failed && err == nil {
+		d.ownSuccesses[who]++
+	}
 	before, known := d.failing[at]
 	delete(d.failing, at)
 	if err == nil || failure.Classify(err).Kind != failure.Unknown {
 		return err
 	}
-	if len(d.failing) >= mostFailing { // Nobody tells us of those that were dead-lettered.
+	if max(len(d.failing), len(d.ownSuccesses)) >= mostFailing { // Nobody tells us of those that were dead-lettered.
 		clear(d.failing)
+		clear(d.ownSuccesses)
 	}
 	now := d.successes.Load()
+	if who != noTenant {
+		now = d.ownSuccesses[who]
+		d.ownSuccesses[who] = now
+	}
 	d.failing[at] = now
 	if now > before && (known || record.Attempt == 1) {
 		return err

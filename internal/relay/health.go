@@ -27,38 +27,43 @@ func (a *accepted) any(like *headway.Record) bool {
 
 // health is what the relay sees of the service and the runtime's breaker does not.
 type health struct {
-	// overdue says that a call has outlasted the timeout, and none has been answered since.
-	overdue atomic.Bool
+	// overdue have a call that outlasted the timeout, and none has been answered since.
+	overdue witnesses
 	// rejections counts the records that were rejected since one was accepted.
 	rejections atomic.Int64
+	rejectedOf witnesses
 	// These say that a record with a value has ever been rejected, and accepted.
 	valueRejected, valueAccepted atomic.Bool
 }
 
 // watch notes the timeout of a call, until stop is called.
-func (h *health) watch(ctx context.Context) (stop func() bool) {
-	return context.AfterFunc(ctx, func() {
-		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			h.overdue.Store(true)
-		}
-	})
+func (h *health) watch(ctx context.Context, who tenant) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { h.outlasted(ctx, who) })
 }
 
-func (h *health) answered() { h.overdue.Store(false) }
+func (h *health) outlasted(ctx context.Context, who tenant) {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		h.overdue.add(who)
+	}
+}
+
+func (h *health) answered() { h.overdue.clear() }
 
 func (h *health) accepted(record *headway.Record) {
 	h.rejections.Store(0)
+	h.rejectedOf.clear()
 	if len(record.Value) > 0 {
 		h.valueAccepted.Store(true)
 	}
 }
 
-func (h *health) rejected(record *headway.Record) {
+func (h *health) rejected(record *headway.Record, who tenant) {
 	if len(record.Value) > 0 {
 		h.valueRejected.Store(true)
 	}
 	if record.Attempt == 1 { // One bad record on a quiet topic is rejected again and again.
 		h.rejections.Add(1)
+		h.rejectedOf.add(who)
 	}
 }
 
@@ -73,11 +78,11 @@ func (r *Relay) NotReady(stats *headway.Stats) string {
 			"If the records are bad, set --give-up-after"
 	case stats.BreakerOpen:
 		return "the service is failing every call"
-	case r.health.overdue.Load() && stats.Running > 0:
+	case r.health.overdue.several.Load() && stats.Running > 0:
 		return "the service has not answered within --timeout"
 	case stats.Handled == 0 && stats.BufferedRecords > 0:
 		return "the service has accepted no record yet"
-	case stats.Held > 0 && r.health.rejections.Load() >= manyRejections:
+	case stats.Held > 0 && r.health.rejections.Load() >= manyRejections && r.health.rejectedOf.several.Load():
 		return "the service is rejecting every record"
 	default:
 		return ""

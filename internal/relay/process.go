@@ -42,6 +42,7 @@ func NewProcess(s Settings, env Environment) (*Process, error) {
 	service.UserAgent = "headway/" + env.Version
 	service.Ordering = config.Ordering
 	service.Key = config.Key
+	service.Tenant = config.Tenant
 	service.Queue = s.FromQueue
 	relay, err := New(service)
 	if err != nil {

@@ -59,7 +59,7 @@ func (r *Relay) orderingKey(record *headway.Record) []byte {
 	const longest = 128 // Servers limit the size of headers.
 	partition := []byte("0/")
 	if !r.queue { // A queue's records have another partition in each run.
-		partition = fmt.Appendf(nil, "%d/", record.Partition)
+		partition = append(strconv.AppendInt(make([]byte, 0, 32), int64(record.Partition), 10), '/')
 	}
 	var key []byte
 	switch {

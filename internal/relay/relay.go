@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"slices"
 	"sync/atomic"
@@ -17,6 +18,8 @@ import (
 	"github.com/headway/headway/internal/backoff"
 	"github.com/headway/headway/internal/consume"
 )
+
+var errEnded = headway.Unavailable(errors.New("the call ended before its request was sent"))
 
 // Config says where records go, and with what.
 type Config struct {
@@ -33,11 +36,14 @@ type Config struct {
 	UserAgent   string
 	// Connections is the most that are kept idle for each target.
 	Connections int
+	// Widen lets a service that takes joined requests have more calls at once than the default.
+	Widen bool
 	// AbandonAfter is how long a call may go unanswered before its connection is closed.
 	AbandonAfter time.Duration
-	// Ordering and Key are those of the consumer's configuration.
+	// Ordering, Key and Tenant are those of the consumer's configuration.
 	Ordering headway.Ordering
 	Key      func(*headway.Record) []byte
+	Tenant   func(*headway.Record) string
 	// Queue says that the records come from one, and not from topics.
 	Queue  bool
 	Getenv func(string) string
@@ -56,8 +62,10 @@ type Relay struct {
 	log                    *slog.Logger
 	ordering               headway.Ordering
 	key                    func(*headway.Record) []byte
+	tenant                 func(*headway.Record) string
 	queue                  bool
 	health                 health
+	width                  width
 	// engine is set once the consumer runs.
 	engine atomic.Pointer[consume.Engine]
 	// reached says that a target has taken a connection.
@@ -81,12 +89,16 @@ func New(config Config) (*Relay, error) {
 	}
 	forward, err := forwardable(config.Forward, extra)
 	open, closeAll := context.WithCancel(context.Background())
-	return &Relay{
+	r := &Relay{
 		open: open, close: closeAll, abandonAfter: config.AbandonAfter,
-		ordering: config.Ordering, key: config.Key, queue: config.Queue,
+		ordering: config.Ordering, key: config.Key, tenant: config.Tenant, queue: config.Queue,
 		destinations: destinations, extra: extra, forward: forward, log: config.Logger, suspects: newSuspects(),
 		contentType: []string{config.ContentType}, userAgent: []string{config.UserAgent},
-	}, errors.Join(err, checkContentType(config.ContentType))
+	}
+	if config.Widen {
+		r.width.set = func(most int) { r.engine.Load().SetMaxConcurrency(most) }
+	}
+	return r, errors.Join(err, checkContentType(config.ContentType))
 }
 
 // Close ends the calls that still run, and drops the idle connections.
@@ -123,50 +135,99 @@ func (r *Relay) await(ctx context.Context, mostDown int) error {
 
 // Handle posts one record.
 func (r *Relay) Handle(ctx context.Context, record *headway.Record) error {
-	return r.destinations.weigh(record, r.suspects.call(ctx, record, func() error { return r.postPlain(ctx, record) }))
+	who := r.tenantOf(record)
+	return r.destinations.weigh(record, who, r.suspects.call(ctx, record, who, func() error { return r.postPlain(ctx, record, who) }))
 }
 
-func (r *Relay) postPlain(ctx context.Context, record *headway.Record) error {
-	answer, err := r.post(ctx, record.Topic, r.headerOf(record), record.Value, 0)
+func (r *Relay) postPlain(ctx context.Context, record *headway.Record, who tenant) error {
+	began := time.Now()
+	answer, err := r.call(ctx, record.Topic, who, func(t *target) (reply, error) {
+		if answer, err := r.join(ctx, t, record, who); !errors.Is(err, errAlone) {
+			return answer, err
+		}
+		if ctx.Err() != nil { // It may have waited in a joined request while its partition went to another owner.
+			return reply{}, errEnded
+		}
+		defer r.health.watch(ctx, who)()
+		return r.exchange(t, r.headerOf(record), record.Value, 0)
+	})
 	if err != nil {
 		return err
+	}
+	if answer.service > 0 { // Also for a call that went alone, or the limit might never reach joinFrom.
+		consume.Excuse(ctx, min(max(time.Since(began)-answer.service, 0), mostExcused))
 	}
 	return r.judge(answer, record)
 }
 
-// post passes over a target that refuses the call, for one that is not resting. It
-// keeps so many bytes of a 2xx reply, and fails only if there is no whole reply.
-func (r *Relay) post(ctx context.Context, topic string, header http.Header, body []byte, keep int64) (reply, error) {
+// post keeps so many bytes of a 2xx reply, and fails only if there is no whole reply.
+func (r *Relay) post(ctx context.Context, topic string, who tenant, header http.Header, body []byte, keep int64) (reply, error) {
+	defer r.health.watch(ctx, who)()
+	return r.call(ctx, topic, who, func(t *target) (reply, error) { return r.exchange(t, maps.Clone(header), body, keep) })
+}
+
+// call passes over a target that refuses, for one that is not resting.
+func (r *Relay) call(ctx context.Context, topic string, who tenant, ask func(*target) (reply, error)) (reply, error) {
 	to := r.destinations.of(topic)
 	if to == nil {
 		return reply{}, headway.Unavailable(errNoRoute)
 	}
 	if ctx.Err() != nil {
-		return reply{}, headway.Unavailable(errors.New("the call ended before its request was sent"))
+		return reply{}, errEnded
 	}
-	header["User-Agent"] = r.userAgent
-	secrets := r.extra.addTo(header)
-	defer r.health.watch(ctx)()
 	var tried []*target
-	for t := to.take(nil); ; {
-		answer, err := r.exchange(t, header, body, keep)
-		answer.from, answer.secrets = t, secrets
-		to.release(t, answer, err)
+	for t := to.take(who, nil); ; {
+		answer, err := ask(t)
+		answer.from = t
+		to.release(t, who, answer, err)
 		if !refused(answer, err) || ctx.Err() != nil {
 			return answer, err
 		}
 		tried = append(tried, t)
-		t = to.take(tried)
+		t = to.take(who, tried)
 		if t == nil {
 			return answer, err
 		}
 	}
 }
 
-// exchange does not end with its call's context. Closing a connection does not stop
+// addCommon adds the headers of every request, and returns what hides their values.
+func (r *Relay) addCommon(header http.Header) *secrets {
+	header["User-Agent"] = r.userAgent
+	return r.extra.addTo(header)
+}
+
+func (r *Relay) exchange(t *target, header http.Header, body []byte, keep int64) (answer reply, err error) {
+	secrets, began := r.addCommon(header), time.Now()
+	err = r.roundTrip(t, header, body, func(response *http.Response) error {
+		whole, err := readReply(response, keep)
+		if err != nil {
+			return err
+		}
+		answer = whole
+		r.health.answered()
+		if answer.succeeded() {
+			took, offers := time.Since(began), response.Header.Get("Headway-Accept") == "joined"
+			r.timing.add(response.Header["Server-Timing"], took)
+			if offers {
+				answer.service, _ = serviceTime(response.Header["Server-Timing"])
+			}
+			t.joiner.heard(offers, took)
+			r.width.heard(offers, took)
+		}
+		return nil
+	})
+	if err != nil {
+		t.joiner.heard(false, 0) // Another version may take its place.
+	}
+	answer.secrets = secrets
+	return answer, err
+}
+
+// roundTrip does not end with its call's context. Closing a connection does not stop
 // a service, whose work could then land after that on the key's later records. So a
 // timeout or a lost partition leaves the request running, and with it the key locked.
-func (r *Relay) exchange(t *target, header http.Header, body []byte, keep int64) (reply, error) {
+func (r *Relay) roundTrip(t *target, header http.Header, body []byte, read func(*http.Response) error) error {
 	ctx, cancel := context.WithTimeout(r.open, r.abandonAfter)
 	defer cancel()
 	request := &http.Request{Method: http.MethodPost, URL: t.url, Header: header, ContentLength: int64(len(body))}
@@ -184,21 +245,15 @@ func (r *Relay) exchange(t *target, header http.Header, body []byte, keep int64)
 	closeAfter, end := t.reuse.begin()
 	defer end()
 	request.Close = closeAfter
-	began := time.Now()
 	response, err := t.transport.RoundTrip(request.WithContext(ctx)) // Unlike a client, it follows no redirects.
 	if err != nil {
-		return reply{}, r.noReply(ctx, t, err)
+		return r.noReply(ctx, t, err)
 	}
 	defer response.Body.Close()
-	answer, err := readReply(response, keep)
-	if err != nil {
-		return reply{}, r.noReply(ctx, t, err)
+	if err := read(response); err != nil {
+		return r.noReply(ctx, t, err)
 	}
-	r.health.answered()
-	if answer.succeeded() {
-		r.timing.add(response.Header["Server-Timing"], time.Since(began))
-	}
-	return answer, nil
+	return nil
 }
 
 // refused reports whether the target certainly did no work, so that another may be asked.

@@ -31,6 +31,8 @@ type reply struct {
 	retryAfter time.Duration
 	body       []byte
 	from       *target
+	// service is the time in the handler, if a service that takes joined requests has said.
+	service time.Duration
 	// secrets are those that its request carried.
 	secrets *secrets
 }
@@ -103,7 +105,7 @@ func (r *Relay) judge(answer reply, record *headway.Record) error {
 		return nil
 	}
 	if answer.rejects() {
-		r.health.rejected(record)
+		r.health.rejected(record, r.tenantOf(record))
 	}
 	return answer.failure(answer.from.accepted.any(record))
 }
@@ -153,7 +155,7 @@ func quotingNothing(err error) error {
 	if errno, found := errors.AsType[syscall.Errno](err); found {
 		return errno
 	}
-	for _, known := range []error{io.EOF, io.ErrUnexpectedEOF, context.Canceled, errEndless} {
+	for _, known := range []error{io.EOF, io.ErrUnexpectedEOF, context.Canceled, errEndless, errNoResult} {
 		if errors.Is(err, known) {
 			return known
 		}

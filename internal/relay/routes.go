@@ -48,6 +48,7 @@ func (rs *routes) handler() http.Handler {
 	mux.Handle("GET /metrics", rs.unlessHung(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP))
 	mux.Handle("GET /healthz", rs.unlessHung(sayOK))
 	mux.HandleFunc("GET /readyz", rs.ready)
+	mux.HandleFunc("GET /api/v1/tenants", rs.tenants)
 	mux.Handle("POST /api/v1/release", rs.control(rs.release))
 	mux.Handle("POST /api/v1/pause", rs.control(rs.pause))
 	mux.Handle("POST /api/v1/resume", rs.control(rs.resume))

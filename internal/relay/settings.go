@@ -42,7 +42,7 @@ type Settings struct {
 	Consumer headway.Config
 	Service  Config
 
-	Key, PublishedAt, Class Field
+	Key, Tenant, PublishedAt, Class Field
 	// PublishedZone is that of a PublishedAt that names none. It may be nil.
 	PublishedZone *time.Location
 	ShedClasses   []string
@@ -72,6 +72,8 @@ func (s *Settings) FitOpenFiles(limit int, log *slog.Logger) {
 	wanted := consume.MaxConcurrency(c.MinConcurrency, c.MaxConcurrency)
 	running, idle := fitConnections(wanted, len(s.Service.AllTargets()), limit)
 	s.Service.Connections = idle
+	wide, _ := fitConnections(mostJoined, len(s.Service.AllTargets()), limit) // Any call may need a request of its own.
+	s.Service.Widen = c.MaxConcurrency == 0 && c.MinConcurrency < wanted && wide == mostJoined && !s.Batched()
 	if running < wanted {
 		c.MinConcurrency, c.MaxConcurrency = min(c.MinConcurrency, running), running
 		log.Warn("there are too few file descriptors for --max-concurrency, so fewer calls will run: "+openfiles.Advice,
@@ -104,6 +106,9 @@ func (s *Settings) consumerConfig(log *slog.Logger) headway.Config {
 	c.Logger = log
 	if s.Key.given() {
 		c.Key = keyFrom(s.Key, log)
+	}
+	if s.Tenant.given() {
+		c.Tenant = tenantFrom(s.Tenant, log)
 	}
 	if s.PublishedAt.given() {
 		c.PublishedAt = timeFrom(s.PublishedAt, s.PublishedZone, log)

@@ -60,10 +60,11 @@ func batchErrorOf(records []*headway.Record, errs []error) error {
 
 // postTogether posts records of one route. It fills in errs, or returns the one error that stands for several.
 func (r *Relay) postTogether(ctx context.Context, records []*headway.Record, errs []error) (whole error) {
-	post := func() error { return r.postBatch(ctx, records) }
+	who := r.tenantOf(records...)
+	post := func() error { return r.postBatch(ctx, records, who) }
 	var err error
 	if len(records) == 1 { // Only a record that fails alone is blamed.
-		err = r.suspects.call(ctx, records[0], post)
+		err = r.suspects.call(ctx, records[0], who, post)
 	} else {
 		err = post()
 	}
@@ -75,7 +76,7 @@ func (r *Relay) postTogether(ctx context.Context, records []*headway.Record, err
 		if itemized {
 			err = each[i]
 		}
-		errs[i] = r.destinations.weigh(record, err)
+		errs[i] = r.destinations.weigh(record, r.tenantOf(record), err)
 	}
 	return nil
 }
@@ -90,7 +91,7 @@ func (r *Relay) postInHalves(ctx context.Context, records []*headway.Record, fai
 		errs[0], halve = notCounted(errBehindFailure), false
 	} else if !halve {
 		whole := r.postTogether(ctx, records, errs)
-		halve = whole != nil && failure.Classify(whole).Kind != failure.Unavailable
+		halve = whole != nil && (failure.Classify(whole).Kind != failure.Unavailable || r.tenantOf(records...) == mixed)
 		if whole != nil {
 			errs = slices.Repeat([]error{whole}, len(records))
 		}

@@ -33,13 +33,44 @@ type suspects struct {
 
 	mu     sync.Mutex
 	breaks map[place]int
+	// trying has the tenants of which a suspect is being called.
+	trying map[tenant]bool
 }
 
 func newSuspects() *suspects {
-	return &suspects{turn: make(chan struct{}, 1), breaks: map[place]int{}}
+	return &suspects{turn: make(chan struct{}, 1), breaks: map[place]int{}, trying: map[tenant]bool{}}
 }
 
-func (s *suspects) call(ctx context.Context, r *headway.Record, post func() error) error {
+var errApart = headway.RetryAfter(errors.New("it waits to be tried apart from other records whose calls broke"), time.Second)
+
+// takeTurn admits one suspect at a time. A call that outlasts its context keeps only its own tenant's waiting.
+func (s *suspects) takeTurn(ctx context.Context, who tenant) (end func(), err error) {
+	select {
+	case s.turn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, headway.Unavailable(ctx.Err())
+	case <-time.After(time.Second): // A longer wait would come out of the call's own time.
+		return nil, errApart
+	}
+	pass := sync.OnceFunc(func() { <-s.turn })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.trying[who] {
+		pass()
+		return nil, errApart
+	}
+	s.trying[who] = true
+	stop := context.AfterFunc(ctx, pass)
+	return func() {
+		stop()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.trying, who)
+		pass()
+	}, nil
+}
+
+func (s *suspects) call(ctx context.Context, r *headway.Record, who tenant, post func() error) error {
 	at, breaks := place{r.Topic, r.Partition, r.Offset}, 0
 	if r.Attempt > 1 {
 		s.mu.Lock()
@@ -47,15 +78,11 @@ func (s *suspects) call(ctx context.Context, r *headway.Record, post func() erro
 		s.mu.Unlock()
 	}
 	if breaks >= breaksToSuspect {
-		// A longer wait would come out of the call's own time.
-		select {
-		case s.turn <- struct{}{}:
-			defer func() { <-s.turn }()
-		case <-ctx.Done():
-			return headway.Unavailable(ctx.Err())
-		case <-time.After(time.Second):
-			return headway.RetryAfter(errors.New("it waits to be tried apart from other records whose calls broke"), time.Second)
+		end, err := s.takeTurn(ctx, who)
+		if err != nil {
+			return err
 		}
+		defer end()
 	}
 	err := post()
 	if _, broke := errors.AsType[*brokenError](err); broke || (err == nil && breaks > 0) {

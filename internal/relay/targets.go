@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -25,6 +26,8 @@ const (
 	// A target rests, while others can work, after a refusal or some failures in a row.
 	restTime       = time.Second
 	failuresToRest = 3
+	// mostStreaks bounds the failing tenants that a target remembers.
+	mostStreaks = 10_000
 )
 
 // target is one address of the service.
@@ -38,9 +41,30 @@ type target struct {
 	reuse               *reuse
 	accepted            accepted
 
-	// These belong to targets.mu.
-	running, failures int
-	restsUntil        time.Time
+	joiner joiner
+	// running is written under targets.mu, and streaks belong to it.
+	running atomic.Int64
+	// streaks are of the tenants whose last call failed. That of noTenant rests the target for all.
+	streaks map[tenant]streak
+}
+
+// A streak is failures in a row.
+type streak struct {
+	failures   int
+	restsUntil time.Time
+}
+
+func (t *target) rests(who tenant, now time.Time) bool {
+	return now.Before(t.streaks[noTenant].restsUntil) || now.Before(t.streaks[who].restsUntil)
+}
+
+func (t *target) fail(who tenant, refusal bool, retryAfter time.Duration) {
+	s := t.streaks[who]
+	s.failures++
+	if refusal || s.failures >= failuresToRest {
+		s.restsUntil = time.Now().Add(max(restTime, retryAfter))
+	}
+	t.streaks[who] = s
 }
 
 // connectError means that nothing was sent.
@@ -72,7 +96,7 @@ func newTarget(typed string, connections int) (*target, error) {
 	if _, err := strconv.ParseUint(cmp.Or(parsed.Port(), "0"), 10, 16); err != nil {
 		return nil, errors.New("its port is above 65535")
 	}
-	t := &target{name: cmp.Or(socket, parsed.Host), url: parsed, secrets: secretsOf(parsed)}
+	t := &target{name: cmp.Or(socket, parsed.Host), url: parsed, secrets: secretsOf(parsed), streaks: map[tenant]streak{}}
 	if parsed.User != nil {
 		password, _ := parsed.User.Password()
 		login := base64.StdEncoding.EncodeToString([]byte(parsed.User.Username() + ":" + password))
@@ -133,7 +157,7 @@ func (ts *targets) secrets() (secrets []string) {
 
 // take chooses the target with the fewest calls running, and among equals the next
 // in turn. A resting one is taken only for a first try, and only if all rest.
-func (ts *targets) take(tried []*target) *target {
+func (ts *targets) take(who tenant, tried []*target) *target {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	now := time.Now()
@@ -142,11 +166,11 @@ func (ts *targets) take(tried []*target) *target {
 	for step := range ts.all {
 		i := (ts.turn + step) % len(ts.all)
 		t := ts.all[i]
-		rests := now.Before(t.restsUntil)
+		rests := t.rests(who, now)
 		if len(tried) > 0 && (rests || slices.Contains(tried, t)) {
 			continue
 		}
-		if best < 0 || (bestRests && !rests) || (rests == bestRests && t.running < ts.all[best].running) {
+		if best < 0 || (bestRests && !rests) || (rests == bestRests && t.running.Load() < ts.all[best].running.Load()) {
 			best, bestRests = i, rests
 		}
 	}
@@ -154,23 +178,32 @@ func (ts *targets) take(tried []*target) *target {
 		return nil
 	}
 	ts.turn = best + 1
-	ts.all[best].running++
+	ts.all[best].running.Add(1)
 	return ts.all[best]
 }
 
 // release rests a target that keeps failing, which would otherwise look idle and draw all the calls.
-func (ts *targets) release(t *target, answer reply, err error) {
+// A tenant's failures rest it for that tenant, and only the first of them speaks against the target itself.
+func (ts *targets) release(t *target, who tenant, answer reply, err error) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	t.running--
+	t.running.Add(-1)
+	all := t.streaks[noTenant]
 	if answer.succeeded() {
-		t.failures = 0
+		delete(t.streaks, who)
+		t.streaks[noTenant] = streak{restsUntil: all.restsUntil}
 		return
 	}
-	t.failures++
-	if refused(answer, err) || t.failures >= failuresToRest {
-		t.restsUntil = time.Now().Add(max(restTime, answer.retryAfter))
+	if _, unsent := errors.AsType[*connectError](err); unsent || who == mixed {
+		who, answer.retryAfter = noTenant, 0 // The wait that a mixed batch is told may be for one of its tenants.
 	}
+	if len(t.streaks) >= mostStreaks {
+		t.streaks = map[tenant]streak{noTenant: all}
+	}
+	if who != noTenant && t.streaks[who].failures == 0 {
+		t.fail(noTenant, false, 0)
+	}
+	t.fail(who, refused(answer, err), answer.retryAfter)
 }
 
 // probe reports whether any target takes a connection.

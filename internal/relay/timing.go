@@ -53,13 +53,17 @@ type timedCalls struct {
 
 func (t *timing) add(header []string, took time.Duration) {
 	if service, found := serviceTime(header); found {
-		service = min(service, took)
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.current.calls++
-		t.current.service += service
-		t.current.transit += took - service
+		t.note(service, took)
 	}
+}
+
+func (t *timing) note(service, took time.Duration) {
+	service = min(service, took)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.current.calls++
+	t.current.service += service
+	t.current.transit += took - service
 }
 
 // means is called for each commit, and covers one to two vitals.Intervals.

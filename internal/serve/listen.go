@@ -41,7 +41,7 @@ func HTTP(ctx context.Context, listener net.Listener, handler http.Handler, acce
 			case loopback && !policy.authenticates() && !knownHost(r.Host, own, access.externalURL()):
 				http.Error(w, unknownHost, http.StatusForbidden)
 			case policy.admit(w, r):
-				handler.ServeHTTP(w, r)
+				handler.ServeHTTP(w, policy.withUser(r))
 			}
 		}),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute,

@@ -7,7 +7,8 @@ import (
 	"runtime/debug"
 
 	"github.com/headway/headway/internal/monitor"
-	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/monitor/assess"
+	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
 // gcPercent is below Go's 100. Most of the heap is history that stays, so
@@ -25,23 +26,30 @@ func TuneCollector() {
 // largeCluster is the number of partitions from which a round's garbage is much of the heap.
 const largeCluster = 20_000
 
-// Monitor is a monitor.Monitor that keeps down the peak memory of a process that is left running.
-type Monitor struct {
-	*monitor.Monitor
-	// partitions is how many the last Report had.
-	partitions int
+// NewMonitor returns a Monitor that keeps down the peak memory of a process that is left running.
+func NewMonitor(observer monitor.Observer) *monitor.Monitor {
+	return monitor.New(&collecting{Observer: observer}, assess.Settings{})
 }
 
-// Round first collects the garbage of a large cluster. The collector lets the heap grow in proportion to what it last found alive,
-// which is least between rounds, when there is no snapshot and only one Report.
-func (m *Monitor) Round(ctx context.Context) *report.Report {
-	if m.partitions >= largeCluster {
+// collecting has the garbage of a large cluster collected on either side of a look. Left to itself, the collector would
+// run as often, but too late for the look to reuse the room of the last round, or the Report that of the brokers' answers.
+type collecting struct {
+	monitor.Observer
+	// large is as of the last look.
+	large bool
+}
+
+func (c *collecting) Observe(ctx context.Context) *snapshot.Snapshot {
+	if c.large {
 		runtime.GC()
 	}
-	r := m.Monitor.Round(ctx)
-	m.partitions = 0
-	for i := range r.Groups {
-		m.partitions += len(r.Groups[i].Partitions)
+	snap := c.Observer.Observe(ctx)
+	partitions := 0
+	for i := range snap.Groups {
+		partitions += len(snap.Groups[i].Positions)
 	}
-	return r
+	if c.large = partitions >= largeCluster; c.large {
+		runtime.GC()
+	}
+	return snap
 }

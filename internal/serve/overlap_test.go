@@ -18,11 +18,14 @@ import (
 	"github.com/headway/headway/internal/store"
 )
 
-// pod is a server whose cluster is down. It is its own source and its own log.
+// pod is a server whose cluster is down, unless it is well. It is its own source and its own log.
 type pod struct {
 	t                          *testing.T
 	looks, announced, tookOver atomic.Int64
 	stop                       func()
+	// clusterID is that of its cluster, and url that of the server.
+	clusterID, url string
+	well           bool
 }
 
 func (p *pod) Open() (monitor.ClosingObserver, error) { return p, nil }
@@ -31,7 +34,13 @@ func (p *pod) Close()                                 {}
 
 func (p *pod) Observe(context.Context) *snapshot.Snapshot {
 	p.looks.Add(1)
-	return &snapshot.Snapshot{Cluster: "default", At: time.Now(), Problems: []report.Problem{{Kind: report.Failed, Message: "it is down"}}}
+	if p.well {
+		return &snapshot.Snapshot{Cluster: "default", ClusterID: p.clusterID, At: time.Now()}
+	}
+	return &snapshot.Snapshot{
+		Cluster: "default", ClusterID: p.clusterID, At: time.Now(),
+		Problems: []report.Problem{{Kind: report.Failed, Message: "it is down"}},
+	}
 }
 
 func (p *pod) Write(line []byte) (int, error) {
@@ -45,7 +54,12 @@ func (p *pod) Write(line []byte) (int, error) {
 
 func startPod(t *testing.T, path string, lockWait time.Duration) *pod {
 	t.Helper()
-	p := &pod{t: t}
+	return (&pod{t: t}).start("kafka", store.Config{Place: store.Place{Path: path}, LockWait: lockWait})
+}
+
+func (p *pod) start(address string, kept store.Config) *pod {
+	t := p.t
+	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	t.Cleanup(cancel)
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
@@ -53,12 +67,13 @@ func startPod(t *testing.T, path string, lockWait time.Duration) *pod {
 		t.Fatal(err)
 	}
 	server, err := serve.Start(ctx, listener, serve.Config{
-		Clusters: []serve.Cluster{{Name: "default", Address: "kafka", Interval: 20 * time.Millisecond, Source: p}},
-		Store:    store.Config{Place: store.Place{Path: path}, LockWait: lockWait},
+		Clusters: []serve.Cluster{{Name: "default", Address: address, Interval: 20 * time.Millisecond, Source: p}},
+		Store:    kept,
 	}, slog.New(slog.NewTextHandler(p, nil)))
 	if err != nil {
 		t.Fatal(err)
 	}
+	p.url = "http://" + listener.Addr().String()
 	ended := make(chan error, 1)
 	go func() { ended <- server.Run(ctx, nil, nil) }()
 	p.stop = sync.OnceFunc(func() {

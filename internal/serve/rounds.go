@@ -15,6 +15,7 @@ import (
 	"github.com/headway/headway/internal/monitor/assess"
 	"github.com/headway/headway/internal/monitor/board"
 	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/monitor/snapshot"
 )
 
 // Cluster says how to watch one cluster.
@@ -45,26 +46,21 @@ func NewRounds(b *board.Board, log *slog.Logger) *Rounds { return &Rounds{board:
 // Apply changes what is watched, until ctx ends. After an error nothing has changed.
 func (r *Rounds) Apply(ctx context.Context, clusters []Cluster) error {
 	next := map[string]*watcher{}
-	watched := make([]board.Watched, len(clusters))
 	var fresh []*watcher
-	for i, c := range clusters {
+	for _, c := range clusters {
 		w := r.watchers[c.Name]
 		if w == nil || !w.cluster.Load().Source.Equal(c.Source) {
-			observer, err := c.Source.Open()
-			if err != nil {
+			var err error
+			if w, err = newWatcher(c, r.board, r.log); err != nil {
 				for _, opened := range fresh {
 					opened.observer.Close()
 				}
-				return fmt.Errorf("cluster %s: %w", c.Name, err)
+				return err
 			}
-			w = &watcher{
-				observer: observer, board: r.board, log: r.log.With("cluster", c.Name), expectingState: r.expectingState,
-				changed: make(chan struct{}, 1), done: make(chan struct{}),
-			}
+			w.expectingState = r.expectingState
 			fresh = append(fresh, w)
 		}
 		next[c.Name] = w
-		watched[i] = board.Watched{Name: c.Name, Interval: c.Interval, Address: c.Address}
 	}
 
 	for name, w := range r.watchers {
@@ -72,7 +68,7 @@ func (r *Rounds) Apply(ctx context.Context, clusters []Cluster) error {
 			w.close()
 		}
 	}
-	r.board.Watch(watched...)
+	r.board.Watch(watchedOf(clusters)...)
 	r.watchers = next
 	for _, c := range clusters {
 		next[c.Name].set(c)
@@ -81,6 +77,14 @@ func (r *Rounds) Apply(ctx context.Context, clusters []Cluster) error {
 		w.start(ctx)
 	}
 	return nil
+}
+
+func watchedOf(clusters []Cluster) []board.Watched {
+	watched := make([]board.Watched, len(clusters))
+	for i, c := range clusters {
+		watched[i] = board.Watched{Name: c.Name, Interval: c.Interval, Address: c.Address}
+	}
+	return watched
 }
 
 // Close ends the rounds and drops their connections.
@@ -106,6 +110,16 @@ type watcher struct {
 	expectingState func() bool
 }
 
+func newWatcher(c Cluster, b *board.Board, log *slog.Logger) (*watcher, error) {
+	observer, err := c.Source.Open()
+	if err != nil {
+		return nil, fmt.Errorf("cluster %s: %w", c.Name, err)
+	}
+	return &watcher{
+		observer: observer, board: b, log: log.With("cluster", c.Name), changed: make(chan struct{}, 1), done: make(chan struct{}),
+	}, nil
+}
+
 func (w *watcher) set(c Cluster) {
 	w.cluster.Store(&c)
 	select {
@@ -127,22 +141,22 @@ func (w *watcher) close() {
 
 func (w *watcher) run(ctx context.Context) {
 	defer close(w.done)
-	m, id := w.newMonitor(), ""
-	memory := w.remember(m.Monitor)
+	m, id := NewMonitor(w.observer), ""
+	memory := w.remember(m)
 	for ctx.Err() == nil {
 		began := time.Now()
 		c := w.cluster.Load()
 		m.SetSettings(c.Settings)
 		// Ends in time to replace the last report before that goes stale.
 		round, cancel := context.WithTimeout(ctx, board.StaleAfter(c.Interval)-c.Interval*5/4)
-		r := m.Round(round)
+		r := m.Round(w.withEarly(round, c))
 		cancel()
 		if ctx.Err() != nil {
 			return // A round that was cut short would blame the cluster for it.
 		}
 		if id != "" && r.ClusterID != "" && r.ClusterID != id && w.reopen(c) {
-			m, id = w.newMonitor(), ""
-			memory = w.remember(m.Monitor)
+			m, id = NewMonitor(w.observer), ""
+			memory = w.remember(m)
 			continue
 		}
 		id = cmp.Or(r.ClusterID, id)
@@ -157,8 +171,13 @@ func (w *watcher) run(ctx context.Context) {
 	}
 }
 
-func (w *watcher) newMonitor() *Monitor {
-	return &Monitor{Monitor: monitor.New(w.observer, assess.Settings{})}
+// withEarly has the first round show its offsets at once, since dating them can take seconds. A later one leaves the last
+// round in place, which says more.
+func (w *watcher) withEarly(ctx context.Context, c *Cluster) context.Context {
+	if !w.board.AwaitsRound(c.Name) {
+		return ctx
+	}
+	return snapshot.WithEarly(ctx, func(snap *snapshot.Snapshot) { w.board.PublishEarly(c.Name, assess.Early(snap, c.Settings)) })
 }
 
 // reopen is for an address that has come to lead to another cluster, which must not be judged by the groups and offsets of the last.

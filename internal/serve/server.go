@@ -31,6 +31,7 @@ type Config struct {
 	Metrics             metrics.Options
 	Alerts              alert.Config
 	Burrow              burrow.Config
+	AllowSilences       bool
 	// Warnings are logged, unless the last Config had them too.
 	Warnings []string
 }
@@ -43,9 +44,8 @@ type Server struct {
 	url   string
 	first Config
 
-	store    *store.Store
 	board    board.Board
-	rounds   *Rounds
+	watch    watch
 	alerter  *alert.Alerter
 	burrow   *burrow.API
 	reloaded prometheus.Gauge
@@ -60,20 +60,17 @@ type Server struct {
 func Start(ctx context.Context, listener net.Listener, first Config, log *slog.Logger) (*Server, error) {
 	TuneCollector()
 	s := &Server{log: log, listener: listener, url: Scheme(first.WebConfig) + "://" + ReachableAt(listener), first: first}
-	s.store = store.Open(first.Store, log)
-	s.board.Store = s.store
-	s.rounds = NewRounds(&s.board, log)
-	s.rounds.expectingState = s.store.Expecting
 	s.alerter = alert.New(&s.board, log)
-	s.alerter.Remember(s.store)
-	s.board.Incidents().KeepIn(s.store)
+	var err error
+	if s.watch, err = newWatch(first, &s.board, s.alerter, log); err != nil {
+		return nil, err
+	}
 	s.burrow = burrow.New(&s.board)
 	s.reloaded = prometheus.NewGauge(prometheus.GaugeOpts{
 		Name: "headway_config_last_reload_successful", Help: "Whether the configuration that was last read is in force.",
 	})
 	if err := s.apply(ctx, first); err != nil {
-		s.rounds.Close()
-		s.store.Close()
+		s.watch.close()
 		return nil, err
 	}
 	return s, nil
@@ -86,16 +83,9 @@ func (s *Server) Run(ctx context.Context, hangups <-chan os.Signal, reread func(
 	defer func() {
 		stop()
 		background.Wait()
-		s.rounds.Close()
-		s.store.Close()
+		s.watch.close()
 	}()
-	background.Go(func() {
-		select {
-		case <-s.store.Settled(): // What the last server announced must be known before this one announces anything.
-			s.alerter.Run(ctx)
-		case <-ctx.Done():
-		}
-	})
+	background.Go(func() { s.watch.run(ctx) })
 	background.Go(func() {
 		for {
 			select {
@@ -115,16 +105,16 @@ func (s *Server) Run(ctx context.Context, hangups <-chan os.Signal, reread func(
 
 // apply can fail only at opening a cluster, since the Config has been checked.
 func (s *Server) apply(ctx context.Context, next Config) error {
-	if err := s.rounds.Apply(ctx, next.Clusters); err != nil {
-		return err
-	}
 	next.Alerts.ExternalURL = cmp.Or(next.ExternalURL, s.url)
-	if err := s.alerter.Configure(next.Alerts); err != nil {
+	if err := s.watch.apply(ctx, next.Clusters, next.Alerts); err != nil {
 		return err
 	}
-	next.Metrics.Extra = []prometheus.Collector{s.alerter.Collector(), s.reloaded, storeHealth(s.store)}
+	next.Metrics.Extra = []prometheus.Collector{s.alerter.Collector(), s.reloaded, storeHealth(s.board.Store), leadership{s.watch}}
 	s.burrow.Configure(next.Burrow)
 	routes := Routes(&s.board, next.Prefix, next.Metrics, s.burrow.Mount)
+	if next.AllowSilences {
+		routes = AllowSilences(routes, next.ExternalURL)
+	}
 	s.routes.Store(&routes)
 	s.externalURL.Store(&next.ExternalURL)
 	s.reloaded.Set(1)
@@ -158,7 +148,7 @@ func (s *Server) reload(ctx context.Context, reread func() (Config, error)) {
 	s.log.Info("reloaded the configuration")
 }
 
-func storeHealth(s *store.Store) prometheus.Collector {
+func storeHealth(s board.Store) prometheus.Collector {
 	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "headway_store_healthy", Help: "Whether the store works. While it does not, the past is kept only in memory.",
 	}, func() float64 {

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"crypto/tls"
 	"errors"
@@ -93,6 +94,27 @@ func (p *webPolicy) admit(w http.ResponseWriter, r *http.Request) bool {
 		return false
 	}
 	return true
+}
+
+type userKey struct{}
+
+// withUser notes who a request that was admitted has proved to be. A name that nothing has checked is not taken.
+func (p *webPolicy) withUser(r *http.Request) *http.Request {
+	var user string
+	switch {
+	case len(p.Users) > 0:
+		user, _, _ = r.BasicAuth()
+	case r.TLS != nil && len(r.TLS.VerifiedChains) > 0:
+		user = r.TLS.VerifiedChains[0][0].Subject.CommonName
+	default:
+		return r
+	}
+	return r.WithContext(context.WithValue(r.Context(), userKey{}, user))
+}
+
+func userOf(r *http.Request) (user string, signedIn bool) {
+	user, signedIn = r.Context().Value(userKey{}).(string)
+	return user, signedIn
 }
 
 func (p *webPolicy) knows(user, password string) bool {

@@ -13,6 +13,7 @@ var (
 	Objective            = Name{"Config.Objective", "--objective"}
 	PublishedAt          = Name{"Config.PublishedAt", "--published-at"}
 	Class                = Name{"Config.Class", "--class"}
+	Tenant               = Name{"Config.Tenant", "--tenant"}
 	Sheddable            = Name{"Config.Shed.Sheddable", "--shed-class"}
 	MinBackoff           = Name{"Config.Retry.MinBackoff", "--min-backoff"}
 	MaxBackoff           = Name{"Config.Retry.MaxBackoff", "--max-backoff"}

@@ -30,6 +30,7 @@ type position struct {
 	// The rest is set by verify.
 	history  leaderepoch.History
 	finished []offsets.Range
+	behind   *offsets.Behind
 	// failing is the offset on which a Headway consumer has noted that it fails.
 	failing maybe.Value[int64]
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -96,5 +95,5 @@ func (s *Skipper) firstUnfinished(ctx context.Context, p position, isolation int
 }
 
 func (p position) hasFinished(span offsets.Range) bool {
-	return slices.ContainsFunc(p.finished, func(r offsets.Range) bool { return r.From <= span.From && span.To <= r.To })
+	return covers(p.passable(), span)
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/headway/headway/internal/commitnote"
 	"github.com/headway/headway/internal/leaderepoch"
 	"github.com/headway/headway/internal/maybe"
@@ -30,8 +28,7 @@ func (s *Skipper) verify(ctx context.Context, p *position) error {
 	case shared.End < commit.Offset:
 		return fail(OutOfRange, startIt, "%s has been truncated to offset %d, below its commit at %d", p, shared.End, commit.Offset)
 	default:
-		p.finished = claim.Finished(shared, p.bounds.End)
-		p.history = shared.Below(offsets.End(p.finished, commit.Offset))
+		p.believe(claim, shared)
 	}
 	if vitals, known := p.note.Vitals.Get(); known && check.History.End == claim.History.End {
 		if blocker, blocked := vitals.Blocker.Get(); blocked {
@@ -41,30 +38,40 @@ func (s *Skipper) verify(ctx context.Context, p *position) error {
 	return nil
 }
 
-// commitPast returns the commit at which a record is finished too, the leader epoch to
-// store beside it, and how many later offsets were finished already. A note cannot start
+// believe keeps what a claim says of the part of its history that the log shares.
+func (p *position) believe(claim commitnote.Claim, shared leaderepoch.History) {
+	p.finished, p.behind = claim.Finished(shared, p.bounds.End), claim.Behind(shared, p.bounds.End)
+	p.history = shared.Below(max(commitnote.Note{Finished: p.finished, Behind: p.behind}.End(), p.commit.Offset))
+}
+
+// commitPast gives a plan the commit at which its record is finished too. A note cannot start
 // with a finished offset, so the commit also passes those that directly follow the record.
-func (p position) commitPast(record *kgo.Record) (to Commit, epoch int32, carried int64) {
+func (p position) commitPast(plan *Plan) {
+	record, to := plan.Record, &plan.To
 	to.Offset = record.Offset + 1
-	var later []offsets.Range
-	for _, r := range p.finished {
-		if r.From <= record.Offset {
-			continue
-		}
-		carried += r.To - r.From
-		if r.From == to.Offset {
-			to.Offset = r.To
-		} else {
-			later = append(later, r)
-		}
+	if later := offsets.From(p.finished, to.Offset); len(later) > 0 && later[0].From == to.Offset {
+		to.Offset = later[0].To
+	} else if p.unprovedBelow(record.Offset) {
+		to.Offset = p.behind.From // The note alone says that the record is finished.
 	}
 	log := p.note.Log.Or(commitnote.Log{ID: commitnote.NewLogID("", p.topicID)})
 	log.History = p.history
 	log.History.Extend(record.Offset+1, record.LeaderEpoch)
-	if len(later) > 0 || p.note.Log.Known() {
-		place := commitnote.Place{Topic: p.topic, Partition: p.partition, Commit: to.Offset}
-		note := commitnote.Note{Finished: later, Log: maybe.Of(log), FirstRun: p.note.FirstRun}
+	note := commitnote.Note{
+		Finished: offsets.From(p.finished, to.Offset), Behind: p.behindPast(record.Offset, to.Offset),
+		Log: maybe.Of(log), FirstRun: p.note.FirstRun,
+	}
+	if note.Behind == nil && to.Offset < record.Offset {
+		note.Finished = []offsets.Range{{From: record.Offset, To: record.Offset + 1}}
+	}
+	place := commitnote.Place{Topic: p.topic, Partition: p.partition, Commit: to.Offset}
+	if len(note.Finished) > 0 || p.note.Log.Known() {
 		to.Metadata, _ = commitnote.Encode(place, note, commitnote.MaxLength) // A note cut short only repeats work.
 	}
-	return to, log.History.At(to.Offset - 1), carried
+	written, _ := commitnote.Decode(place, to.Metadata)
+	plan.epoch = maybe.Of(log.History.At(to.Offset - 1))
+	plan.Finished = max(0, to.Offset-(record.Offset+1)) + count(offsets.From(written.Finished, record.Offset+1))
+	plan.Stretch = stretchAbove(written.Behind, record.Offset+1)
+	plan.Repeated = count(note.Finished) - count(written.Finished) +
+		max(0, stretchAbove(p.behind, to.Offset)-stretchAbove(written.Behind, to.Offset))
 }

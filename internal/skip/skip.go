@@ -101,6 +101,10 @@ type Plan struct {
 	KnownToFail bool
 	// Finished counts the offsets after Record that stay finished.
 	Finished int64
+	// Stretch counts those that stay finished unless they belong to a tenant that is left behind.
+	Stretch int64
+	// Repeated is the most finished offsets that the new commit forgets.
+	Repeated int64
 	// ForeignMetadata says that the commit's metadata is no Headway note. It
 	// describes the old offset, so only an undo brings it back.
 	ForeignMetadata bool
@@ -136,9 +140,7 @@ func (s *Skipper) Plan(ctx context.Context, target Target) (*Plan, error) {
 		Move:   Move{Group: s.Group, Topic: at.topic, Partition: at.partition, From: at.commit},
 		Record: record, ForeignMetadata: at.foreign, offsetGiven: target.Offset.Known(), seen: group,
 	}
-	var epoch int32
-	plan.To, epoch, plan.Finished = at.commitPast(record)
-	plan.epoch = maybe.Of(epoch)
+	at.commitPast(plan)
 	failing := at.failing.Or(-1)
 	plan.KnownToFail = failing == record.Offset
 

@@ -37,5 +37,5 @@ type pastSkip struct {
 // precedes reports whether a plan may be this skip's command once more. One that
 // saved the plan's own record did not move the commit, or was undone.
 func (e pastSkip) precedes(plan *Plan, now time.Time) bool {
-	return e.offset < plan.From.Offset && (e.offset+1 == plan.From.Offset || now.Sub(e.at) < repeatWindow)
+	return e.offset < plan.Record.Offset && (e.offset+1 == plan.From.Offset || now.Sub(e.at) < repeatWindow)
 }

@@ -33,7 +33,7 @@ func (u Undo) String() string {
 
 var undoText = regexp.MustCompile(`^(\d+)\.\.(\d+)(?::([\w-]+))?$`)
 
-// ParseUndo reverses [Undo.String]. It takes only a step back, so that an undo
+// ParseUndo reverses [Undo.String]. It takes no step forward, so that an undo
 // can never pass a record.
 func ParseUndo(text string) (Undo, error) {
 	malformed := errors.New("give it as the skip printed it, such as 480..481")
@@ -44,7 +44,7 @@ func ParseUndo(text string) (Undo, error) {
 	from, fromErr := strconv.ParseInt(parts[1], 10, 64)
 	to, toErr := strconv.ParseInt(parts[2], 10, 64)
 	metadata, metadataErr := base64.RawURLEncoding.DecodeString(parts[3])
-	if errors.Join(fromErr, toErr, metadataErr) != nil || from >= to {
+	if errors.Join(fromErr, toErr, metadataErr) != nil || from > to || (from == to && len(metadata) == 0) {
 		return Undo{}, malformed
 	}
 	return Undo{Restore: Commit{from, string(metadata)}, Expect: to}, nil
@@ -61,7 +61,7 @@ func (s *Skipper) Undo(ctx context.Context, topic string, partition int32, undo 
 	switch {
 	case !ok:
 		return fail(NoCommit, "Check --topic and --partition.", "group %s has no commit on %s/%d", s.Group, topic, partition)
-	case now.Offset == undo.Restore.Offset:
+	case now == undo.Restore, now.Offset == undo.Restore.Offset && now.Offset != undo.Expect:
 		return fail(CommitMoved, "There is nothing to undo.", "the commit on %s/%d is already at offset %d", topic, partition, now.Offset)
 	case now.Offset != undo.Expect:
 		return fail(CommitMoved, fmt.Sprintf("Send the saved record again instead. To repeat all that followed it too, use "+

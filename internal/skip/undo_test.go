@@ -39,7 +39,9 @@ func TestASkipFinishesExactlyOneMoreOffset(t *testing.T) {
 		}
 		at := position{partitionLog: partitionLog{topic: "orders"}, finished: finished}
 		at.history.Extend(offsets.End(finished, 0), 3)
-		to, epoch, _ := at.commitPast(&kgo.Record{Topic: "orders", Offset: int64(blocker), LeaderEpoch: 3})
+		plan := &Plan{Record: &kgo.Record{Topic: "orders", Offset: int64(blocker), LeaderEpoch: 3}}
+		at.commitPast(plan)
+		to, epoch := plan.To, plan.epoch.Or(0)
 		if epoch != 3 {
 			t.Fatalf("the commit has epoch %d, want 3", epoch)
 		}

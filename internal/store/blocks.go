@@ -108,7 +108,7 @@ func (s *Store) Read(cluster saved.Cluster, id report.ID, stretch history.Stretc
 		samples []history.Sample
 		events  []report.Event
 	}
-	p, _ := read(context.Background(), s, func(ctx context.Context, f *file) (p past, err error) {
+	p, _ := read(context.Background(), s, func(ctx context.Context, f *tables) (p past, err error) {
 		if found, known := f.catalog.get(keyOf(cluster, id)); known {
 			// Watching a context costs a goroutine for each statement, and these are bounded.
 			err = transact(context.WithoutCancel(ctx), f.reads, func(t *transaction) {
@@ -138,7 +138,7 @@ func readSamples(t *transaction, s series, stretch history.Stretch) []history.Sa
 		samples = append(older, samples...)
 	}
 	if s.journaled > 0 && s.journalFrom <= to {
-		samples = overlaid(samples, readJournal(t, s.id, to)[s.id])
+		samples = overlaid(samples, readJournal(t, scopeOf("", s.id>>idBits), s.id, to)[s.id])
 	}
 	// A summary is dated at the end of its step.
 	return samples[firstFrom(samples, from):firstFrom(samples, to+1+chosen.step.Milliseconds())]

@@ -46,12 +46,14 @@ func (c *catalog) set(key seriesKey, s series) {
 }
 
 // load does not read the journal, so if that has rounds, any series may have some there.
-func (c *catalog) load(t *transaction) {
+func (c *catalog) load(t *transaction, own scope) {
 	var key seriesKey
 	var s series
 	all := map[seriesKey]series{}
-	t.each("SELECT count(*), coalesce(min(at), 0) FROM journal", nil, []any{&s.journaled, &s.journalFrom}, func() error { return nil })
-	t.each("SELECT id, cluster, identity, vhost, name, first_at, last_at FROM series", nil,
+	ids := []any{own.firstID, own.lastID}
+	c.lastID = max(c.lastID, own.firstID)
+	t.row("SELECT count(*), coalesce(min(at), 0) FROM journal WHERE position BETWEEN $1 AND $2", ids, &s.journaled, &s.journalFrom)
+	t.each("SELECT id, cluster, identity, vhost, name, first_at, last_at FROM series WHERE id BETWEEN $1 AND $2", ids,
 		[]any{&s.id, &key.cluster.Name, &key.cluster.Identity, &key.vhost, &key.name, &s.first, &s.last},
 		func() error { all[key], c.lastID = s, max(c.lastID, s.id); return nil })
 	if t.err == nil {

@@ -18,7 +18,7 @@ type Extent struct {
 
 // Extent stands in for what a running monitor knows of itself.
 func (s *Store) Extent(ctx context.Context) (Extent, error) {
-	return read(ctx, s, func(ctx context.Context, f *file) (Extent, error) {
+	return read(ctx, s, func(ctx context.Context, f *tables) (Extent, error) {
 		e := Extent{Clusters: []saved.Cluster{}}
 		var c saved.Cluster
 		var first int64

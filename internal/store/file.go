@@ -13,7 +13,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 
 	codes "modernc.org/sqlite/lib"
 )
@@ -26,9 +25,12 @@ type file struct {
 	writes, lock *sql.DB
 	// opened are the files as they were opened, by suffix.
 	opened map[string]fs.FileInfo
-	// damage is what a reader found.
-	damage  atomic.Pointer[error]
-	catalog catalog
+}
+
+func (f *file) tables() *tables { return &tables{backend: f, reads: f.reads, scope: everything} }
+
+func (f *file) write(ctx context.Context, work func(*transaction)) error {
+	return transact(ctx, f.writes, work)
 }
 
 func connect(path string, connections int, settings ...string) (*sql.DB, error) {
@@ -74,7 +76,7 @@ func inspect(path string) (empty bool, err error) {
 	return false, nil
 }
 
-func openToRead(ctx context.Context, path string) (*file, error) {
+func openToRead(ctx context.Context, path string) (*tables, error) {
 	empty, err := inspect(path)
 	if err != nil {
 		return nil, err
@@ -90,7 +92,7 @@ func openToRead(ctx context.Context, path string) (*file, error) {
 		format, err = f.startReading(ctx, "immutable=1")
 	}
 	if err == nil && format < len(migrations) {
-		err = errors.New("it is from an older release: run headway serve on it once")
+		err = errOlder
 	}
 	if err == nil {
 		err = f.verify(ctx)
@@ -99,7 +101,7 @@ func openToRead(ctx context.Context, path string) (*file, error) {
 		f.close()
 		return nil, err
 	}
-	return f, nil
+	return f.tables(), nil
 }
 
 func (f *file) startReading(ctx context.Context, settings ...string) (format int, err error) {
@@ -110,7 +112,7 @@ func (f *file) startReading(ctx context.Context, settings ...string) (format int
 }
 
 // claim takes a file for this process alone, and makes it if need be. It changes one that exists only to migrate it.
-func claim(ctx context.Context, place Place) (_ *file, err error) {
+func claim(ctx context.Context, place Place) (_ *tables, err error) {
 	if place.ownFolder {
 		if err := os.MkdirAll(filepath.Dir(place.Path), 0o700); err != nil {
 			return nil, err
@@ -140,7 +142,7 @@ func claim(ctx context.Context, place Place) (_ *file, err error) {
 	if err == nil && format < len(migrations) {
 		err = f.startWriting(ctx)
 	}
-	return f, err
+	return f.tables(), err
 }
 
 // touch makes a file that is private to the user. SQLite gives its own files the same mode.
@@ -229,17 +231,17 @@ func (f *file) stillThere(suffix string) bool {
 	return err == nil && os.SameFile(now, f.opened[suffix])
 }
 
-// check finds what a write would not: SQLite goes on writing to a file that has been deleted.
-func (f *file) check() error {
-	if damage := f.damage.Load(); damage != nil {
-		return *damage
-	}
+// prepare also finds what a write would not: SQLite goes on writing to a file that has been deleted.
+func (f *file) prepare(ctx context.Context) error {
 	for suffix := range f.opened {
 		if !f.stillThere(suffix) {
 			return errMoved
 		}
 	}
-	return nil
+	if f.writes != nil {
+		return nil
+	}
+	return f.startWriting(ctx)
 }
 
 // shrink gives the system the room that pruning has freed, if that is much.

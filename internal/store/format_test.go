@@ -42,7 +42,7 @@ func unpacked(t *testing.T, format int) string {
 func opensWhole(t *testing.T, path string) {
 	t.Helper()
 	s := start(t, "", time.Now())
-	s.Store = Open(Config{Place: Place{Path: path}, Retention: 200 * 365 * day}, slog.New(slog.DiscardHandler))
+	s.Store = openPlace(t, Config{Place: placeOf(path), Retention: 200 * 365 * day}, slog.New(slog.DiscardHandler))
 	defer s.Close()
 	s.settle()
 	spike := sampleBegins.Add(time.Hour)

@@ -2,6 +2,7 @@ package store
 
 import (
 	"log/slog"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -39,12 +40,25 @@ type server struct {
 
 func newPath(t *testing.T) string { return filepath.Join(t.TempDir(), "a store #1?.db") }
 
+// newPlace and openPlace are replaced to run a test on PostgreSQL.
+var (
+	newPlace  = newPath
+	openPlace = func(_ *testing.T, config Config, log *slog.Logger) *Store { return Open(config, log) }
+)
+
+func placeOf(path string) Place {
+	if place, _ := Locate(path, os.Getenv); place.IsDatabase() {
+		return place
+	}
+	return Place{Path: path}
+}
+
 func ago(d time.Duration) time.Time { return time.Now().Add(-d).Truncate(time.Hour).UTC() }
 
 func start(t *testing.T, path string, now time.Time) *server {
 	t.Helper()
 	s := &server{t: t, now: now, id: one.Identity}
-	s.Store = Open(Config{Place: Place{Path: path}, Retry: 20 * time.Millisecond}, slog.New(slog.NewTextHandler(s, nil)))
+	s.Store = openPlace(t, Config{Place: placeOf(path), Retry: 20 * time.Millisecond}, slog.New(slog.NewTextHandler(s, nil)))
 	t.Cleanup(s.Close)
 	s.board.Store = s.Store
 	s.board.Watch(board.Watched{Name: "default", Interval: interval, Address: "kafka:9092"})

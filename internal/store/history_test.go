@@ -17,7 +17,7 @@ import (
 )
 
 func TestARestartKeepsEveryRoundAndLeavesAGap(t *testing.T) {
-	path := newPath(t)
+	path := newPlace(t)
 	s := start(t, path, ago(5*time.Hour))
 	s.repeat(30*time.Minute, lagging(1.234))
 	rebalanced := lagging(300)
@@ -45,7 +45,7 @@ func TestARestartKeepsEveryRoundAndLeavesAGap(t *testing.T) {
 }
 
 func TestAnySpanIsThinnedWithItsPeakAndTheOldIsPruned(t *testing.T) {
-	path := newPath(t)
+	path := newPlace(t)
 	s := start(t, path, ago(34*day))
 	s.SaveIncident(one, stall("old", s.now, time.Hour))
 	s.SaveIncident(one, stall("open", s.now, 0))
@@ -94,7 +94,7 @@ func TestAnySpanIsThinnedWithItsPeakAndTheOldIsPruned(t *testing.T) {
 }
 
 func TestAGroupThatIsGoneKeepsItsPast(t *testing.T) {
-	s := start(t, newPath(t), ago(2*time.Hour))
+	s := start(t, newPlace(t), ago(2*time.Hour))
 	s.repeat(25*time.Minute, lagging(7))
 	s.repeat(time.Minute, lagging(8))
 	before := s.all()
@@ -105,7 +105,7 @@ func TestAGroupThatIsGoneKeepsItsPast(t *testing.T) {
 }
 
 func TestARecentSpanNeedsNoFile(t *testing.T) {
-	s := start(t, newPath(t), time.Now().Add(-8*time.Hour))
+	s := start(t, newPlace(t), time.Now().Add(-8*time.Hour))
 	s.repeat(8*time.Hour, lagging(1))
 	counting := &countedReads{Store: s.Store}
 	s.board.Store = counting
@@ -121,7 +121,7 @@ func TestARecentSpanNeedsNoFile(t *testing.T) {
 }
 
 func TestClustersOfOneNameAreNeverMixed(t *testing.T) {
-	path := newPath(t)
+	path := newPlace(t)
 	s := start(t, path, ago(2*time.Hour))
 	holds := func(identity string, lag float64, points int) {
 		t.Helper()
@@ -163,7 +163,7 @@ func TestClustersOfOneNameAreNeverMixed(t *testing.T) {
 }
 
 func TestOutputThatIsLearnedLateIsStored(t *testing.T) {
-	path := newPath(t)
+	path := newPlace(t)
 	s := start(t, path, ago(2*time.Hour))
 	for i := range int64(200) {
 		g := lagging(1)
@@ -215,7 +215,7 @@ func TestWhatWasOpenBeforeARestartIsClosedAndNotOpenedAgain(t *testing.T) {
 		g.Findings = []report.Finding{{Cause: report.StuckPartition, Summary: "orders/2 is stuck"}}
 		return g
 	}
-	path := newPath(t)
+	path := newPlace(t)
 	s := start(t, path, ago(2*time.Hour))
 	s.repeat(time.Minute, stuck("billing", 600), stuck("deleted", 600))
 	s.Close()
@@ -236,7 +236,7 @@ func TestWhatWasOpenBeforeARestartIsClosedAndNotOpenedAgain(t *testing.T) {
 }
 
 func TestAGroupThatNeverSettlesKeepsOnlyItsLatestEvents(t *testing.T) {
-	s := start(t, newPath(t), ago(day))
+	s := start(t, newPlace(t), ago(day))
 	for s.now.Before(ago(day - 8*time.Hour).Add(time.Second)) {
 		g := lagging(1)
 		g.Events = []report.Event{{At: s.now, Kind: report.Rebalanced}}

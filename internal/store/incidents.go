@@ -70,7 +70,7 @@ func (s *Store) Incident(ctx context.Context, id string) (detail incident.Detail
 	if kept != nil {
 		return detail, true, json.Unmarshal(kept.detail, &detail)
 	}
-	stored, err := read(ctx, s, func(ctx context.Context, f *file) (stored *incident.Detail, err error) {
+	stored, err := read(ctx, s, func(ctx context.Context, f *tables) (stored *incident.Detail, err error) {
 		var text []byte
 		err = transact(ctx, f.reads, func(t *transaction) {
 			t.each("SELECT detail FROM incidents WHERE id = $1", []any{id}, []any{&text}, func() error { return decodeJSON(text, &stored) })
@@ -85,10 +85,9 @@ func (s *Store) Incident(ctx context.Context, id string) (detail incident.Detail
 
 // ClusterOf returns the cluster under which the file has an incident, and with it its group's history.
 func (s *Store) ClusterOf(ctx context.Context, id string) (saved.Cluster, error) {
-	return read(ctx, s, func(ctx context.Context, f *file) (c saved.Cluster, err error) {
+	return read(ctx, s, func(ctx context.Context, f *tables) (c saved.Cluster, err error) {
 		err = transact(ctx, f.reads, func(t *transaction) {
-			t.each("SELECT cluster, identity FROM incidents WHERE id = $1", []any{id},
-				[]any{&c.Name, &c.Identity}, func() error { return nil })
+			t.row("SELECT cluster, identity FROM incidents WHERE id = $1", []any{id}, &c.Name, &c.Identity)
 		})
 		return c, err
 	})
@@ -108,7 +107,7 @@ func (s *Store) Incidents(ctx context.Context, clusters []saved.Cluster, q incid
 			found = append(found, kept.Incident)
 		}
 	}
-	stored, err := read(ctx, s, func(ctx context.Context, f *file) (stored []incident.Incident, err error) {
+	stored, err := read(ctx, s, func(ctx context.Context, f *tables) (stored []incident.Incident, err error) {
 		query, args := selectIncidents(clusters, q, len(inMemory))
 		var id string
 		var text []byte

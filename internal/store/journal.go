@@ -94,12 +94,13 @@ func (m missedRounds) write(t *transaction, c *catalog) {
 }
 
 // readJournal returns the samples of the rounds up to a time by series: of one, or with zero of all.
-func readJournal(t *transaction, only, to int64) map[int64][]history.Sample {
+func readJournal(t *transaction, own scope, only, to int64) map[int64][]history.Sample {
 	var at int64
 	var row sql.RawBytes
 	var run []history.Sample
 	bySeries := map[int64][]history.Sample{}
-	t.each("SELECT at, samples FROM journal WHERE at <= $1 ORDER BY position", []any{to}, []any{&at, &row}, func() error {
+	const query = "SELECT at, samples FROM journal WHERE position BETWEEN $1 AND $2 AND at <= $3 ORDER BY position"
+	t.each(query, []any{own.firstID, own.lastID, to}, []any{&at, &row}, func() error {
 		d := unsealed(row)
 		for len(d.rest) > 0 {
 			id := d.signed()

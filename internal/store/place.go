@@ -1,7 +1,7 @@
 package store
 
 import (
-	"errors"
+	"cmp"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -14,11 +14,19 @@ const Memory = "memory"
 // Place is where a store is. The zero Place is memory.
 type Place struct {
 	Path string
+	// address is that of a PostgreSQL database, and is a secret. database names it without the login.
+	address, database string
 	// ownFolder lets the folder be made. One that the user named may be a volume that is not mounted yet.
 	ownFolder bool
 	// missing says why there is no Path, though one was wanted.
 	missing error
 }
+
+// IsDatabase reports whether it is in PostgreSQL.
+func (p Place) IsDatabase() bool { return p.address != "" }
+
+// String holds no secret, and is empty for memory.
+func (p Place) String() string { return cmp.Or(p.database, p.Path) }
 
 // connectionString matches a database's URL, or its settings as libpq takes them. Either may hold a password.
 var connectionString = regexp.MustCompile(`(?i)^[a-z][a-z0-9+:]+:/|://|^postgres(ql)?:|\b(password|host|dbname)\s*=`)
@@ -29,7 +37,7 @@ func Locate(value string, getenv func(string) string) (Place, error) {
 	case strings.EqualFold(value, Memory), value == ":memory:":
 		return Place{}, nil
 	case connectionString.MatchString(value):
-		return Place{}, errors.New("this release cannot use PostgreSQL or any other URL: give a file's path, or memory")
+		return locateDatabase(value)
 	case strings.HasPrefix(value, "~/") && getenv("HOME") != "": // No shell has seen a value from a file.
 		return Place{Path: filepath.Join(getenv("HOME"), value[2:])}, nil
 	case value != "":

@@ -24,15 +24,18 @@ var (
 	errNoFolder = errors.New("its folder does not exist: make or mount it")
 	errMoved    = errors.New("it was deleted or replaced while in use: it will be opened anew")
 	errForeign  = errors.New("it is not a store of Headway's, and is left as it is: give --store another file")
-	errNewer    = errors.New("it is from a newer release, and is left as it is: upgrade, or give --store another file")
+	errNewer    = errors.New("it is from a newer release, and is left as it is: upgrade, or give another --store")
+	errOlder    = errors.New("it is from an older release: run headway serve on it once")
 	errDamaged  = errors.New("it is corrupt, and is left as it is: move it away, and a new one is begun")
 )
 
 // explained words an error for the user, the same way each time, so that a lasting fault is logged once.
-func explained(path string, err error) error {
+func explained(place Place, err error) error {
 	switch code := codeOf(err); {
-	case err == nil, path == "":
+	case err == nil, place.String() == "":
 		return err
+	case place.IsDatabase():
+		err = inDatabaseWords(err)
 	case errors.Is(err, context.DeadlineExceeded):
 		err = errSlow
 	case isDamage(err):
@@ -46,7 +49,7 @@ func explained(path string, err error) error {
 	case code == codes.SQLITE_READONLY, code == codes.SQLITE_CANTOPEN, errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
 		err = errDenied
 	}
-	return fmt.Errorf("the store %s: %w", path, err)
+	return fmt.Errorf("the store %s: %w", place, err)
 }
 
 func isLock(err error) bool { return errors.Is(err, errInUse) || codeOf(err) == codes.SQLITE_BUSY }

@@ -12,7 +12,7 @@ func pruneSeries(t *transaction, series int64, oldest time.Time) {
 		series, oldest.UnixNano(), mostEvents)
 }
 
-// prune drops the rest of what is older than the retention. The journal must be empty.
+// prune drops the rest of what is older than the retention. A series that is still only in a journal has no last_at yet.
 func prune(t *transaction, now time.Time, retention time.Duration) {
 	oldest := now.Add(-retention).UnixMilli()
 	const dropBlocks = "DELETE FROM blocks WHERE tier = $1 AND start_at < $2"
@@ -24,10 +24,12 @@ func prune(t *transaction, now time.Time, retention time.Duration) {
 
 	// A short retention must not make a long outage forget what was announced.
 	unseen := now.Add(-max(retention, DefaultRetention)).UnixMilli()
-	const ofUnseenClusters = " WHERE (cluster, identity) IN (SELECT cluster, identity FROM series GROUP BY 1, 2 HAVING max(last_at) < $1)"
+	const ofUnseenClusters = ` WHERE (cluster, identity) IN
+		(SELECT cluster, identity FROM series GROUP BY 1, 2 HAVING max(last_at) < $1 AND max(first_at) < $1)`
+	const unseenSeries = " FROM series WHERE last_at < $1 AND first_at < $1"
 	t.exec("DELETE FROM state"+ofUnseenClusters, unseen)
 	t.exec("DELETE FROM incidents"+ofUnseenClusters, unseen)
-	t.exec("DELETE FROM blocks WHERE series IN (SELECT id FROM series WHERE last_at < $1)", unseen)
-	t.exec("DELETE FROM events WHERE series IN (SELECT id FROM series WHERE last_at < $1)", unseen)
-	t.exec("DELETE FROM series WHERE last_at < $1", unseen)
+	t.exec("DELETE FROM blocks WHERE series IN (SELECT id"+unseenSeries+")", unseen)
+	t.exec("DELETE FROM events WHERE series IN (SELECT id"+unseenSeries+")", unseen)
+	t.exec("DELETE"+unseenSeries, unseen)
 }

@@ -6,17 +6,17 @@ import (
 )
 
 // read runs a query on the file, if there is one. A server goes on with what memory has when that fails, so it gets no error.
-func read[T any](ctx context.Context, s *Store, query func(context.Context, *file) (T, error)) (T, error) {
+func read[T any](ctx context.Context, s *Store, query func(context.Context, *tables) (T, error)) (T, error) {
 	var none T
 	s.mu.Lock()
-	f, resting := s.file, time.Now().Before(s.rereadAt)
+	f, resting := s.tables, time.Now().Before(s.rereadAt)
 	s.mu.Unlock()
 	if f == nil || resting {
 		return none, nil
 	}
-	if s.stop == nil {
+	if s.strict {
 		found, err := query(ctx, f)
-		return found, explained(f.path, err)
+		return found, explained(s.config.Place, err)
 	}
 
 	// A read that hangs in the kernel ignores its context.
@@ -37,7 +37,7 @@ func read[T any](ctx context.Context, s *Store, query func(context.Context, *fil
 	case <-limited.Done():
 		a.err = errSlow
 	}
-	if a.err == nil {
+	if a.err == nil || isBadText(a.err) {
 		return a.found, nil
 	}
 	if ctx.Err() == nil && s.readable() == f {

@@ -51,6 +51,11 @@ func (t *transaction) exec(query string, args ...any) {
 	}
 }
 
+// row scans a query's only row, if it has one.
+func (t *transaction) row(query string, args []any, columns ...any) {
+	t.each(query, args, columns, func() error { return nil })
+}
+
 // each scans every row into the columns, and then calls use.
 func (t *transaction) each(query string, args, columns []any, use func() error) {
 	statement := t.prepare(query)

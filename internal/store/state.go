@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"maps"
 
 	"github.com/headway/headway/internal/monitor/saved"
 )
@@ -11,6 +12,8 @@ type values struct {
 	kinds map[kindKey]map[string][]byte
 	// unwritten has the latest change of each value that the file lacks. Nil deletes it.
 	unwritten map[valueKey][]byte
+	// copied are the keys that a Copy began with.
+	copied map[valueKey]bool
 }
 
 type kindKey struct {
@@ -78,11 +81,40 @@ func (v *values) adopt(inFile map[valueKey][]byte) {
 	}
 }
 
-func readValues(t *transaction) map[valueKey][]byte {
+// refresh takes the values as others have left them, but for the changes that have yet to be written.
+func (v *values) refresh(stored map[valueKey][]byte) {
+	clear(v.kinds)
+	maps.Copy(stored, v.unwritten)
+	for k, value := range stored {
+		v.set(k, value)
+	}
+}
+
+func (v *values) noteCopied() {
+	v.copied = map[valueKey]bool{}
+	for kind, byKey := range v.kinds {
+		for key := range byKey {
+			v.copied[valueKey{kind, key}] = true
+		}
+	}
+}
+
+// takeChanges adds what another copy changed by itself. A stored value that it never saw stands: that may be an incident which was
+// announced, and the other's first doubts about the same group would leave it open for good.
+func (v *values) takeChanges(other *values) {
+	for k, value := range other.unwritten {
+		if _, stored := v.kinds[k.kindKey][k.key]; !stored || other.copied[k] {
+			v.set(k, value)
+			v.unwritten[k] = value
+		}
+	}
+}
+
+func readValues(t *transaction, own scope) map[valueKey][]byte {
 	var k valueKey
 	var value []byte
 	all := map[valueKey][]byte{}
-	t.each("SELECT cluster, identity, kind, name, value FROM state", nil,
+	t.each("SELECT cluster, identity, kind, name, value FROM state WHERE $1 OR cluster = $2", []any{own.all, own.cluster},
 		[]any{&k.cluster.Name, &k.cluster.Identity, &k.kind, &k.key, &value},
 		func() error { all[k] = append([]byte{}, value...); return nil })
 	return all

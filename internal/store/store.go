@@ -1,5 +1,5 @@
 // Package store keeps what headway serve must not forget: history, events, incidents and saved state. All that it is given
-// goes to memory first, and one goroutine copies it to a SQLite file, so a file that fails stops nothing.
+// goes to memory first, and one goroutine copies it to a SQLite file or to PostgreSQL, so a failure of those stops nothing.
 package store
 
 import (
@@ -41,10 +41,12 @@ type Config struct {
 type Store struct {
 	config Config
 	log    *slog.Logger
+	// strict has a read that fails return its error, where a server goes on with what memory has.
+	strict bool
 
 	mu sync.Mutex
-	// file is nil unless it can be read. Only the writer sets it.
-	file    *file
+	// tables are nil unless they can be read. Only the writer sets them.
+	tables  *tables
 	problem string
 	// writing says that the writer is at work, and that its last attempt did not fail.
 	writing bool
@@ -71,49 +73,67 @@ type clusterRound struct {
 	history.Round
 }
 
-// Open cannot fail: a file that cannot be used is the Store's Problem, and is tried again until Close.
+// Open cannot fail: a file that cannot be used is the Store's Problem, and is tried again until Close. For PostgreSQL, see [Connect].
 func Open(config Config, log *slog.Logger) *Store {
 	s := newStore(config, log)
-	expecting, settle := context.WithTimeout(context.Background(), cmp.Or(config.LockWait, defaultLockWait))
-	s.expected = expecting.Done()
 	if config.Place.Path == "" {
-		settle()
 		s.report(config.Place.missing)
 		return s
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	s.stop, s.done, s.writing = stop, make(chan struct{}), true
-	loaded := make(chan struct{})
-	w := &writer{store: s, settle: settle, loaded: sync.OnceFunc(func() { close(loaded) })}
-	go w.run(ctx)
-	if !await(loaded, startWait) {
+	s.open(func(ctx context.Context) (*tables, error) { return claim(ctx, config.Place) })
+	return s
+}
+
+// open waits a short time for the saved state.
+func (s *Store) open(claim func(context.Context) (*tables, error)) {
+	if !await(s.startWriting(&writer{store: s, claim: claim}), startWait) {
 		s.report(errSlow)
 	}
-	return s
+}
+
+// startWriting returns a channel that is closed once the writer has read the tables, or failed to.
+func (s *Store) startWriting(w *writer) <-chan struct{} {
+	expecting, settle := context.WithTimeout(context.Background(), cmp.Or(s.config.LockWait, defaultLockWait))
+	ctx, stop := context.WithCancel(context.Background())
+	s.expected, s.stop, s.done, s.writing = expecting.Done(), stop, make(chan struct{}), true
+	loaded := make(chan struct{})
+	w.settle, w.loaded = settle, sync.OnceFunc(func() { close(loaded) })
+	go w.run(ctx)
+	return loaded
 }
 
 func newStore(config Config, log *slog.Logger) *Store {
 	config.Retention, config.Retry = cmp.Or(config.Retention, DefaultRetention), cmp.Or(config.Retry, 10*time.Second)
-	return &Store{config: config, log: log, values: newValues(), incidents: map[string]*keptIncident{}, wake: make(chan struct{}, 1)}
+	settled := make(chan struct{})
+	close(settled)
+	return &Store{
+		config: config, log: log, values: newValues(), incidents: map[string]*keptIncident{},
+		expected: settled, wake: make(chan struct{}, 1),
+	}
 }
 
-// OpenReadOnly opens a file for its incidents and history, also beside a server that is writing it.
+// OpenReadOnly opens a store for its incidents and history, also beside a server that is writing it.
 // If there is none, the error is fs.ErrNotExist.
-func OpenReadOnly(ctx context.Context, place Place) (*Store, error) {
-	if place.Path == "" {
+func OpenReadOnly(ctx context.Context, place Place) (_ *Store, err error) {
+	var f *tables
+	switch {
+	case place.IsDatabase():
+		f, err = openDatabaseToRead(ctx, place)
+	case place.Path != "":
+		f, err = openToRead(ctx, place.Path)
+	default:
 		return nil, cmp.Or(place.missing, errInMemory)
 	}
-	f, err := openToRead(ctx, place.Path)
 	if err != nil {
-		return nil, explained(place.Path, err)
+		return nil, explained(place, err)
 	}
-	if err := transact(ctx, f.reads, f.catalog.load); err != nil {
+	if err := transact(ctx, f.reads, func(t *transaction) { f.catalog.load(t, everything) }); err != nil {
 		f.close()
-		return nil, explained(place.Path, err)
+		return nil, explained(place, err)
 	}
 	// The retention is the server's business: all that it has left may be read.
 	s := newStore(Config{Place: place, Retention: math.MaxInt64}, slog.New(slog.DiscardHandler))
-	s.file = f
+	s.tables, s.strict = f, true
 	return s, nil
 }
 
@@ -135,6 +155,9 @@ func (s *Store) Close() {
 	if s.stop != nil {
 		s.stop()
 		await(s.done, startWait)
+		s.mu.Lock()
+		s.writing = false
+		s.mu.Unlock()
 	} else if f := s.readable(); f != nil {
 		f.close()
 	}
@@ -172,7 +195,7 @@ func (s *Store) report(err error) {
 	}
 	var problem string
 	if err != nil {
-		problem = explained(s.config.Place.Path, err).Error()
+		problem = explained(s.config.Place, err).Error()
 	}
 	before := s.problem
 	s.problem = problem
@@ -180,7 +203,7 @@ func (s *Store) report(err error) {
 	switch problem {
 	case before:
 	case "":
-		s.log.Info("the store works again", "store", s.config.Place.Path)
+		s.log.Info("the store works again", "store", s.config.Place.String())
 	default:
 		s.log.Warn("the store cannot be used, so a restart would lose what happens from now on", "problem", problem)
 	}
@@ -193,10 +216,10 @@ func (s *Store) wakeWriter() {
 	}
 }
 
-func (s *Store) readable() *file {
+func (s *Store) readable() *tables {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.file
+	return s.tables
 }
 
 func await(done <-chan struct{}, most time.Duration) bool {

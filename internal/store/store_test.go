@@ -18,7 +18,7 @@ import (
 )
 
 func TestStateOutlivesARestartAndStaysWithItsCluster(t *testing.T) {
-	path := newPath(t)
+	path := newPlace(t)
 	s := start(t, path, time.Now())
 	s.Save(one, set("kept", "old"), set("dropped", "x"), set("\xff\x00", ""), set("", "no key"))
 	s.Save(other, set("kept", "other's"))
@@ -37,11 +37,11 @@ func TestStateOutlivesARestartAndStaysWithItsCluster(t *testing.T) {
 }
 
 func TestIncidentsArePickedAlikeFromMemoryAndFromTheFile(t *testing.T) {
-	path, at := newPath(t), ago(day)
+	path, at := newPlace(t), ago(day)
 	s := start(t, path, time.Now())
 	blind, queue := stall("blind", at.Add(2*time.Hour), time.Hour), stall("queue", at.Add(4*time.Hour), time.Minute)
 	blind.Group, blind.Severity, blind.Cause = nil, "warning", ""
-	queue.Vhost = "/"
+	queue.Vhost, queue.Owner = "/", "payments"
 	s.SaveIncident(one, stall("first", at, 0))
 	s.settle()
 	for _, d := range []incident.Detail{stall("first", at, time.Hour), stall("open", at.Add(time.Hour), 0), blind} {
@@ -53,7 +53,8 @@ func TestIncidentsArePickedAlikeFromMemoryAndFromTheFile(t *testing.T) {
 		t.Helper()
 		for want, q := range map[string]incident.Query{
 			"queue blind open first": {}, "queue blind": {Limit: 2}, "open": {OnlyOpen: true}, "queue blind first": {OnlyEnded: true},
-			"queue open first": {Group: "billing", Cause: report.StuckPartition}, "blind": {Severity: "warning"}, "queue": {Vhost: "/"},
+			"queue open first": {Group: "billing", Cause: report.StuckPartition}, "blind": {Severity: "warning"},
+			"queue":      {Vhost: "/", Owner: "payments"},
 			"blind open": {From: at.Add(90 * time.Minute), To: at.Add(2 * time.Hour)}, "": {Cluster: "eu"},
 		} {
 			if got := s.ids(nil, q); got != want {
@@ -71,7 +72,7 @@ func TestIncidentsArePickedAlikeFromMemoryAndFromTheFile(t *testing.T) {
 	}
 	check(s)
 	s.settle()
-	beside, err := OpenReadOnly(t.Context(), Place{Path: path})
+	beside, err := OpenReadOnly(t.Context(), placeOf(path))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -124,13 +125,37 @@ func TestTheDefaultIsPrivateAndInTheStateFolder(t *testing.T) {
 	}
 }
 
-func TestADatabaseAddressIsRefusedWithoutItsPassword(t *testing.T) {
-	for _, value := range []string{
-		"postgres://app:hunter2@db/headway", " PostgreSQL://app:hunter2@db", "postgres:app:hunter2@db", "host=db password=hunter2",
-		"jdbc:postgresql://db?password=hunter2", `"postgres://app:hunter2@db"`, "postgres:/app:hunter2@db",
+func TestADatabasesPasswordIsNeverRepeated(t *testing.T) {
+	for value, want := range map[string]string{
+		"postgres://app:hunter2@db/headway":                     "postgres://db:5432/headway",
+		" PostgreSQL://app:hunter2%40@db:6432/x\n":              "postgres://db:6432/x",
+		"postgres://db/x?user=app&password=hunter2":             "postgres://db:5432/x",
+		"postgres://app:hunter2@a,b/x?target_session_attrs=any": "postgres://a:5432/x",
+		"postgres:app:hunter2@db":                               "", "host=db password=hunter2": "",
+		"jdbc:postgresql://db?password=hunter2": "",
+		`"postgres://app:hunter2@db"`:           "", "postgres:/app:hunter2@db": "", "postgres://app:12/hunter2@db/x": "",
+		"postgres://app:p@hunter2@db/x": "", "postgres://app:hunter2%@db/x": "", "mysql://app:hunter2@db/x": "",
 	} {
-		if _, err := Locate(value, os.Getenv); err == nil || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%s gives %v", value, err)
+		place, err := Locate(value, os.Getenv)
+		if place.String() != want || (err == nil) != (want != "") || strings.Contains(fmt.Sprint(place, err), "hunter2") {
+			t.Errorf("%s gives %v and %v, want %q", value, place, err, want)
 		}
+	}
+}
+
+func TestOnlyOneClusterIsYieldedAndOnlyToACopyThatWatchesIt(t *testing.T) {
+	got := standingsOf([]holders{
+		{Cluster: "only ours", Self: 1, Leader: 1, Watchers: []int32{1}},
+		{Cluster: "a", Self: 1, Leader: 1, Watchers: []int32{1, 2}},
+		{Cluster: "b", Self: 1, Leader: 1, Watchers: []int32{1, 2}},
+		{Cluster: "theirs", Self: 1, Leader: 2, Watchers: []int32{2}},
+		{Cluster: "free", Self: 1, Watchers: []int32{1, 2}},
+	})
+	want := map[string]Standing{
+		"only ours": {Taken: true, Mine: true}, "a": {Taken: true, Mine: true, Surplus: 2, Yield: true},
+		"b": {Taken: true, Mine: true, Surplus: 2}, "free": {Surplus: 2},
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -20,7 +20,9 @@ type writer struct {
 	store *Store
 	// loaded lets Open return, and settle ends the wait for the saved state.
 	loaded, settle func()
-	file           *file
+	// claim opens the tables, at the start and after they were given up.
+	claim  func(context.Context) (*tables, error)
+	tables *tables
 	// inStep says that the journal and the catalog agree with the file. A failure leaves that in doubt.
 	inStep  bool
 	journal journal
@@ -60,7 +62,7 @@ func (w *writer) run(ctx context.Context) {
 		} else {
 			w.settle()
 		}
-		if isDamage(err) {
+		if isDamage(err) && s.config.Place.Path != "" {
 			w.awaitChange(ctx, found)
 			continue
 		}
@@ -81,14 +83,14 @@ func (w *writer) awaitChange(ctx context.Context, found [2]int64) {
 }
 
 func (w *writer) release() {
-	if w.file == nil {
+	if w.tables == nil {
 		return
 	}
 	w.store.mu.Lock()
-	w.store.file = nil
+	w.store.tables = nil
 	w.store.mu.Unlock()
-	w.file.close()
-	w.file = nil
+	w.tables.close()
+	w.tables = nil
 }
 
 // write brings the file up to date. The context ends only the opening: what was given is still written.
@@ -120,18 +122,35 @@ func (w *writer) write(opening context.Context) (err error) {
 	var missed []missedRounds
 	err = w.withState(ctx, func(t *transaction) {
 		for _, round := range rounds {
-			missed = append(missed, w.journal.add(t, &w.file.catalog, round)...)
+			missed = append(missed, w.journal.add(t, &w.tables.catalog, round)...)
 			w.latest = round.At
 		}
 	})
 	if err == nil {
 		makeRoom(len(missed))
-		err = inChunks(ctx, w, missed, func(t *transaction, m missedRounds) { m.write(t, &w.file.catalog) })
+		err = inChunks(ctx, w, missed, func(t *transaction, m missedRounds) { m.write(t, &w.tables.catalog) })
 	}
 	if err == nil && (w.journal.full() || w.latest.Sub(w.pruned).Abs() >= time.Hour) {
 		err = w.packJournal(ctx)
 	}
+	if err == nil && w.tables.scope == sharedScope {
+		err = w.refresh(ctx)
+	}
 	return err
+}
+
+// refresh learns what other copies have written. Only the writer can, since it alone knows that no change is on its way.
+func (w *writer) refresh(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, readWait)
+	defer cancel()
+	var stored map[valueKey][]byte
+	if err := transact(ctx, w.tables.reads, func(t *transaction) { stored = readValues(t, sharedScope) }); err != nil {
+		return err
+	}
+	w.store.mu.Lock()
+	defer w.store.mu.Unlock()
+	w.store.values.refresh(stored)
+	return nil
 }
 
 func (w *writer) takeRounds() ([]clusterRound, chan struct{}) {
@@ -145,7 +164,7 @@ func (w *writer) takeRounds() ([]clusterRound, chan struct{}) {
 
 // open loads the saved state before it checks the file, which takes seconds if that is large.
 func (w *writer) open(ctx context.Context) error {
-	if w.file == nil {
+	if w.tables == nil {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -154,28 +173,28 @@ func (w *writer) open(ctx context.Context) error {
 		}
 		w.settle()
 	}
-	if err := w.file.check(); err != nil || w.file.writes != nil {
-		return err
+	if damage := w.tables.damage.Load(); damage != nil {
+		return *damage
 	}
 	defer time.AfterFunc(flushWait, w.loaded).Stop()
-	return w.file.startWriting(ctx)
+	return w.tables.prepare(ctx)
 }
 
 func (w *writer) load(ctx context.Context) error {
 	s := w.store
-	f, err := claim(ctx, s.config.Place)
+	f, err := w.claim(ctx)
 	if err != nil {
 		return err
 	}
-	var inFile map[valueKey][]byte
-	if err := transact(ctx, f.reads, func(t *transaction) { inFile = readValues(t); f.catalog.load(t) }); err != nil {
+	inFile, err := f.load(ctx)
+	if err != nil {
 		f.close()
 		return err
 	}
-	w.file, w.inStep = f, false
+	w.tables, w.inStep = f, false
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.file = f
+	s.tables = f
 	s.values.adopt(inFile)
 	for _, kept := range s.incidents {
 		kept.written = false
@@ -197,7 +216,7 @@ func (w *writer) withState(ctx context.Context, work func(*transaction)) error {
 	}
 	s.mu.Unlock()
 
-	err := transact(ctx, w.file.writes, func(t *transaction) {
+	err := w.tables.write(ctx, func(t *transaction) {
 		writeValues(t, changed)
 		writeIncidents(t, incidents)
 		work(t)
@@ -240,10 +259,10 @@ func makeRoom(series int) {
 
 // packJournal empties the journal into the blocks, and prunes once an hour.
 func (w *writer) packJournal(ctx context.Context) error {
-	f, retention := w.file, w.store.config.Retention
+	f, retention := w.tables, w.store.config.Retention
 	makeRoom(len(f.catalog.series))
 	var journaled map[int64][]history.Sample
-	if err := transact(ctx, f.writes, func(t *transaction) { journaled = readJournal(t, 0, math.MaxInt64) }); err != nil {
+	if err := f.write(ctx, func(t *transaction) { journaled = readJournal(t, f.scope, 0, math.MaxInt64) }); err != nil {
 		return err
 	}
 	err := inChunks(ctx, w, slices.Sorted(maps.Keys(journaled)), func(t *transaction, id int64) {
@@ -257,13 +276,13 @@ func (w *writer) packJournal(ctx context.Context) error {
 	}
 	due := w.latest.Sub(w.pruned).Abs() >= time.Hour
 	err = w.withState(ctx, func(t *transaction) {
-		t.exec("DELETE FROM journal")
+		t.exec("DELETE FROM journal WHERE position BETWEEN $1 AND $2", f.scope.firstID, f.scope.lastID)
 		if due {
 			prune(t, w.latest, retention)
 		}
-		f.catalog.load(t)
+		f.catalog.load(t, f.scope)
 	})
-	if w.journal = (journal{}); err != nil || !due {
+	if w.journal = (journal{position: f.scope.firstID}); err != nil || !due {
 		return err
 	}
 	err = inChunks(ctx, w, slices.Collect(maps.Values(f.catalog.series)), func(t *transaction, s series) {

@@ -78,19 +78,24 @@ func (r *Resolver) webhookURL(webhook config.Setting) (string, error) {
 	if len(webhook.Values) != 1 || len(webhook.Sections) > 0 {
 		return "", errors.New("give one URL, in quotes, or remove the key")
 	}
+	return r.ReceiverURL(webhook.Values[0])
+}
+
+// ReceiverURL fills in the variables and files that the URL of an alerts' receiver refers to, and checks it. An error never quotes it.
+func (r *Resolver) ReceiverURL(typed string) (string, error) {
 	var failure error
-	address := reference.ReplaceAllStringFunc(webhook.Values[0], func(ref string) string {
-		text, err := r.lookUp(ref, filepath.Dir(webhook.Path))
+	address := reference.ReplaceAllStringFunc(typed, func(ref string) string {
+		text, err := r.lookUp(ref)
 		failure = cmp.Or(failure, err)
 		return text
 	})
 	if failure == nil && strings.Contains(strings.ReplaceAll(address, " ", ""), ",http") {
-		failure = errors.New("it holds several URLs: give one")
+		failure = errors.New("it holds several URLs: give one in each place")
 	}
 	return address, cmp.Or(failure, alert.CheckURL(address))
 }
 
-func (r *Resolver) lookUp(ref, folder string) (text string, err error) {
+func (r *Resolver) lookUp(ref string) (text string, err error) {
 	inner, closed := strings.CutSuffix(strings.TrimPrefix(ref, "${"), "}")
 	switch kind, name, _ := strings.Cut(inner, ":"); {
 	case !closed || name == "" || strings.Contains(name, "://") || (kind != "env" && kind != "file"):
@@ -99,7 +104,7 @@ func (r *Resolver) lookUp(ref, folder string) (text string, err error) {
 		text = r.getenv(name)
 	default:
 		if !filepath.IsAbs(name) && !strings.HasPrefix(name, "~/") {
-			name = filepath.Join(folder, name)
+			name = filepath.Join(filepath.Dir(r.own.configFile), name)
 		}
 		if text, err = textfile.Read(name); err != nil {
 			return "", fmt.Errorf("cannot read %s: %w", ref, err)

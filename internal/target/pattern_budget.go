@@ -40,6 +40,9 @@ func (b *patternBudget) spend(section config.Section, times int) error {
 	}
 	for _, rule := range section.Get(groupsKey).Sections {
 		lists = append(lists, rule.Get("match"))
+		for _, topic := range rule.Get(topicsKey).Sections {
+			lists = append(lists, topic.Get("match"))
+		}
 	}
 	for _, list := range lists {
 		for _, typed := range list.Values {

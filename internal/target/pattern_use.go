@@ -20,6 +20,8 @@ const (
 	excluding
 	// matchingRule is the match of an entry under groups.
 	matchingRule
+	// matchingTopic is the match of an entry under its topics.
+	matchingTopic
 )
 
 // patternUse is what a pattern has matched, in all the clusters that it applies to.
@@ -50,6 +52,9 @@ func (t *Target) patternUses() (uses []*patternUse) {
 		}
 		for _, rule := range cluster.filters.rules {
 			add(matchingRule, fmt.Sprintf("match (%s)", rule.place), rule.match)
+			for _, topic := range rule.topics {
+				add(matchingTopic, fmt.Sprintf("topics: match (%s)", topic.place), topic.match)
+			}
 		}
 	}
 	return uses
@@ -58,6 +63,9 @@ func (t *Target) patternUses() (uses []*patternUse) {
 func (u *patternUse) String() string {
 	if len(u.examples) == 0 && u.role == matchingRule {
 		return u.label + " matches no group that is watched, so its settings apply to none."
+	}
+	if len(u.examples) == 0 && u.role == matchingTopic {
+		return u.label + " matches no topic that its groups read, so its objective applies to none. A queue takes an entry under groups."
 	}
 	if len(u.examples) == 0 {
 		return u.label + " matches nothing."
@@ -73,13 +81,13 @@ func (u *patternUse) String() string {
 // sawEveryGroup reports whether a pattern that matched nothing had every chance to.
 func (t *Target) sawEveryGroup() bool { return len(t.Named) == 0 && !t.partial }
 
-// UnusedRules says, once the Target has been observed, which entries under groups match no group.
+// UnusedRules says, once the Target has been observed, which entries under groups match no group, or no topic.
 func (t *Target) UnusedRules() (sentences []string) {
 	if !t.sawEveryGroup() {
 		return nil
 	}
 	for _, use := range t.patternUses() {
-		if use.role == matchingRule && len(use.examples) == 0 {
+		if (use.role == matchingRule || use.role == matchingTopic) && len(use.examples) == 0 {
 			sentences = append(sentences, use.String())
 		}
 	}

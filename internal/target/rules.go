@@ -12,8 +12,9 @@ import (
 
 // groupRule is an entry under groups.
 type groupRule struct {
-	place config.Place
-	match pattern.List
+	place  config.Place
+	match  pattern.List
+	topics []*topicRule
 	assess.GroupSettings
 }
 
@@ -35,6 +36,9 @@ func (s *settings) readRules(section config.Section) error {
 		if err != nil {
 			return err
 		}
+		if err := checkHasTopics(entry, section); err != nil {
+			return err
+		}
 		s.rules = append(s.rules, rule)
 	}
 	return nil
@@ -48,7 +52,10 @@ func readRule(entry config.Section, owners []string) (_ *groupRule, err error) {
 	flags.Var(flagset.Duration(&rule.ReactionTime), "reaction-time", "")
 	declareScaling(flags, &rule.Scaling)
 	declareTeam(flags, &rule.Team)
-	if err := entry.Allow(flags.Keys(labelsKey)); err != nil {
+	if err := checkRouting(entry); err != nil {
+		return nil, err
+	}
+	if err := entry.Allow(flags.Keys(labelsKey, topicsKey)); err != nil {
 		return nil, err
 	}
 	if err := flags.ReadSection(entry, flagset.FileEntry); err != nil {
@@ -61,6 +68,9 @@ func readRule(entry config.Section, owners []string) (_ *groupRule, err error) {
 		return nil, err
 	}
 	if rule.Team.Labels, err = readLabels(entry.Get(labelsKey)); err != nil {
+		return nil, err
+	}
+	if err := rule.readTopics(entry); err != nil {
 		return nil, err
 	}
 	if len(rule.match) == 0 {

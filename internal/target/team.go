@@ -31,6 +31,21 @@ func declareTeam(flags *flagset.Set, team *report.Team) {
 	flags.Var(flagset.Choice(&team.Alerts, report.NoAlerts, report.WarningAlerts, report.CriticalAlerts), "alerts", "")
 }
 
+// checkRouting refuses what would leave a team unwarned. It comes before the check of keys, whose nearest to webhook is runbook,
+// which everyone can read.
+func checkRouting(entry config.Section) error {
+	for _, setting := range entry.Settings {
+		switch name := setting.Name(); {
+		case strings.Contains(name, webhookKey):
+			return fmt.Errorf("%s: a webhook belongs to an owner: write `owner: NAME` here, and `NAME: {webhook: URL}` under owners",
+				setting.Place)
+		case name == "owner" && len(setting.Sections) == 0 && strings.TrimSpace(strings.Join(setting.Values, "")) == "":
+			return fmt.Errorf("%s: owner is empty: name an entry under owners, or remove the key", setting.Place)
+		}
+	}
+	return nil
+}
+
 // checkTeam is given the names under owners.
 func checkTeam(entry config.Section, team report.Team, owners []string) error {
 	if team.Owner != "" && !slices.Contains(owners, team.Owner) {

@@ -53,6 +53,28 @@ type Vitals struct {
 	Buffered, LongestKey int
 	// Blocker is the oldest record that has failed and is not finished, if any.
 	Blocker maybe.Value[Blocker]
+	// Tenants is known while some tenants wait apart from everyone else.
+	Tenants maybe.Value[Tenants]
+}
+
+// Tenants describes those of a partition whose records the others do not wait for.
+type Tenants struct {
+	// Down counts those whose calls all fail or hang, Flooding those left behind for their amount, and Blocked those left behind
+	// because their records wait for bad ones of their own.
+	Down, Flooding, Blocked int
+	// Records counts their unfinished records, as far as the partition has been read.
+	Records int64
+	// For is how long this consumer has known the first of them to wait.
+	For time.Duration
+	// Front is the oldest unfinished offset of everyone else, or the next to be read. FrontPublished is when its record was
+	// published, and zero if it has not been read.
+	Front          int64
+	FrontPublished time.Time
+	// Proving says that a new owner is reading the stretch to prove the last one's note, and that nothing runs meanwhile.
+	// Only Front is then known.
+	Proving bool
+	// AtBound says that no more tenants can be left behind, so that a further one holds everyone up.
+	AtBound bool
 }
 
 // Relay splits the mean call into the time that the service says it took, and the

@@ -27,9 +27,21 @@ type manifest struct {
 	Kind string
 	Data map[string]string
 	Spec struct {
-		Template struct {
+		Replicas int
+		Strategy struct {
+			Type    string
+			Rolling map[string]int `yaml:"rollingUpdate"`
+		}
+		MaxUnavailable int `yaml:"maxUnavailable"`
+		Selector       selector
+		Template       struct {
 			Metadata struct{ Annotations map[string]string }
 			Spec     struct {
+				Spread []struct {
+					Key       string   `yaml:"topologyKey"`
+					Otherwise string   `yaml:"whenUnsatisfiable"`
+					Selector  selector `yaml:"labelSelector"`
+				} `yaml:"topologySpreadConstraints"`
 				Containers []container
 				Volumes    []struct {
 					Name   string
@@ -42,8 +54,21 @@ type manifest struct {
 	}
 }
 
+type selector struct {
+	Labels map[string]string `yaml:"matchLabels"`
+}
+
 type container struct {
-	Args  []string
+	Args []string
+	Env  []struct {
+		Name string
+		From struct {
+			Secret struct{ Name, Key string } `yaml:"secretKeyRef"`
+		} `yaml:"valueFrom"`
+	}
+	Lifecycle struct {
+		PreStop map[string]struct{ Seconds int } `yaml:"preStop"`
+	}
 	Ports []struct {
 		Number int `yaml:"containerPort"`
 	}
@@ -73,10 +98,11 @@ func helmArgs(t *testing.T, values string, args ...string) []string {
 	return append(args, chart, "--values", file, "--set", "image.repository=headway,image.tag="+version)
 }
 
-func render(t *testing.T, values string) release {
+func render(t *testing.T, values string, flags ...string) release {
 	t.Helper()
 	run(t, ".", "helm", helmArgs(t, values, "lint", "--strict")...)
-	decoder, r := yaml.NewDecoder(strings.NewReader(run(t, ".", "helm", helmArgs(t, values, "template", "lag")...))), release{}
+	text := run(t, ".", "helm", append(helmArgs(t, values, "template", "lag"), flags...)...)
+	decoder, r := yaml.NewDecoder(strings.NewReader(text)), release{}
 	for {
 		var m manifest
 		if err := decoder.Decode(&m); errors.Is(err, io.EOF) {
@@ -117,7 +143,11 @@ func (r release) serve(t *testing.T, secrets map[string]map[string]string) (addr
 	for _, arg := range c.Args {
 		args = append(args, rooted(arg))
 	}
-	return await(t, start(t, []string{"HEADWAY_LISTEN=127.0.0.1:0"}, binary, args...), `url=http://([^/]+)/`)
+	env := []string{"HEADWAY_LISTEN=127.0.0.1:0"}
+	for _, variable := range c.Env {
+		env = append(env, variable.Name+"="+secrets[variable.From.Secret.Name][variable.From.Secret.Key])
+	}
+	return await(t, start(t, env, binary, args...), `url=http://([^/]+)/`)
 }
 
 func TestChartServesItsProbesBehindAPrefix(t *testing.T) {
@@ -206,8 +236,17 @@ func TestChartRefusesValuesThatWouldLeakOrNotWork(t *testing.T) {
 		`config: {client: {sasl.jaas.config: 'M required password="sesame"'}}`:  "config.client.sasl.jaas.config holds a secret",
 		`config: {client: {sasl.jaas.config: 'M oauth.access.token="sesame"'}}`: "config.client.sasl.jaas.config holds a secret",
 		`config: {rabbitmq: "http://ops:sesame@rabbit:15672"}`:                  "config.rabbitmq holds a secret",
-		`config: {listen: ":80"}`: "set service.port",
-		`replicaCount: 2`:         "replicaCount",
+		`config: {listen: ":80"}`:                "set service.port",
+		`replicaCount: 2`:                        "replicaCount",
+		`replicas: 0`:                            "replicas",
+		`replicas: 2`:                            "name that in postgres.existingSecret",
+		`{replicas: 2, config: {store: memory}}`: "name that in postgres.existingSecret",
+
+		`{replicas: 2, config: {store: "postgres://db/lag"}, env: [{name: HEADWAY_STORE, value: memory}]}`: "postgres.existingSecret",
+
+		`{postgres: {existingSecret: db}, config: {store: memory}}`: "remove store from config",
+		`config: {store: "postgres://ops:sesame@db/lag"}`:           "config.store holds a secret",
+		`config: {store: "postgres://db/lag?password=sesame"}`:      "config.store holds a secret",
 	} {
 		out, err := exec.CommandContext(t.Context(), "helm", helmArgs(t, values, "template", "lag")...).CombinedOutput()
 		if err == nil || !strings.Contains(string(out), want) || strings.Contains(string(out), "sesame") {

@@ -83,6 +83,15 @@ func TestChartClaimsAVolumeUnlessThatWouldHang(t *testing.T) {
 			t.Errorf("%+v gives:\n%s", c, text)
 		}
 	}
+	for values, kept := range map[string]bool{
+		"postgres: {existingSecret: db}": true, "{postgres: {existingSecret: db}, persistence: {enabled: false}}": false,
+	} {
+		text := run(t, ".", "helm", helmArgs(t, values, "template", "lag", "--dry-run=server", "--disable-openapi-validation",
+			"--namespace", "default", "--kubeconfig", kubernetes(t, usual, true))...)
+		if strings.Contains(text, ours) || strings.Contains(text, "kind: PersistentVolumeClaim") != kept {
+			t.Errorf("with a claim from before PostgreSQL, %s gives:\n%s", values, text)
+		}
+	}
 	if _, claims := render(t, "{}")["PersistentVolumeClaim"]; !claims {
 		t.Error("with no cluster to ask there is no claim")
 	}

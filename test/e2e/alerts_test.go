@@ -137,7 +137,7 @@ func (m *alertingMonitor) awaitRounds(n int, status report.Status) {
 		if err := json.NewDecoder(response.Body).Decode(&r); err != nil {
 			return err
 		}
-		if len(r.Groups) == 1 && r.Groups[0].Status == status {
+		if isRound(r) && len(r.Groups) == 1 && r.Groups[0].Status == status {
 			rounds[r.ObservedAt] = true
 		}
 		if len(rounds) < n {

@@ -107,14 +107,17 @@ func newKilledMonitor(t *testing.T, group string, source ...string) *killedMonit
 	return m
 }
 
-func (m *killedMonitor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var message struct {
-		State     string
-		Incidents []struct {
-			Group string
-			ID    string `json:"incident_id"`
-		}
+// incidentMessage is the part of a webhook's body that tells one incident from another.
+type incidentMessage struct {
+	State     string
+	Incidents []struct {
+		Group string
+		ID    string `json:"incident_id"`
 	}
+}
+
+func (m *killedMonitor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var message incidentMessage
 	if json.NewDecoder(r.Body).Decode(&message) != nil {
 		return // Its sender was killed.
 	}
@@ -163,7 +166,7 @@ func (m *killedMonitor) await(rounds int, test func(*report.Group) bool) (last r
 		if err := m.get("groups", &r); err != nil {
 			return err
 		}
-		if len(r.Groups) == 1 && len(r.Groups[0].Problems) == 0 && test(&r.Groups[0]) {
+		if isRound(r) && len(r.Groups) == 1 && len(r.Groups[0].Problems) == 0 && test(&r.Groups[0]) {
 			last, passed[r.ObservedAt] = r.Groups[0], true
 		}
 		if len(passed) < rounds {

@@ -52,7 +52,7 @@ func (m *securedMonitor) await(what string, wanted func(report.Report) bool) (r 
 	m.t.Helper()
 	kafkatest.Eventually(m.t, func() error {
 		body := m.get("/api/v1/groups")
-		if r = (run{stdout: body}).report(m.t); !wanted(r) {
+		if r = (run{stdout: body}).report(m.t); !isRound(r) || !wanted(r) {
 			return fmt.Errorf("waiting for %s: %s", what, body)
 		}
 		return nil
@@ -60,6 +60,11 @@ func (m *securedMonitor) await(what string, wanted func(report.Report) bool) (r 
 	m.get("/metrics")
 	m.get("/readyz")
 	return r
+}
+
+// isRound tells a round's report from what the monitor answers before its first round has ended.
+func isRound(r report.Report) bool {
+	return !slices.ContainsFunc(r.Problems, func(p report.Problem) bool { return p.Kind == report.WarmingUp })
 }
 
 // hasLag reports whether there are groups, and each has this lag.

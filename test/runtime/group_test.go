@@ -46,6 +46,8 @@ type group struct {
 	members map[int]*process.Process // Those that should be running.
 	skewed  *rand.Zipf
 	ends    [partitions]int64
+	program string // The next member's.
+	padding int    // Bytes that each record carries in a header.
 }
 
 func newGroup(t *testing.T, cluster *kafkatest.Cluster, protocol kafka.Protocol) *group {
@@ -54,6 +56,7 @@ func newGroup(t *testing.T, cluster *kafkatest.Cluster, protocol kafka.Protocol)
 	g := &group{
 		t:       t,
 		cluster: cluster,
+		program: os.Args[0],
 		admin:   cluster.Admin(t),
 		members: map[int]*process.Process{},
 		// The busiest key gets about one record in 40.
@@ -82,7 +85,7 @@ func (g *group) fill() {
 		if err != nil {
 			g.t.Fatal(err)
 		}
-		cmd := exec.CommandContext(context.WithoutCancel(g.t.Context()), os.Args[0], "member", strconv.Itoa(g.spec.ID))
+		cmd := exec.CommandContext(context.WithoutCancel(g.t.Context()), g.program, "member", strconv.Itoa(g.spec.ID))
 		cmd.Env = append(os.Environ(), envMember+"="+string(spec))
 		g.members[g.spec.ID] = kafkatest.Background(g.t, cmd)
 	}
@@ -117,11 +120,14 @@ func (g *group) skewedKey() int { return int(g.skewed.Uint64()) }
 func (g *group) publish(n int, nextKey func() int) (first int) {
 	g.t.Helper()
 	first = len(g.keys)
-	records := make([]*kgo.Record, n)
+	records, padding := make([]*kgo.Record, n), make([]byte, g.padding)
 	for i := range records {
 		key := nextKey()
 		records[i] = kgo.KeyStringRecord(strconv.Itoa(key), strconv.Itoa(first+i))
 		records[i].Topic, records[i].Partition = g.spec.Topic, partitionOf(key)
+		if g.padding > 0 {
+			records[i].Headers = []kgo.RecordHeader{{Key: "padding", Value: padding}}
+		}
 		g.keys = append(g.keys, key)
 		g.ends[partitionOf(key)]++
 	}

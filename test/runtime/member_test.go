@@ -38,6 +38,7 @@ type memberSpec struct {
 	Session      time.Duration // Under the classic protocol only; zero is the default.
 	Journal      string
 	Outage       string // While this file exists, the handler fails for stuckKey.
+	Tenants      *tenantSpec
 }
 
 func TestMain(m *testing.M) {
@@ -67,13 +68,17 @@ func runMember(encoded string) error {
 	if m.Protocol == kafka.ClassicProtocol {
 		source.SessionTimeout, source.HeartbeatInterval = m.Session, 500*time.Millisecond
 	}
-	consumer, err := headway.New(source, m.handle, headway.Config{
+	config := headway.Config{
 		MinConcurrency: concurrency,
 		MaxConcurrency: concurrency,
 		MaxBufferBytes: bufferBytes,
 		Retry:          headway.RetryPolicy{MaxBackoff: time.Second},
 		Logger:         slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})),
-	})
+	}
+	if m.Tenants != nil {
+		config.Tenant, config.MaxBufferBytes = m.Tenants.name, tenantBuffer
+	}
+	consumer, err := headway.New(source, m.handle, config)
 	if err != nil {
 		return err
 	}
@@ -95,7 +100,7 @@ func (m *member) handle(_ context.Context, r *headway.Record) error {
 	}
 	m.note(started, record)
 	time.Sleep(handlerTime)
-	if m.Outage != "" && string(r.Key) == strconv.Itoa(stuckKey) {
+	if m.Outage != "" && (keyOf(r) == stuckKey || (m.Tenants != nil && isDown(keyOf(r)))) {
 		if _, err := os.Stat(m.Outage); err == nil {
 			m.note(failed, record)
 			return errors.New("this key's account is locked")

@@ -1,5 +1,6 @@
 // Answers the requests of `headway relay`.
 const { Caller } = require("./caller.js");
+const { answerJoined } = require("./joined.js");
 const { decodeBatch, decodeOne, isFromRelay } = require("./records.js");
 const { Turns } = require("./turns.js");
 
@@ -21,7 +22,9 @@ const relayListener = (handle) => {
     const caller = new Caller(request, response);
     try {
       const body = await readBody(request);
-      if (body !== null) await handleBody(request, response, body, (records) => turns.run(records, caller));
+      if (body === null) return;
+      if ("headway-joined" in request.headers) await answerJoined(response, decodeBatch(body), turns, caller);
+      else await handleBody(request, response, body, (records) => turns.run(records, caller));
     } catch (error) {
       const fault = error instanceof Error ? error.message : String(error);
       if (fault !== lastFault) console.error(`headway: ${fault}`);
@@ -42,7 +45,7 @@ async function handleBody(request, response, body, run) {
   const isBatch = "headway-batch" in request.headers;
   const results = await run(isBatch ? decodeBatch(body) : [decodeOne(request.headers, body)]);
   /** @type {Record<string, string>} */
-  const headers = { "Server-Timing": `total;dur=${(performance.now() - began).toFixed(3)}` };
+  const headers = { "Server-Timing": `total;dur=${(performance.now() - began).toFixed(3)}`, "Headway-Accept": "joined" };
   if (isBatch) {
     answer(response, 200, { ...headers, "Content-Type": "application/json" }, JSON.stringify({ results }));
     return;

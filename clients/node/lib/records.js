@@ -38,13 +38,13 @@ function fromPercent(text) {
 
 /** @param {Buffer} body @returns {RelayRecord[]} */
 function decodeBatch(body) {
-  return parseBatch(body).map(({ topic, partition, offset, attempt, ...encoded }) => {
+  return parseBatch(body).map((encoded) => {
     if (encoded.ordering_key_base64 === undefined) throw new Error("the batch has no ordering keys: upgrade the relay");
     return {
-      topic: fromEscaped(topic),
-      partition,
-      offset,
-      attempt,
+      topic: fromEscaped(encoded.topic),
+      partition: encoded.partition,
+      offset: encoded.offset,
+      attempt: encoded.attempt,
       timestamp: encoded.timestamp_ms,
       key: fromBase64(encoded.key_base64),
       orderingKey: fromBase64(encoded.ordering_key_base64),
@@ -81,7 +81,7 @@ function fromBase64(text) {
 
 /** @param {import("node:http").IncomingMessage} request */
 function isFromRelay({ headers }) {
-  return "headway-batch" in headers || ("headway-topic" in headers && "headway-offset" in headers);
+  return "headway-batch" in headers || "headway-joined" in headers || ("headway-topic" in headers && "headway-offset" in headers);
 }
 
 module.exports = { decodeBatch, decodeOne, isFromRelay };

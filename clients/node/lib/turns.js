@@ -4,18 +4,18 @@ const { resultOf } = require("./errors.js");
 /** @typedef {import("../index.js").RelayRecord} RelayRecord */
 /** @typedef {import("./errors.js").Result} Result */
 /** @typedef {InstanceType<typeof import("./caller.js").Caller>} Caller */
-/** @typedef {{place: string, ended?: Promise<unknown>}} Turn The work on one ordering key, and the record that it has reached. */
+/** @typedef {{record: RelayRecord, ended?: Promise<unknown>, wake?: () => void}} Turn The work on one key, and the record it has reached. */
 
 const done = { status: 204 };
 const behindFailure = { status: 424, error: "an earlier record of its key failed" };
 const keyBusy = { status: 503, error: "an earlier call for its key is still running" };
 
-/** The work of every listener, which outlives a connection that the relay has closed. @type {Set<Turn>} */
-const running = new Set();
+/** The work of each listener, which outlives a connection that the relay has closed. @type {Map<string | symbol, Turn>[]} */
+const running = [];
 
 /** Resolves once no handler of this process is at work. */
 async function idle() {
-  for (const turn of running) await turn.ended;
+  for (const busy of running) for (const turn of busy.values()) await endOf(turn);
 }
 
 class Turns {
@@ -26,6 +26,7 @@ class Turns {
   /** @param {import("../index.js").Handler} handle */
   constructor(handle) {
     this.#handle = handle;
+    running.push(this.#busy);
   }
 
   /** @param {RelayRecord[]} records @param {Caller} caller @returns {Promise<Result[]>} */
@@ -33,7 +34,7 @@ class Turns {
     /** @type {Map<string | symbol, RelayRecord[]>} */
     const byKey = new Map();
     for (const record of records) {
-      const key = record.orderingKey ? `${record.topic}/${record.orderingKey.toString("hex")}` : Symbol("unordered");
+      const key = keyOf(record);
       const ofKey = byKey.get(key) ?? [];
       ofKey.push(record);
       byKey.set(key, ofKey);
@@ -45,23 +46,50 @@ class Turns {
     return records.map((record) => results.get(record) ?? behindFailure);
   }
 
+  /**
+   * Runs one record, and reports once. It makes as few promises as it can, since they are most of what a record costs.
+   * @param {RelayRecord} record @param {Caller} caller @param {(result: Result) => void} report
+   * @returns {(() => void) | undefined} frees the key of a handler that hangs
+   */
+  start(record, caller, report) {
+    const [key, handle] = [keyOf(record), this.#handle];
+    if (this.#busy.has(key) || caller.hasLeft) {
+      void this.run([record], caller).then(([result]) => report(result));
+      return undefined;
+    }
+    /** @type {Turn} */
+    const turn = { record, ended: undefined, wake: undefined };
+    this.#busy.set(key, turn);
+    let over = false;
+    const end = (/** @type {Result} */ result = keyBusy) => {
+      if (over) return;
+      over = true;
+      this.#busy.delete(key);
+      turn.wake?.();
+      report(result);
+    };
+    try {
+      Promise.resolve(handle(record)).then(() => end(done), (error) => end(resultOf(error)));
+    } catch (error) {
+      end(resultOf(error));
+    }
+    return end;
+  }
+
   /** @param {string | symbol} key @param {RelayRecord[]} records @param {Caller} caller @param {Map<RelayRecord, Result>} results */
   async #takeTurn(key, records, caller, results) {
     /** @type {Turn} */
-    const turn = { place: placeOf(records[0]) };
+    const turn = { record: records[0] };
     // Work goes on when the relay hangs up or is killed, and nothing may overtake it. A record that is
     // sent again waits for itself, so that one which always hangs is seen to. Any other is not to blame.
-    while (this.#busy.get(key)?.place === turn.place && !caller.hasLeft) await this.#busy.get(key)?.ended;
+    let earlier;
+    while ((earlier = this.#busy.get(key)) && samePlace(earlier.record, turn.record) && !caller.hasLeft) await endOf(earlier);
     if (this.#busy.has(key)) {
       results.set(records[0], keyBusy);
       return;
     }
     this.#busy.set(key, turn);
-    running.add(turn);
-    turn.ended = Promise.race([this.#runInOrder(turn, records, caller, results), caller.longGone]).finally(() => {
-      this.#busy.delete(key);
-      running.delete(turn);
-    });
+    turn.ended = Promise.race([this.#runInOrder(turn, records, caller, results), caller.longGone]).finally(() => this.#busy.delete(key));
     await turn.ended;
   }
 
@@ -71,7 +99,7 @@ class Turns {
     for (const record of records) {
       if (record !== records[0]) await caller.look();
       if (caller.hasLeft) return; // Nobody would hear of the result, so the record will come again.
-      turn.place = placeOf(record);
+      turn.record = record;
       try {
         await handle(record);
         results.set(record, done);
@@ -84,8 +112,18 @@ class Turns {
 }
 
 /** @param {RelayRecord} record */
-function placeOf({ partition, offset }) {
-  return `${partition}/${offset}`;
+function keyOf({ topic, orderingKey }) {
+  return orderingKey ? `${topic.length}/${topic}${orderingKey.toString("latin1")}` : Symbol("unordered");
+}
+
+/** @param {RelayRecord} a @param {RelayRecord} b */
+function samePlace(a, b) {
+  return a.partition === b.partition && a.offset === b.offset;
+}
+
+/** @param {Turn} turn */
+function endOf(turn) {
+  return (turn.ended ??= new Promise((resolve) => (turn.wake = () => resolve(undefined))));
 }
 
 module.exports = { idle, Turns };

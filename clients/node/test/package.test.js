@@ -69,6 +69,20 @@ test("a request that cannot be read runs nothing, and blames no record", async (
   assert.equal(printed.mock.callCount(), 3);
 });
 
+test("the results of a joined request go out between handlers that block", async (t) => {
+  const [written, sockets] = [[], []];
+  const server = createServer(relayListener(() => {
+    written.push(sockets[0].bytesWritten);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30);
+  }));
+  const post = await listen(t, server.on("connection", (socket) => sockets.push(socket)));
+  const record = { topic: "orders", offset: "7", key_base64: null, ordering_key_base64: null, value_base64: "", headers: [] };
+  const { text } = await post("/", { "Headway-Joined": "3" }, JSON.stringify({ records: [record, record, record] }));
+  const results = text.trim().split("\n").map((line) => JSON.parse(line));
+  assert.deepEqual(results.map(({ index, status }) => [index, status]), [[0, 204], [1, 204], [2, 204]]);
+  assert.ok(written[0] < written[1] && written[1] < written[2], String(written));
+});
+
 test("Fastify's hooks guard the route, and other routes keep their parsers", async (t) => {
   const [app, handle] = [Fastify(), t.mock.fn()];
   app.addHook("preHandler", async (request, reply) => (request.headers.authorization ? undefined : reply.code(401).send()));

@@ -1,6 +1,3 @@
-# There is no replica count. Each monitor keeps its own history and learns capacity for itself,
-# so two behind one Service would take turns to give different answers, and both would post each incident.
-
 # Required: the image that you built from the Dockerfile.
 image:
   repository: ""
@@ -26,7 +23,16 @@ env: []
 #    valueFrom: {secretKeyRef: {name: slack, key: url}}
 envFrom: []
 
-# The volume of the store, which keeps history, incidents and what was announced: see docs/store.md.
+# More than one needs PostgreSQL, through which the copies are one monitor.
+replicas: 1
+
+# An existing Secret, and its key that holds a URL such as postgres://headway:PASSWORD@db:5432/headway.
+# With it the store is that database, pods have no volume, and a new pod is ready before an old one stops.
+postgres:
+  existingSecret: ""
+  key: uri
+
+# Without PostgreSQL, the volume of the store, which keeps history, incidents and what was announced: see docs/store.md.
 persistence:
   # true makes a claim, and false an emptyDir, which lasts as long as the pod. auto makes a claim unless the cluster
   # has no default StorageClass. If you may not list those, say true or false.

@@ -95,7 +95,7 @@ func (c *Controller) dipIsDue(now time.Duration) bool {
 		return false
 	}
 	period := c.routinePeriod()
-	if !c.baseline.confirmed {
+	if !c.baseline.confirmed && !c.climb.active() {
 		// Where latency never settles, dips must not take over.
 		prompt := bits.Len64(uint64(max(promptSpacing*c.usual, 4*shortestDip)))
 		period = min(period, prompt+c.baseline.promptDips/2)
@@ -144,7 +144,14 @@ func (c *Controller) judgeDip(now time.Duration, r reading) {
 	b.peak = returnTo
 	b.top.limit = 0
 	b.cutsFailed = false
-	c.usual = r.usual()
-	c.move(now, returnTo)
+	c.signs.remember(r, c.window.rate(now))
+	if c.climb.active() && r.overloads <= allowedRefusals {
+		c.window.reset(now, now)
+		c.resumeClimb(now)
+	} else {
+		c.climb.centre = 0
+		c.usual = r.usual()
+		c.move(now, returnTo)
+	}
 	c.refusals.allowance = max(c.refusals.allowance, c.fullAllowance()-refusalBurst)
 }

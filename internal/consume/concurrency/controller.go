@@ -3,6 +3,7 @@
 // A dependency is full when even its quickest calls have to wait. The controller raises the
 // limit until they take longer than at low load, and lowers it when they do. A consumer with a
 // backlog never sees low load, so now and then the limit dips to measure it afresh.
+// Where load makes calls uneven instead, as with contended rows, it goes by throughput: see climb.
 //
 // The package has no clock, lock or goroutine. Times are durations since any fixed start.
 package concurrency
@@ -78,6 +79,8 @@ type Controller struct {
 	progressAt, waitedAt time.Duration
 
 	search   search
+	signs    signs
+	climb    climb
 	baseline baseline
 	refusals refusals
 	ceiling  ceiling
@@ -135,7 +138,10 @@ func (c *Controller) Ended(call Call) {
 		if length := call.End - call.Start; c.usual == 0 && !call.Overtaken {
 			c.first += (length - c.first) / time.Duration(min(c.window.succeeded+1, fewCalls))
 		}
-		if c.window.covers(&call) {
+		if call.End >= c.window.opens {
+			c.window.finished += call.Records
+		}
+		if (!c.climbing() || c.climbEnded(&call)) && c.window.covers(&call) {
 			c.window.add(&call)
 		}
 		c.accepted(call.Waiting)
@@ -181,6 +187,8 @@ func (c *Controller) Tick(now time.Duration, running int, waiting bool) {
 		// Calls that start together end together, so a shorter window sees only some kinds.
 	case c.baseline.dipping():
 		c.judgeDip(now, c.window.read())
+	case c.climbing():
+		c.judgeClimb(now, c.window.read())
 	default:
 		c.judge(now, c.window.read())
 	}
@@ -200,6 +208,7 @@ func (c *Controller) Interrupt(now time.Duration) {
 	c.progressAt, c.tickedAt = now, now
 	c.startRound(now)
 	c.window.reset(now, now)
+	c.resumeClimb(now)
 }
 
 func (c *Controller) set(limit int) { c.limit = min(max(min(limit, c.ceiling.most), c.least), c.most) }

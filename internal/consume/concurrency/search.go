@@ -63,6 +63,10 @@ func (c *Controller) judge(now time.Duration, r reading) {
 		}
 		b.reading = r
 	}
+	if c.mayClimb(r) && c.signs.startedTooHigh(r, max(firstLimit, c.least), c.window.rate(now)) {
+		c.startClimb(now, r)
+		return
+	}
 	gap, doubt := r.slowerThan(b.reading)
 	tolerance := c.tolerance(r) + b.doubt/2
 	if c.search.step == largestStep {
@@ -77,6 +81,12 @@ func (c *Controller) judge(now time.Duration, r reading) {
 	// What even the quick calls wait is a queue that all must pass. Other delays leave parts of the dependency idle.
 	allWait := r.quick > (1+leastDelay)*b.quick && r.queued(r.quick-b.quick) > queuedCalls
 	full := gap > tolerance && allWait || gap > math.Log(mostSlowdown)
+	if !c.mayClimb(r) {
+		c.signs = signs{}
+	} else if c.signs.showNoKnee(r, b.reading, c.window.rate(now), full) {
+		c.startClimb(now, r)
+		return
+	}
 	c.watch(r, full)
 
 	limit := c.limit

@@ -29,6 +29,8 @@ type window struct {
 	succeeded, overloaded int
 	// Sums over the calls that succeeded.
 	waiting, running, records int
+	// finished counts the records that succeeded from opens, whenever their calls began.
+	finished int
 	// latest is a ring of their lengths.
 	latest [keptCalls]time.Duration
 }
@@ -40,6 +42,7 @@ func (w *window) reset(since, opens time.Duration) {
 	w.waiting = 0
 	w.running = 0
 	w.records = 0
+	w.finished = 0
 }
 
 func (w *window) covers(call *Call) bool { return call.Start >= w.since && call.End >= w.opens }
@@ -52,6 +55,11 @@ func (w *window) add(call *Call) {
 	if call.Waiting {
 		w.waiting++
 	}
+}
+
+// rate is the throughput, in records a nanosecond.
+func (w *window) rate(now time.Duration) float64 {
+	return float64(w.finished) / float64(max(now-w.opens, 1))
 }
 
 // reading sums up a window. Times are in nanoseconds.

@@ -6,6 +6,8 @@ import "time"
 // deploy, or one dead shard among many.
 type bucket struct {
 	tokens float64
+	// scale is how many times the Limits it holds and earns.
+	scale float64
 	// The time and the count of successes up to which tokens have been added.
 	at        time.Duration
 	successes uint64
@@ -24,13 +26,15 @@ func (b *bucket) spendWaiver() bool {
 func (b *bucket) refill(limits *Limits, successes uint64, now time.Duration) {
 	now = max(now, b.at)
 	earned := limits.PerSuccess*float64(successes-b.successes) + limits.PerMinute*(now-b.at).Minutes()
-	b.tokens = min(b.tokens+earned, float64(limits.Burst))
+	b.tokens = min(b.tokens+b.scale*earned, b.scale*float64(limits.Burst))
 	b.at = now
 	b.successes = successes
 }
 
+// whole is one token. Ten tenths may add up to a little less.
+const whole = 1 - 1e-9
+
 func (b *bucket) take() bool {
-	const whole = 1 - 1e-9 // Ten tenths may add up to a little less.
 	if b.spendWaiver() {
 		return true
 	}

@@ -74,3 +74,11 @@ type DetailedError struct {
 
 func (e *DetailedError) Error() string { return e.Err.Error() }
 func (e *DetailedError) Unwrap() error { return e.Err }
+
+// Wrapped is errors.AsType, but does not look into joined errors.
+func Wrapped[E error](err error) (wrapped E, found bool) {
+	for ; err != nil && !found; err = errors.Unwrap(err) {
+		wrapped, found = err.(E) //nolint:errorlint // See above.
+	}
+	return wrapped, found
+}

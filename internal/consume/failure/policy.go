@@ -42,11 +42,13 @@ type Policy struct {
 	// succeededAt is the last review that found new successes, and reviewed is their total at that time.
 	succeededAt time.Duration
 	reviewed    uint64
+	// tenancy is set in the Policy of one tenant.
+	tenancy
 }
 
 // NewPolicy starts with a full bucket and a closed breaker.
 func NewPolicy(waits backoff.Exponential, limits Limits) *Policy {
-	return &Policy{backoff: waits, limits: limits, breaker: breaker{run: 1}, bucket: bucket{tokens: float64(limits.Burst)}}
+	return &Policy{backoff: waits, limits: limits, breaker: breaker{run: 1}, bucket: bucket{tokens: float64(limits.Burst), scale: 1}}
 }
 
 // Limits are those in force.
@@ -55,7 +57,7 @@ func (p *Policy) Limits() Limits { return p.limits }
 // SetLimits changes them. A larger Burst adds its extra tokens at once.
 func (p *Policy) SetLimits(limits Limits, now time.Duration) {
 	p.bucket.refill(&p.limits, p.successes, now)
-	p.bucket.tokens += float64(max(0, limits.Burst-p.limits.Burst))
+	p.bucket.tokens += p.bucket.scale * float64(max(0, limits.Burst-p.limits.Burst))
 	p.limits = limits
 }
 
@@ -131,6 +133,9 @@ func (p *Policy) returnToken(h *History) {
 	if h.hasToken {
 		h.hasToken = false
 		p.bucket.tokens++
+		if p.shared != nil {
+			p.shared.bucket.tokens++
+		}
 	}
 }
 
@@ -292,6 +297,9 @@ func (p *Policy) claimToken(now time.Duration) vitals.Held {
 // MayDeadLetter takes a token, if there is one and a destination.
 func (p *Policy) MayDeadLetter(now time.Duration) bool {
 	p.bucket.refill(&p.limits, p.successes, now)
+	if p.shared != nil {
+		return p.HasDestination && p.takeBothTokens(now)
+	}
 	return p.HasDestination && p.bucket.take()
 }
 
@@ -316,6 +324,9 @@ func (p *Policy) wait(f Failure, failures int, jitter float64) time.Duration {
 		return p.backoff.After(failures, jitter)
 	}
 }
+
+// Countless is the Outstanding of records of which an unknown number wait at the broker.
+const Countless = math.MaxInt
 
 // Load is how many records wait for another try, how many wait because of failures in all,
 // and how many calls run.

@@ -50,7 +50,9 @@ func commitKeyOf(progress string, v vitals.Vitals) commitKey {
 }
 
 // hasBacklog counts a pause, during which nobody looks whether records wait.
-func hasBacklog(v vitals.Vitals) bool { return v.Buffered > 0 || v.Limit == vitals.LimitPaused }
+func hasBacklog(v vitals.Vitals) bool {
+	return v.Buffered > 0 || v.Tenants.Known() || v.Limit == vitals.LimitPaused
+}
 
 // repeats is whether c adds nothing to a commit of some age. Somebody else's note
 // is always replaced: one that was refused might pass once the log has grown.
@@ -76,9 +78,9 @@ func (p *partition) aheadOfCommit() bool {
 	if p.stage == dropped || p.lane == nil {
 		return false
 	}
-	progress := p.lane.Progress(commitnote.MaxRanges)
+	progress, behind := p.lane.Checkpoint(commitnote.MaxRanges)
 	note, _ := commitnote.Decode(p.place(p.acked.offset), p.acked.note)
-	return progress.Commit != p.acked.offset || !slices.Equal(progress.Finished, note.Finished)
+	return progress.Commit != p.acked.offset || !slices.Equal(progress.Finished, note.Finished) || !behind.Equal(note.Behind)
 }
 
 // A snapshot is a checkpoint on its way to the coordinator.
@@ -97,11 +99,11 @@ func (p *partition) snapshot(noteLimit int) (snapshot, bool) {
 	if p.stage == dropped || p.lane == nil {
 		return snapshot{}, false
 	}
-	progress := p.lane.Progress(commitnote.MaxRanges)
+	progress, behind := p.lane.Checkpoint(commitnote.MaxRanges)
 	point := checkpoint{offset: progress.Commit, epoch: p.history.At(progress.Commit - 1)}
 	place := p.place(progress.Commit)
 	note := commitnote.Note{
-		Finished: progress.Finished, FirstRun: p.firstRun,
+		Finished: progress.Finished, Behind: behind, FirstRun: p.firstRun,
 		Log: maybe.Of(commitnote.Log{ID: p.logID, History: p.history}),
 	}
 	if noteLimit > 0 {

@@ -29,30 +29,36 @@ const (
 // deliver decodes as much as the lane has room for, and pools the rest if the
 // budget allows. It needs the partition's lock, and lets go of it in between.
 func (f *fetcher) deliver(ctx context.Context, p *partition, r *reader) {
-	want := p.lane.Want()
-	if want.Position != r.position {
-		p.discardUndelivered()
-		return
-	}
 	var (
 		spent, count int64
 		err          error
 	)
-	for readAheadFull := want.ReadAheadFull; spent < want.Room && !r.done() && err == nil; readAheadFull = p.lane.Want().ReadAheadFull {
-		if readAheadFull && p.lane.SetPooled(r.size()) {
+	for !r.done() && err == nil {
+		want, wanted := p.wantOf(r)
+		if !wanted {
+			p.discard(r)
+			return
+		}
+		if want.Room <= 0 || (want.ReadAheadFull && p.pool(r)) {
 			break
 		}
-		from := r.position
+		from, present := r.position, r.present
 		var cost int64
-		cost, err = f.decode(r, want.Room-spent)
+		cost, err = f.decode(r, want)
 		spent, count = spent+cost, count+int64(len(f.items))
 		if !f.label(ctx, p) {
 			return
 		}
-		taken := r.position == from || p.lane.Add(from, f.items, r.position)
+		var taken bool
+		if r.catchesUp {
+			removed := (r.position - from) - (r.present - present)
+			taken = f.addBehind(p, consume.Stretch{From: from, Next: r.position, Items: f.items, Removed: removed})
+		} else {
+			taken = r.position == from || p.lane.Add(from, f.items, r.position)
+		}
 		clear(f.items)
 		if !taken {
-			p.discardUndelivered()
+			p.discard(r)
 			return
 		}
 	}
@@ -91,18 +97,14 @@ func (f *fetcher) label(ctx context.Context, p *partition) bool {
 }
 
 // decode fills f.items with the next records, and returns their cost.
-func (f *fetcher) decode(r *reader, room int64) (cost int64, err error) {
+func (f *fetcher) decode(r *reader, want consume.Want) (cost int64, err error) {
 	f.items = f.items[:0]
-	for cost < room && len(f.items) < deliverySize {
+	for cost+int64(len(f.items))*want.RecordOverhead < want.Room && len(f.items) < deliverySize {
 		record, err := r.next()
 		if record == nil {
 			return cost, err
 		}
-		read := deadletter.Delivery{
-			Topic: record.Topic, Partition: record.Partition, Key: record.Key, Value: record.Value, Headers: record.Headers,
-			ProducerID: maybe.Of(r.batch.ProducerID),
-		}
-		if read.ReplayedForAnother(f.Group) {
+		if len(record.Headers) > 0 && replayedForAnother(record, r.batch.ProducerID, f.Group) {
 			continue
 		}
 		var item *consume.Item
@@ -110,7 +112,7 @@ func (f *fetcher) decode(r *reader, room int64) (cost int64, err error) {
 		if r.fillsBatchAbove(max(kafkaconn.LargeBatch, int(f.MaxFetchBytes))) {
 			item = consume.NewItemInPlace(*record)
 		} else {
-			item = consume.NewItem(*record)
+			item = consume.CopyRecord(record)
 		}
 		f.items = append(f.items, item)
 		cost += item.Cost()
@@ -118,14 +120,20 @@ func (f *fetcher) decode(r *reader, room int64) (cost int64, err error) {
 	return cost, nil
 }
 
+func replayedForAnother(r *consume.Record, producerID int64, group string) bool {
+	read := deadletter.Delivery{
+		Topic: r.Topic, Partition: r.Partition, Key: r.Key, Value: r.Value, Headers: r.Headers, ProducerID: maybe.Of(producerID),
+	}
+	return read.ReplayedForAnother(group)
+}
+
 // poolUndelivered keeps what r has not yielded yet or, failing that, the batch that it is
 // in. What is not kept is fetched again. It needs the lock.
 func (p *partition) poolUndelivered(r *reader) (all bool) {
 	all = true
 	for !r.done() {
-		if p.lane.SetPooled(r.size()) {
+		if p.pool(r) {
 			r.detach()
-			p.undelivered = r
 			return all
 		}
 		all = false
@@ -133,7 +141,7 @@ func (p *partition) poolUndelivered(r *reader) (all bool) {
 			break
 		}
 	}
-	p.discardUndelivered()
+	p.discard(r)
 	return all
 }
 

@@ -43,6 +43,7 @@ type fetcher struct {
 	behind    map[*ask]struct{}
 	responses int
 	overflow  overflow
+	overlap   overlap
 	// recheckAt is when the first partition that is read from a follower is due to ask its leader again.
 	recheckAt time.Time
 
@@ -130,6 +131,11 @@ func (f *fetcher) deliverPooled(ctx context.Context) {
 				f.deliver(ctx, p, p.undelivered)
 			}
 		})
+		f.ifServing(p, func() {
+			if p.catchUp.undelivered != nil {
+				f.deliver(ctx, p, p.catchUp.undelivered)
+			}
+		})
 	}
 }
 
@@ -148,18 +154,9 @@ func (f *fetcher) plan() (wait time.Duration) {
 		delete(f.leftOut, p)
 		asked := false
 		f.ifServing(p, func() {
-			switch want := p.lane.Want(); {
-			case want.Room <= 0 || p.undelivered != nil && want.ReadAheadFull:
-				f.leftOut[p] = now.Add(-want.FullFor)
-			case p.undelivered != nil:
-				p.wake()
-				wait = 0
-			case f.node != p.leader.node && now.After(p.replicaUntil):
-				f.parkFor(p, 0)
-			default:
-				f.ask(p, want)
-				asked = true
-			}
+			var longest time.Duration
+			asked, longest = f.planPartition(p, now)
+			wait = min(wait, longest)
 		})
 		if a := f.session.asks[p.partitionName]; !asked && a != nil && a.partition == p {
 			f.session.withdraw(a)
@@ -171,11 +168,34 @@ func (f *fetcher) plan() (wait time.Duration) {
 	return wait
 }
 
+// planPartition reports whether it has asked for records, and how long the broker may wait. It needs the partition's lock.
+func (f *fetcher) planPartition(p *partition, now time.Time) (asked bool, wait time.Duration) {
+	want := p.lane.Want()
+	full := want.Room <= 0 || p.undelivered != nil && want.ReadAheadFull
+	if f.node != p.leader.node && now.After(p.replicaUntil) && (want.Hungry || !full && p.undelivered == nil) {
+		f.parkFor(p, 0)
+		return false, f.MaxFetchWait
+	}
+	asked, wait = f.planCatchUp(p, want, !full && p.undelivered == nil)
+	switch {
+	case full:
+		f.leftOut[p] = now.Add(-want.FullFor)
+	case p.undelivered != nil:
+		p.wake()
+		wait = 0
+	case !asked:
+		f.ask(p, want)
+		asked = true
+	}
+	return asked, wait
+}
+
 // ask is for what the lane has room for, but at least for a batch: a broker sends
 // no part of one. It needs the partition's lock.
-func (f *fetcher) ask(p *partition, want consume.Want) {
+func (f *fetcher) ask(p *partition, want consume.Want) *ask {
 	a := f.session.askOf(p, p.topicID)
 	a.askedFor, a.viaLeader = p.lane, p.leaderOnly
+	a.catchesUp, a.proves, a.takesTurns = false, want.Proving, want.Hungry
 	a.request = kmsg.NewFetchRequestTopicPartition()
 	a.request.Partition = p.index
 	a.request.FetchOffset = want.Position
@@ -187,6 +207,7 @@ func (f *fetcher) ask(p *partition, want consume.Want) {
 	if f.node != p.leader.node && (f.recheckAt.IsZero() || p.replicaUntil.Before(f.recheckAt)) {
 		f.recheckAt = p.replicaUntil
 	}
+	return a
 }
 
 func (f *fetcher) request(wait time.Duration, maxBytes int32) *kmsg.FetchRequest {

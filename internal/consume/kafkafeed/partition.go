@@ -58,6 +58,7 @@ type partition struct {
 
 	// What fetching has learned.
 	undelivered *reader // Fetched, and waiting for room.
+	catchUp     catchUp
 	expansion   float64 // The engine's charge for a byte on the wire.
 	batchBytes  int64   // Enough for its next batch, as far as can be told.
 	end         int64   // How far the log can be read, as a broker last said.
@@ -127,8 +128,38 @@ func (p *partition) moveTo(f *fetcher) {
 
 // discardUndelivered needs the lock.
 func (p *partition) discardUndelivered() {
-	if p.undelivered != nil {
-		p.undelivered = nil
+	if p.undelivered != nil || p.catchUp.undelivered != nil {
+		p.undelivered, p.catchUp.undelivered = nil, nil
 		p.lane.SetPooled(0)
 	}
+}
+
+// pool keeps a reader until its records have room, in place of any other of its kind. After false it keeps none of that
+// kind. It needs the lock.
+func (p *partition) pool(r *reader) bool {
+	own, other := p.slots(r)
+	if p.lane.SetPooled(r.size() + other.size()) {
+		*own = r
+		return true
+	}
+	p.discard(r)
+	return false
+}
+
+// discard drops the pooled reader of the same kind as one. It needs the lock.
+func (p *partition) discard(r *reader) {
+	own, other := p.slots(r)
+	if *own != nil || other != nil {
+		*own = nil
+		if !p.lane.SetPooled(other.size()) {
+			p.undelivered, p.catchUp.undelivered = nil, nil
+		}
+	}
+}
+
+func (p *partition) slots(r *reader) (own **reader, other *reader) {
+	if r.catchesUp {
+		return &p.catchUp.undelivered, p.undelivered
+	}
+	return &p.undelivered, p.catchUp.undelivered
 }

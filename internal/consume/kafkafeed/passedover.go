@@ -31,7 +31,9 @@ type yield struct {
 func (f *fetcher) noteEnd(a *ask, end int64) {
 	if end <= a.request.FetchOffset {
 		delete(f.behind, a)
-		a.patience.Store(0)
+		if !a.takesTurns { // The other turn may be in remote storage.
+			a.patience.Store(0)
+		}
 		return
 	}
 	if _, known := f.behind[a]; !known {

@@ -13,17 +13,23 @@ import (
 	"github.com/headway/headway/internal/offsets"
 )
 
+const allRanges = math.MaxInt
+
 // openLane gives a partition a lane with no history, in place of any that it
 // has. It needs the lock.
-func (m *member) openLane(p *partition, start int64, finished []offsets.Range) {
+func (m *member) openLane(p *partition, from consume.Progress, behind *offsets.Behind) {
 	if p.lane != nil {
 		p.discardUndelivered()
 		m.engine.Drop(p.lane)
 		m.clearHalt(p)
 	}
 	p.lane = m.engine.Assign(consume.Assignment{
-		Topic: p.topic, Partition: p.index, Start: start, Finished: finished, OnRoom: p.wake, Refetchable: true,
+		Topic: p.topic, Partition: p.index, Start: from.Commit, Finished: from.Finished, Behind: behind,
+		OnRoom: p.wake, Refetchable: true, CatchesUp: true,
 	})
+	if p.catchUp = (catchUp{}); behind != nil {
+		p.catchUp.proveTo = behind.To
+	}
 }
 
 func (p located) check(history leaderepoch.History) *leaderepoch.Check {
@@ -71,11 +77,14 @@ func (m *member) changeLeader(ctx context.Context, node int32, partitions []loca
 // finished in that part stays finished. It needs the lock.
 func (m *member) cutBack(p *partition, shared leaderepoch.History) {
 	p.history = shared
-	progress := p.lane.Progress(math.MaxInt)
-	reached := max(p.lane.Want().Position, offsets.End(progress.Finished, progress.Commit))
+	reached := p.lane.Want().Position
+	progress, behind := p.lane.Checkpoint(allRanges)
+	reached = max(reached, progress.Commit, commitnote.Note{Finished: progress.Finished, Behind: behind}.End())
 	if shared.End < reached {
 		m.logTruncation(p, reached, shared.End)
-		m.openLane(p, min(shared.End, progress.Commit), offsets.Below(progress.Finished, shared.End))
+		progress = p.lane.Progress(allRanges) // What was left behind cannot be told from what was cut off, so that stretch runs again.
+		progress.Commit, progress.Finished = min(shared.End, progress.Commit), offsets.Below(progress.Finished, shared.End)
+		m.openLane(p, progress, nil)
 	}
 }
 
@@ -119,6 +128,8 @@ func (m *member) moveInto(p located, log offsets.Range) {
 	case p.refusedAt > log.To:
 		m.startOver(p.partition, p.refusedAt, log,
 			"the position is past the end of the log, which was truncated or replaced; reading it again from its start")
+	case p.refusedAt < log.From && position >= log.From && !p.doubted: // It was a fetch for tenants that were left behind.
+		m.expireBehind(p.partition, log.From)
 	case position < log.From && !p.doubted:
 		m.skipExpired(p.partition, position, log.From)
 	case !p.doubted && p.history.At(position-1) != leaderepoch.None:
@@ -134,10 +145,14 @@ func (m *member) startOver(p *partition, position int64, log offsets.Range, why 
 	m.Logger.Error(why, "topic", p.topic, "partition", p.index, "position", position, "log_start", log.From, "log_end", log.To)
 	p.history = leaderepoch.History{End: log.From}
 	p.doubted, p.ackedAt = false, time.Time{}
-	m.openLane(p, log.From, nil)
+	m.openLane(p, consume.Progress{Commit: log.From}, nil)
 }
 
 func (m *member) skipExpired(p *partition, position, logStart int64) {
+	if p.lane.Want().Proving {
+		p.lane.GiveUpProof() // The next fetch fails in the same way, at the commit.
+		return
+	}
 	if !p.lane.Deliver(position, nil, logStart) {
 		return // The position has just gone back, and the next fetch fails in the same way.
 	}

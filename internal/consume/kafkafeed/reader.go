@@ -51,12 +51,17 @@ type reader struct {
 	// position is the next offset: everything below it has been yielded, or is
 	// not a record for the handler. It never passes what could not be read.
 	position int64
+	// present counts the offsets that it has passed and that hold a record or a marker. Compaction has emptied the rest.
+	present int64
+	// catchesUp says that it reads for tenants that were left behind.
+	catchesUp bool
 
 	decompressor kgo.Decompressor
 	history      *leaderepoch.History
 	aborts       aborts
 	record       consume.Record // Reused for every record.
 	headers      []consume.Header
+	millis       int64 // What the record's Timestamp was made of.
 
 	later []byte // The whole batches after the current one.
 
@@ -81,6 +86,7 @@ func newReader(
 		decompressor: d,
 		history:      h,
 		record:       consume.Record{Topic: name.topic, Partition: name.index},
+		millis:       noTimestamp,
 		later:        wholeBatches(fetched.RecordBatches),
 	}
 	if isolation == readCommitted {
@@ -131,6 +137,7 @@ func (r *reader) next() (*consume.Record, error) {
 				r.closeBatch()
 			}
 			if wanted {
+				r.present++
 				return &r.record, nil
 			}
 		case len(r.legacy) > 0:
@@ -140,8 +147,9 @@ func (r *reader) next() (*consume.Record, error) {
 			r.record.Key = old.Key
 			r.record.Value = old.Value
 			r.record.Headers = nil
-			r.record.Timestamp = old.Timestamp
+			r.millis, r.record.Timestamp = math.MinInt64, old.Timestamp
 			r.position = old.Offset + 1
+			r.present++
 			return &r.record, nil
 		default:
 			if err := r.open(); err != nil {
@@ -191,6 +199,9 @@ func (r *reader) openBatch(wire []byte) error {
 			return errDiverged // These offsets have been read before, and held other records.
 		}
 		r.history.Extend(r.lastOffset()+1, b.PartitionLeaderEpoch)
+		if aborted || control {
+			r.present += r.lastOffset() + 1 - max(b.FirstOffset, r.position)
+		}
 	}
 	// A marker matters only if it may end an aborted transaction.
 	if b.NumRecords == 0 || aborted != control || !control && r.lastOffset() < r.position {
@@ -242,23 +253,25 @@ func (r *reader) readRecord() error {
 	if used <= 0 || length < 0 || int(length) > len(r.records)-used {
 		return errBadRecord
 	}
-	in := kbin.Reader{Src: r.records[used : used+int(length)]}
+	in := fields{record: r.records[used : used+int(length)]}
 	r.records = r.records[used+int(length):]
 	r.unread--
 
-	in.Int8() // Attributes, of which there are none.
-	millis := r.batch.FirstTimestamp + in.Varlong()
+	in.span(1) // Attributes, of which there are none.
+	millis := r.batch.FirstTimestamp + in.varlong()
 	if r.batch.Attributes&appendTimeBit != 0 {
 		millis = r.batch.MaxTimestamp
 	}
-	r.record.Timestamp = timestamp(millis)
-	r.record.Offset = r.batch.FirstOffset + int64(in.Varint())
-	r.record.Key = in.VarintBytes()
-	r.record.Value = in.VarintBytes()
+	if millis != r.millis {
+		r.millis, r.record.Timestamp = millis, timestamp(millis)
+	}
+	r.record.Offset = r.batch.FirstOffset + int64(in.varint())
+	r.record.Key = in.bytes()
+	r.record.Value = in.bytes()
 	r.readHeaders(&in)
 
 	switch {
-	case !in.Ok():
+	case in.bad:
 		return errBadRecord
 	case r.record.Offset <= r.previous || r.record.Offset > r.lastOffset():
 		return errRecordOrder
@@ -271,11 +284,11 @@ func (r *reader) readRecord() error {
 	return nil
 }
 
-func (r *reader) readHeaders(in *kbin.Reader) {
+func (r *reader) readHeaders(in *fields) {
 	r.record.Headers = nil
-	for i := range int(in.VarintArrayLen()) {
-		key, value := in.VarintBytes(), in.VarintBytes()
-		if !in.Ok() {
+	for i := range int(in.varint()) {
+		key, value := in.bytes(), in.bytes()
+		if in.bad {
 			return
 		}
 		if i == len(r.headers) {
@@ -290,9 +303,11 @@ func (r *reader) readHeaders(in *kbin.Reader) {
 	}
 }
 
-// timestamp is the zero time for Kafka's -1, which means that there is none.
+const noTimestamp = -1
+
+// timestamp is the zero time for noTimestamp.
 func timestamp(millis int64) time.Time {
-	if millis == -1 {
+	if millis == noTimestamp {
 		return time.Time{}
 	}
 	return time.UnixMilli(millis)
@@ -332,8 +347,11 @@ func (r *reader) wireBytesPerRecord() float64 {
 	return float64(r.openedBytes) / float64(r.openedRecords)
 }
 
-// size is the memory that the reader keeps alive once it is detached.
+// size is the memory that the reader keeps alive once it is detached, and 0 for nil.
 func (r *reader) size() int64 {
+	if r == nil {
+		return 0
+	}
 	return int64(cmp.Or(r.laterCopy, len(r.later)) + cmp.Or(r.recordsCopy, len(r.records)))
 }
 

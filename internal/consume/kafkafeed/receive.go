@@ -38,6 +38,7 @@ func (f *fetcher) ifAsking(a *ask, do func()) {
 // receiveAll takes a response that has no error of its own.
 func (f *fetcher) receiveAll(ctx context.Context, req *kmsg.FetchRequest, resp *kmsg.FetchResponse, took time.Duration) {
 	f.responses++
+	f.planOverlap(resp)
 	got := yield{unused: int64(req.MaxBytes)}
 	// The broker's timer may fire a little early.
 	if waited := time.Duration(req.MaxWaitMillis) * time.Millisecond; took >= waited*9/10 {
@@ -104,9 +105,19 @@ func (f *fetcher) receive(ctx context.Context, a *ask, got *kmsg.FetchResponseTo
 			p.end = got.LastStableOffset
 		}
 		f.noteEnd(a, p.end)
+		if a.proves && f.node == p.leader.node {
+			p.giveUpProof(got.HighWatermark)
+		}
 		if len(got.RecordBatches) > 0 {
 			f.noteServed(a, got.RecordBatches)
-			f.deliver(ctx, p, newReader(p.partitionName, got, a.request.FetchOffset, f.isolation(), f.decompressor, &p.history))
+			if a.catchesUp || a.proves {
+				f.engine.CountReread(len(got.RecordBatches))
+			}
+			r := newReader(p.partitionName, got, a.request.FetchOffset, f.isolation(), f.decompressor, &p.history)
+			r.catchesUp = a.catchesUp
+			if !f.putOff(p, r) {
+				f.deliver(ctx, p, r)
+			}
 		}
 	}
 }

@@ -17,6 +17,8 @@ type ask struct {
 	askedFor  *consume.Lane // An answer is void if the lane has been replaced since.
 	viaLeader bool          // Do not let the leader refer it to a follower.
 	request   kmsg.FetchRequestTopicPartition
+	// It is for tenants that were left behind, for the proof of a note, or takes turns with one for the former.
+	catchesUp, proves, takesTurns bool
 
 	turn *list.Element
 	// servedBy is the number of the last response that had records for it, and passes counts those since that had others'.

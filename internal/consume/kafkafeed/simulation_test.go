@@ -35,6 +35,7 @@ var (
 // TestSimulation runs whole consumers, in virtual time, on logs that change leaders, are
 // truncated, expire and are created anew, while members come, go, crash and are cut off.
 // Every record of the last log must be handled, and each key must end at its last record.
+// Half of the runs have tenants, which go down, and whose function a deploy may change or remove.
 // In a third of the runs nothing unclean happens, and then nothing may be repeated either.
 //
 // A seed fixes the events, but not how the goroutines interleave.
@@ -57,9 +58,14 @@ func TestSimulation(t *testing.T) {
 			})
 		})
 	}
+	if reread.Load() == 0 && runs >= 6 {
+		t.Error("no tenant was left behind")
+	}
 }
 
-const simPartitions = 2
+var reread atomic.Uint64
+
+const simPartitions, simKeys = 2, 12
 
 type sim struct {
 	t       *testing.T
@@ -72,6 +78,9 @@ type sim struct {
 	// recreates is false for versions of the protocol that have no topic IDs.
 	recreates bool
 	members   []*simMember
+	// tenants is the number among which the function of the next member divides the keys, or 0 for no function.
+	tenants    int
+	hasTenants bool
 
 	// The broker's lock guards the rest.
 	records []*simRecord
@@ -86,6 +95,9 @@ func newSim(t *testing.T, seed uint64) *sim {
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.ListenFn(s.network.Listen),
 		kfake.BrokerConfigs(map[string]string{"group.consumer.heartbeat.interval.ms": "1000"}))
 	s.must(err)
+	if s.hasTenants = seed%4 >= 2; s.hasTenants {
+		s.tenants = 3
+	}
 	s.broker = &simBroker{Cluster: cluster, grantsSessions: seed%5 != 0, sessions: map[int32]*simSession{}}
 	s.admin, err = kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.Dialer(s.network.DialContext))
 	s.must(err)
@@ -129,6 +141,8 @@ func (s *sim) change(event string, do func()) {
 func (s *sim) step() {
 	partition := s.rng.Int32N(simPartitions)
 	switch n := s.rng.IntN(100); {
+	case s.hasTenants && s.rng.IntN(6) == 0:
+		s.tenantOutage(partition)
 	case n < 2:
 		s.change("the fetch sessions are evicted", func() { clear(s.broker.sessions) })
 	case n < 35:
@@ -155,6 +169,37 @@ func (s *sim) step() {
 		s.join()
 	case !s.clean:
 		s.fault(partition)
+	}
+}
+
+// tenantOutage lasts until no key fails, and is long enough for the tenant to be left behind.
+func (s *sim) tenantOutage(partition int32) {
+	tenant := s.rng.IntN(3)
+	s.change(fmt.Sprint("tenant ", tenant, " is down"), func() {
+		for key := tenant; key < simKeys; key += 3 {
+			s.stuck[strconv.Itoa(key)] = true
+		}
+	})
+	for range 4 {
+		s.produce(partition)
+	}
+	time.Sleep(10 * time.Second)
+	if !s.clean && s.rng.IntN(4) == 0 {
+		s.change("the next members have another Tenant function", func() { s.tenants = []int{0, 2, 3, 3}[s.rng.IntN(4)] })
+	}
+}
+
+func (s *sim) tenantFunction() func(*headway.Record) string {
+	tenants := s.tenants
+	if tenants == 0 {
+		return nil
+	}
+	return func(r *headway.Record) string {
+		if id, _ := strconv.Atoi(string(r.Value)); id%97 == 0 {
+			return "" // As a tombstone.
+		}
+		key, _ := strconv.Atoi(string(r.Key))
+		return strconv.Itoa(key % tenants)
 	}
 }
 
@@ -198,7 +243,7 @@ func (s *sim) fault(partition int32) {
 	}
 }
 
-func (s *sim) key() string { return strconv.Itoa(s.rng.IntN(12)) }
+func (s *sim) key() string { return strconv.Itoa(s.rng.IntN(simKeys)) }
 
 func (s *sim) createTopic() {
 	s.change("the topic is created", func() {
@@ -322,6 +367,7 @@ func (s *sim) join() {
 	// The small buffer makes a lane give records up when it gains a neighbour.
 	consumer, err := headway.New(source, func(_ context.Context, r *headway.Record) error { return s.handle(m, r) }, headway.Config{
 		MaxBufferBytes: 64 << 10, MinConcurrency: 8, MaxConcurrency: 8, Retry: headway.RetryPolicy{MaxBackoff: time.Second},
+		Tenant: s.tenantFunction(),
 		Logger: slog.New(slog.NewTextHandler(s, &slog.HandlerOptions{Level: slog.LevelError})),
 	})
 	s.must(err)
@@ -337,6 +383,7 @@ func (s *sim) stopOne() {
 	if err := <-m.ended; err != nil && s.clean {
 		s.t.Errorf("Run returned %v", err)
 	}
+	reread.Add(m.Stats().RereadBytes)
 }
 
 func (s *sim) stopAll() {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/headway/headway/internal/commitnote"
+	"github.com/headway/headway/internal/consume"
 	"github.com/headway/headway/internal/leaderepoch"
 	"github.com/headway/headway/internal/offsets"
 )
@@ -75,22 +76,22 @@ func (m *member) takeOver(ctx context.Context, t takeover) {
 		// The commit stays as it is until the log's start is known.
 		p.topicID, p.logID = t.at.topicID, t.note.Log.Or(commitnote.Log{}).ID
 		p.history = t.claim.History
-		m.openLane(p, t.commit.offset, nil)
+		m.openLane(p, consume.Progress{Commit: t.commit.offset}, nil)
 		m.resetPosition(p)
 		return
 	}
 
 	start := min(t.commit.offset, shared.End)
-	finished := t.claim.Finished(shared, t.logEnd)
+	kept := commitnote.Note{Finished: t.claim.Finished(shared, t.logEnd), Behind: t.claim.Behind(shared, t.logEnd)}
 	switch {
-	case start < t.commit.offset, t.note.Log.Known() && shared.End < offsets.End(t.note.Finished, 0):
-		m.logTruncation(p, offsets.End(t.note.Finished, t.commit.offset), shared.End)
-	case !slices.Equal(finished, t.note.Finished):
+	case start < t.commit.offset, t.note.Log.Known() && shared.End < t.note.End():
+		m.logTruncation(p, max(t.note.End(), t.commit.offset), shared.End)
+	case !slices.Equal(kept.Finished, t.note.Finished) || kept.Behind != t.note.Behind:
 		m.Logger.Warn("the commit lists finished records, but the log may have changed since; they will run again",
-			"topic", p.topic, "partition", p.index, "from", offsets.End(finished, start))
+			"topic", p.topic, "partition", p.index, "from", offsets.End(kept.Finished, start))
 	}
-	p.history = shared.Below(offsets.End(finished, start))
-	m.openLane(p, start, finished)
+	p.history = shared.Below(max(kept.End(), start))
+	m.openLane(p, consume.Progress{Commit: start, Finished: kept.Finished}, kept.Behind)
 	m.resume(ctx, t.located)
 }
 
@@ -154,7 +155,7 @@ func (m *member) openAt(ctx context.Context, node int32, partitions []located, a
 			}
 			p.history = leaderepoch.History{End: start}
 			p.follow()
-			m.openLane(p.partition, start, nil)
+			m.openLane(p.partition, consume.Progress{Commit: start}, nil)
 			opened = append(opened, p.partition)
 		})
 	}

@@ -1,11 +1,6 @@
 package lifecycle
 
-import (
-	"slices"
-	"time"
-
-	"github.com/headway/headway/internal/offsets"
-)
+import "time"
 
 const rangeCost = 16
 
@@ -72,15 +67,31 @@ type Want struct {
 	ReadAheadFull bool
 	// FullFor is how long Room has been 0.
 	FullFor time.Duration
+	// RecordOverhead is what each record may cost beyond its Item.
+	RecordOverhead int64
+	// Proving says that the records are read only to prove what the last owner claimed.
+	Proving bool
+	// Behind says that tenants are left behind, and Hungry that one has room for more. FedFor is how long none has had.
+	Behind, Hungry bool
+	FedFor         time.Duration
 }
 
 // Want says what a lane asks of its source now.
 func (m *Machine) Want(lane *Lane, now time.Duration) Want {
+	want := Want{Position: lane.position}
 	if lane.pauses != 0 {
-		return Want{Position: lane.position, FullFor: now - lane.pausedAt}
+		want.FullFor = now - lane.pausedAt
+	} else {
+		want.Room = max(1, min(m.share-lane.nextCost-lane.used-lane.reserved(), m.itemLimit-m.used))
+		want.ReadAheadFull = lane.readAheadFull
 	}
-	room := max(1, min(m.share-lane.nextCost-lane.used, m.itemLimit-m.used))
-	return Want{Position: lane.position, Room: room, ReadAheadFull: lane.readAheadFull}
+	if t := lane.tenancy; t != nil {
+		want.RecordOverhead, want.Behind, want.Hungry, want.FedFor = flowCost, len(t.behind) > 0, t.hungry, now-t.fedAt
+		if t.proof != nil {
+			want.Position, want.Proving = t.proof.position, true
+		}
+	}
+	return want
 }
 
 func (m *Machine) updateReadAhead(lane *Lane) {
@@ -111,15 +122,20 @@ type Pool struct {
 	Room, Size int64
 	// WorkWaits says that the items in hand are enough for several more rounds of calls.
 	WorkWaits bool
+	// Quick says that calls take less time than decoding does.
+	Quick bool
 }
 
 // Pool describes the pool now.
 func (m *Machine) Pool() Pool {
 	const rounds = 4
-	pool := Pool{Room: m.poolLimit - m.pooled, Size: m.poolLimit}
+	pool := Pool{Room: m.poolLimit - m.pooled, Size: m.poolLimit, Quick: m.quick}
 	lacking := rounds * max(m.calls, 1) * m.settings.CallRecords
 	if m.quick {
 		lacking = max(lacking, quickReadAhead)
+	}
+	if m.mayHaveQueued() {
+		lacking -= m.tenants.queued
 	}
 	for _, lane := range m.lanes {
 		if !lane.stopped {
@@ -136,17 +152,20 @@ func (m *Machine) Pool() Pool {
 // updatePauses is called after a lane's charge has changed. A pause ends a
 // quarter of a share below where it began, so that fetches are worth making.
 func (m *Machine) updatePauses(lane *Lane, now time.Duration) {
-	gap := m.share / 4
+	gap, hasItems := m.share/4, lane.head != nil
+	if lane.hasBehind() {
+		hasItems = lane.count > m.updateWindows(lane, now)
+	}
 	if exhausted := m.used >= m.itemLimit || (m.exhausted && m.used > m.itemLimit-gap); exhausted != m.exhausted {
 		m.exhausted = exhausted
 		m.updateAllPauses(now)
 	}
 	if lane.poolRefused {
-		gap = m.share - m.share/8 // Each resumption costs a whole batch, so make them few.
+		gap = m.share - m.share/8 - lane.keptForBehind() // Each resumption costs a whole batch, so make them few.
 	}
-	needed := lane.used + lane.nextCost
+	needed := lane.used + lane.nextCost + lane.reserved()
 	// A lane without items must be able to fetch, or nothing would ever free it.
-	lane.full = lane.head != nil && (needed > m.share || (lane.full && needed > m.share-gap))
+	lane.full = hasItems && (needed > m.share || (lane.full && needed > m.share-gap))
 	if lane.full && lane.active > 0 && len(m.pending.items) > 0 && m.pending.items[len(m.pending.items)-1].lane == lane {
 		m.pending.due = 0
 	}
@@ -185,64 +204,12 @@ func (m *Machine) Reshare(now time.Duration) {
 	m.share = m.itemLimit / int64(max(1, len(m.lanes)))
 	tight := m.used > m.itemLimit-m.share/4
 	for _, lane := range m.lanes {
+		if lane.hasBehind() {
+			m.shrinkWindows(lane)
+		}
 		if tight && lane.used > m.share && lane.count > 1 && !lane.stopped && lane.Refetchable {
 			m.evict(lane)
 		}
 	}
 	m.updateAllPauses(now)
-}
-
-// evict gives up a lane's newest items, to be fetched again. What was finished
-// among them stays finished.
-func (m *Machine) evict(lane *Lane) {
-	var gaps []offsets.Range
-	position := lane.position
-	for item := lane.tail; item != lane.head && lane.used > m.share; item = lane.tail {
-		if item.state == running || item.state == batched {
-			break
-		}
-		if gap := lane.gapAfter(item); gap.From < gap.To {
-			gaps = append(gaps, gap)
-		}
-		if item.state == backingOff {
-			lane.retrying--
-		}
-		item.state = gone
-		item.successor = nil
-		lane.position = item.offset
-		lane.nextCost = item.Cost()
-		if lane.lastOfKey[item.Key] == item {
-			delete(lane.lastOfKey, item.Key)
-		}
-		m.leaveRetryRoom(item)
-		lane.setOutage(item, false)
-		lane.leaveGroup(item)
-		lane.unlink(item)
-		m.charge(lane, -item.Cost())
-	}
-	slices.Reverse(gaps)
-	for _, r := range lane.skip {
-		gaps = offsets.Append(gaps, r)
-	}
-	m.charge(lane, rangeCost*int64(len(gaps)-len(lane.skip)))
-	lane.skip = gaps
-
-	endChain := func(item *Item) {
-		if item.successor != nil && item.successor.state == gone {
-			item.successor, lane.lastOfKey[item.Key] = nil, item
-		}
-	}
-	for _, orphan := range m.orphans[lane.ID] {
-		endChain(orphan)
-	}
-	for item := lane.head; item != nil; item = item.next {
-		endChain(item)
-	}
-	lane.released.purge()
-	lane.passed.purge()
-	m.purgeQueues()
-	m.runnable.update(lane)
-	if lane.position != position {
-		m.resumed = append(m.resumed, lane) // Its source may have a standing request for the former one.
-	}
 }

@@ -18,6 +18,8 @@ type call struct {
 	// due is when it starts with what it has; closed says that it need not wait.
 	due    time.Duration
 	closed bool
+	// only is the tenant that has the call to itself, if any.
+	only *Tenant
 }
 
 // SetPaused stops or resumes the starting of calls, and fetching with it.
@@ -28,6 +30,9 @@ func (m *Machine) SetPaused(paused bool, now time.Duration) {
 
 // SetLastStart lets calls start only before a time.
 func (m *Machine) SetLastStart(before time.Duration) { m.lastStart = before }
+
+// LastStart is that time.
+func (m *Machine) LastStart() time.Duration { return m.lastStart }
 
 // Gate is the advice of the policies on starting calls.
 type Gate struct {
@@ -55,8 +60,14 @@ func (m *Machine) Calls() int { return m.calls }
 
 // Waiting reports whether more could start, but for the Gate.
 func (m *Machine) Waiting() bool {
-	return !m.paused && (m.runnable.Len() > 0 || m.pending.closed)
+	return !m.paused && (m.mayHaveReady() || m.pending.closed)
 }
+
+func (m *Machine) mayHaveReady() bool {
+	return m.runnable.Len() > 0 || m.mayHaveQueued()
+}
+
+func (m *Machine) mayHaveQueued() bool { return m.tenants != nil && m.tenants.turns.Len() > 0 }
 
 // Saturated reports whether the calls take up all the Concurrency that any lane may use.
 func (m *Machine) Saturated() bool { return m.calls >= m.gate.Concurrency-m.reserved() }
@@ -64,7 +75,8 @@ func (m *Machine) Saturated() bool { return m.calls >= m.gate.Concurrency-m.rese
 // Ready reports whether Start would give anything.
 func (m *Machine) Ready(now time.Duration) bool { return m.writeReady(now) || m.callReady(now) }
 
-func (m *Machine) callReady(now time.Duration) bool {
+// mayCall brings what is ready up to date, and reports whether the Gate and the rest allow another call.
+func (m *Machine) mayCall(now time.Duration) bool {
 	m.admitRetries(now)
 	if m.sawFreeKey {
 		// Keys are paced so that some record is left to succeed. A free key has come up to do that, so none need wait.
@@ -73,12 +85,27 @@ func (m *Machine) callReady(now time.Duration) bool {
 	}
 	m.wakePaced(now)
 	m.sawFreeKey = false
-	if m.paused || m.calls >= m.gate.Concurrency || now < m.gate.NotBefore || now >= m.lastStart {
+	if m.tenants != nil && !m.quick {
+		m.noteStarving()
+	}
+	if m.tenants != nil && m.sharesFairly() {
+		m.sortReady()
+	}
+	return !m.paused && m.calls < m.gate.Concurrency && now >= m.gate.NotBefore && now < m.lastStart
+}
+
+func (m *Machine) callReady(now time.Duration) bool {
+	if !m.mayCall(now) {
 		return false
 	}
-	if m.gate.Probing {
+	switch {
+	case m.tenants != nil:
+		if m.fillFairly(); !m.sharesFairly() {
+			m.fill()
+		}
+	case m.gate.Probing:
 		m.addProbeToPending(now)
-	} else {
+	default:
 		m.fill()
 	}
 	return len(m.pending.items) > 0 && (m.pending.closed || now >= m.pending.due)
@@ -125,7 +152,7 @@ func (m *Machine) Wake(now time.Duration) time.Duration {
 	if len(m.pending.items) > 0 {
 		consider(m.pending.due)
 	}
-	if len(m.pending.items) > 0 || m.runnable.Len() > 0 || m.retries.Len() > 0 {
+	if len(m.pending.items) > 0 || m.mayHaveReady() || m.retries.Len() > 0 {
 		consider(m.gate.NotBefore)
 	}
 	return wake
@@ -146,12 +173,16 @@ func (m *Machine) fill() {
 				lane.release(item)
 			}
 		}
-		// Later items of the key can only go in this call, or wait for it to end.
-		for ; item != nil && !item.blocked() && m.fits(item); item = item.successor {
-			m.addToPending(item)
-		}
+		m.addKeyToPending(item)
 		m.updateReadAhead(lane)
 		m.runnable.update(lane)
+	}
+}
+
+// addKeyToPending takes the later items of the key too, which can only go in this call, or wait for it to end.
+func (m *Machine) addKeyToPending(item *Item) {
+	for ; item != nil && !item.blocked() && m.fits(item); item = item.successor {
+		m.addToPending(item)
 	}
 }
 
@@ -173,19 +204,25 @@ func (m *Machine) moreTurns() int {
 	return 0
 }
 
-// reserved is the number of calls kept for lanes that have none, so that even
+// reserved is the number of calls kept for lanes, or else tenants, that have none, so that even
 // calls that never return cannot shut them out.
-func (m *Machine) reserved() int { return min(m.idleLanes, m.gate.Concurrency/8) }
+func (m *Machine) reserved() int {
+	if m.tenants != nil {
+		return min(m.tenants.idle(), (m.gate.Concurrency+4)/8)
+	}
+	return min(m.idleLanes, m.gate.Concurrency/8)
+}
 
 func (m *Machine) fits(item *Item) bool {
 	c := &m.pending
-	return len(c.items) == 0 || (!c.closed && len(c.items) < m.mostWith(item) && c.bytes+int64(item.size) <= m.settings.CallBytes)
+	return len(c.items) == 0 ||
+		(!c.closed && len(c.items) < m.mostWith(item) && c.bytes+int64(item.size) <= m.settings.CallBytes && item.alone() == c.only)
 }
 
 // mostWith is the largest call that an item may be in.
 func (m *Machine) mostWith(item *Item) int {
 	switch {
-	case m.gate.Probing:
+	case m.gate.Probing, item.label != nil && item.Tenant().gate == Probed:
 		return 1
 	case item.retry != nil && item.retry.mostInCall > 0:
 		return item.retry.mostInCall
@@ -197,7 +234,7 @@ func (m *Machine) mostWith(item *Item) int {
 func (m *Machine) addToPending(item *Item) {
 	c, lane := &m.pending, item.lane
 	if len(c.items) == 0 {
-		c.due, c.most = Never, m.settings.CallRecords
+		c.due, c.most, c.only = Never, m.settings.CallRecords, item.alone()
 	}
 	item.state = batched
 	c.items, c.bytes = append(c.items, item), c.bytes+int64(item.size)
@@ -207,21 +244,30 @@ func (m *Machine) addToPending(item *Item) {
 	if lane.full {
 		c.due = 0 // No more can come while this waits.
 	}
-	m.activate(lane)
+	m.activate(item)
 }
 
-func (m *Machine) activate(lane *Lane) {
+func (m *Machine) activate(item *Item) {
+	lane := item.lane
 	if lane.active == 0 {
 		m.idleLanes--
 	}
 	m.served++
 	lane.active, lane.servedAt = lane.active+1, m.served
+	if item.label != nil {
+		item.Tenant().servedAt = m.served
+		m.tenants.addActive(item.Tenant(), 1)
+	}
 }
 
-func (m *Machine) deactivate(lane *Lane) {
+func (m *Machine) deactivate(item *Item) {
+	lane := item.lane
 	lane.active--
 	if lane.active == 0 && !lane.dropped {
 		m.idleLanes++
+	}
+	if item.label != nil {
+		m.tenants.addActive(item.Tenant(), -1)
 	}
 }
 
@@ -233,7 +279,7 @@ func (m *Machine) removeFromPending(lane *Lane) {
 			item.state = waiting
 			c.bytes -= int64(item.size)
 			c.closed = false
-			m.deactivate(lane)
+			m.deactivate(item)
 		}
 		return item.lane == lane
 	})

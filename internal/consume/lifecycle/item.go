@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"bytes"
 	"slices"
 	"time"
 	"unsafe"
@@ -41,6 +42,7 @@ type Item struct {
 	prev, next, successor *Item
 	retry                 *retryState
 	recordKey             *recordKey
+	label                 *Label
 	offset                int64
 	arrived               time.Duration
 	size                  int32
@@ -64,19 +66,30 @@ const (
 const overhead = int64(unsafe.Sizeof(Item{})) + 64
 
 // NewItem copies a record, so that keeping it does not keep a fetch buffer alive.
-func NewItem(r Record) *Item {
+func NewItem(r Record) *Item { return CopyRecord(&r) }
+
+// CopyRecord is NewItem for a source that reuses its Record.
+func CopyRecord(r *Record) *Item {
 	size := len(r.Key) + len(r.Value)
-	for _, h := range r.Headers {
-		size += len(h.Value)
+	for i := range r.Headers {
+		size += len(r.Headers[i].Value)
 	}
 	item, data := allocate(size)
+	if data == nil {
+		data = joined(r)
+	} else {
+		data = append(append(data, r.Key...), r.Value...)
+		for i := range r.Headers {
+			data = append(data, r.Headers[i].Value...)
+		}
+	}
+	at := 0
 	own := func(b []byte) []byte {
 		if b == nil {
 			return nil // A tombstone is not an empty value.
 		}
-		from := len(data)
-		data = append(data, b...)
-		return data[from:len(data):len(data)]
+		at += len(b)
+		return data[at-len(b) : at : at]
 	}
 	into := &item.Record
 	into.Topic = r.Topic
@@ -88,14 +101,23 @@ func NewItem(r Record) *Item {
 	into.Value = own(r.Value)
 	item.offset = r.Offset
 	if len(r.Headers) > 0 {
-		item.Record.Headers = make([]Header, len(r.Headers))
+		into.Headers = make([]Header, len(r.Headers))
 		for i, h := range r.Headers {
-			item.Record.Headers[i] = Header{Key: h.Key, Value: own(h.Value)}
+			into.Headers[i] = Header{Key: h.Key, Value: own(h.Value)}
 			size += len(h.Key) + int(unsafe.Sizeof(h))
 		}
 	}
 	item.size = int32(size) // Kafka's sizes are 32 bits.
 	return item
+}
+
+// joined is the record's bytes in one piece. Unlike make, bytes.Join does not first clear the memory.
+func joined(r *Record) []byte {
+	parts := append(make([][]byte, 0, 8), r.Key, r.Value)
+	for i := range r.Headers {
+		parts = append(parts, r.Headers[i].Value)
+	}
+	return bytes.Join(parts, nil)
 }
 
 // NewItemInPlace does not copy the record's key and value, which would double what a
@@ -110,19 +132,20 @@ func NewItemInPlace(r Record) *Item {
 }
 
 // allocate puts small data beside its item, which saves an allocation and a miss of the cache.
+// With the item, each size fills one of the allocator's classes. For larger data it gives no room.
 func allocate(size int) (*Item, []byte) {
 	switch {
-	case size <= 32:
-		both := new(withData[[32]byte])
+	case size <= 24:
+		both := new(withData[[24]byte])
 		return &both.item, both.data[:0]
-	case size <= 64:
-		both := new(withData[[64]byte])
+	case size <= 56:
+		both := new(withData[[56]byte])
 		return &both.item, both.data[:0]
-	case size <= 128:
-		both := new(withData[[128]byte])
+	case size <= 120:
+		both := new(withData[[120]byte])
 		return &both.item, both.data[:0]
 	default:
-		return new(Item), make([]byte, 0, size)
+		return new(Item), nil
 	}
 }
 

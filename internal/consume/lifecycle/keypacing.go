@@ -12,6 +12,9 @@ func (m *Machine) FewKeysFree(since time.Duration) bool {
 	return m.freeKeyAt <= since && m.runnable.Len() == 0 && m.retries.Len() >= 2*(m.calls+m.paced.Len()+1)
 }
 
+// FewKeysFree is the same for one tenant.
+func (t *Tenant) FewKeysFree() bool { return t.queued == 0 && t.failing >= 2*(t.active+1) }
+
 // delaySuccessor keeps the successor of an item that is about to finish from starting before a time.
 func (m *Machine) delaySuccessor(item *Item, until time.Duration) {
 	if next := item.successor; next != nil && next.state == waiting {

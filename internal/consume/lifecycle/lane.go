@@ -22,6 +22,8 @@ type Lane struct {
 	ID
 	// Refetchable says that its source can deliver an item again. Only then may the lane evict items.
 	Refetchable bool
+	// CatchesUp says that it can also deliver an earlier stretch, to [Machine.AddBehind]. Only then may tenants be left behind.
+	CatchesUp bool
 	// OnFinished, if set, is called for each item that is finished.
 	OnFinished func(offset int64)
 	// position is the next offset to be added.
@@ -71,6 +73,9 @@ type Lane struct {
 	pausedAt time.Duration
 	pauses   Reasons
 
+	// tenancy is nil unless the items have tenants.
+	tenancy *tenancy
+
 	// withheld says that its items may not start yet.
 	withheld         bool
 	stopped, dropped bool
@@ -94,7 +99,7 @@ func (l *Lane) link(item *Item) {
 // unlink also clears the item's links, which a handler that keeps it would keep alive.
 func (l *Lane) unlink(item *Item) {
 	if l.scan != nil && item.offset >= l.scan.offset {
-		l.unscanned--
+		l.countScanned(item)
 	}
 	if l.scan == item {
 		l.scan = item.next
@@ -115,7 +120,8 @@ func (l *Lane) unlink(item *Item) {
 
 // mayHaveReady is false when the lane certainly has no item that could start.
 func (l *Lane) mayHaveReady() bool {
-	return !l.stopped && !l.withheld && (l.scan != nil || l.released.Len() > 0 || l.passed.Len() > 0)
+	toScan := l.scan != nil && (l.tenancy == nil || !l.tenancy.sorted)
+	return !l.stopped && !l.withheld && (toScan || l.released.Len() > 0 || l.passed.Len() > 0)
 }
 
 // takeReady gives the oldest item that could join the next call, or nil. Oldest
@@ -136,25 +142,46 @@ func (l *Lane) takeReady() *Item {
 
 func (l *Lane) takeFresh() *Item {
 	for l.scan != nil {
-		item := l.scan
-		l.unscanned--
-		l.scan = item.next
-		if item.Key == 0 {
-			return item
-		}
-		if item.recordKey != nil {
-			l.joinGroup(item)
-		}
-		last := l.lastOfKey[item.Key]
-		l.lastOfKey[item.Key] = item
-		if last != nil {
-			last.successor, item.behind = item, true
-		}
-		if (last == nil || last.state == batched) && !item.blocked() {
+		if item := l.takeUnscanned(); l.chain(item) {
 			return item
 		}
 	}
 	return nil
+}
+
+func (l *Lane) takeUnscanned() *Item {
+	item := l.scan
+	l.countScanned(item)
+	l.scan = item.next
+	return item
+}
+
+func (l *Lane) countScanned(item *Item) {
+	l.unscanned--
+	if item.label != nil {
+		f := item.label.flow
+		f.unscanned--
+		f.tenant.unscanned--
+	}
+}
+
+// chain queues an item behind the last of its key, and reports whether it could join the next call.
+func (l *Lane) chain(item *Item) bool {
+	if item.Key == 0 {
+		return true
+	}
+	if item.recordKey != nil {
+		l.joinGroup(item)
+	}
+	last := l.lastOfKey[item.Key]
+	l.lastOfKey[item.Key] = item
+	if last != nil {
+		last.successor, item.behind = item, true
+		if item.label != nil && item.label.disagreesWith(last.label) {
+			l.tenancy.sharedKeys = true
+		}
+	}
+	return (last == nil || last.state == batched) && !item.blocked()
 }
 
 // release makes an item ready. One that is blocked is released again when that ends.
@@ -177,6 +204,18 @@ type Progress struct {
 
 // Progress lists at most maxRanges finished ranges, the lowest ones.
 func (l *Lane) Progress(maxRanges int) Progress {
+	p, floor := l.progressInMemory(maxRanges), l.floor()
+	if l.hasBehind() {
+		p.Commit, p.Finished = min(p.Commit, floor), offsets.Below(p.Finished, floor)
+	}
+	return p
+}
+
+// commit is the lowest offset that is not known to be finished.
+func (l *Lane) commit() int64 { return min(l.progressInMemory(0).Commit, l.floor()) }
+
+// progressInMemory takes no account of tenants that are left behind.
+func (l *Lane) progressInMemory(maxRanges int) Progress {
 	p := Progress{Commit: l.position}
 	if l.head != nil {
 		p.Commit = l.head.offset

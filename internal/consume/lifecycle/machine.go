@@ -9,6 +9,7 @@
 //     across a partition's leaving and returning.
 //   - An item that lacks the field to be ordered by keeps its place among the
 //     items of its record key.
+//   - With tenants, the first three hold also for the records of one that is left behind, which are not in memory.
 //   - Every item's charge is returned, however it leaves.
 package lifecycle
 
@@ -29,6 +30,8 @@ type Settings struct {
 	CallRecords int
 	CallBytes   int64
 	CallWait    time.Duration
+	// Tenants says that every item has a Label.
+	Tenants bool
 }
 
 // Machine is not safe for concurrent use.
@@ -57,13 +60,19 @@ type Machine struct {
 	// sawFreeKey says that an item has just come up that had to wait for no other.
 	sawFreeKey bool
 	freeKeyAt  time.Duration
+	// tenants is nil unless Settings.Tenants is set.
+	tenants *tenants
 
 	budget
 }
 
 // New returns a Machine with no lanes, and a Gate that lets nothing start.
 func New(settings Settings) *Machine {
-	return &Machine{settings: settings, orphans: map[ID]map[uint64]*Item{}, lastStart: Never, budget: newBudget(settings.Budget)}
+	m := &Machine{settings: settings, orphans: map[ID]map[uint64]*Item{}, lastStart: Never, budget: newBudget(settings.Budget)}
+	if settings.Tenants {
+		m.tenants = &tenants{byID: map[uint64]*Tenant{}}
+	}
+	return m
 }
 
 // Lanes are those assigned and not dropped. The caller must not change the slice.
@@ -75,6 +84,9 @@ func (m *Machine) Assign(id ID, start int64, finished []offsets.Range, now time.
 	lane := &Lane{
 		ID: id, position: start, skip: slices.Clone(finished), place: notQueued,
 		lastOfKey: map[uint64]*Item{}, lastGroup: map[uint64]*keyGroup{},
+	}
+	if m.tenants != nil {
+		lane.tenancy = &tenancy{all: m.tenants, flows: map[uint64]*flow{}, inheritedTo: offsets.End(finished, start)}
 	}
 	maps.Copy(lane.lastOfKey, m.orphans[id])
 	m.lanes = append(m.lanes, lane)
@@ -93,6 +105,9 @@ func (m *Machine) Withhold(lane *Lane, withheld bool) {
 // Add gives a lane the items that lie from one offset up to the next. It refuses
 // them, and reports false, unless they continue where the lane stands.
 func (m *Machine) Add(lane *Lane, from int64, items []*Item, next int64, now time.Duration) bool {
+	if lane.tenancy != nil {
+		return m.addAmongTenants(lane, from, items, next, now)
+	}
 	if lane.stopped || from != lane.position || next < from {
 		return false
 	}
@@ -126,7 +141,7 @@ func (m *Machine) Finish(items []*Item, now time.Duration, judge func(index int)
 	}
 	for i, item := range items {
 		lane := item.lane
-		m.deactivate(lane)
+		m.deactivate(item)
 		m.leaveRetryRoom(item)
 		switch {
 		case lane.dropped:
@@ -144,13 +159,23 @@ func (m *Machine) Finish(items []*Item, now time.Duration, judge func(index int)
 
 func (m *Machine) complete(item *Item) {
 	lane := item.lane
-	lane.finishedTo = max(lane.finishedTo, item.offset+1)
 	lane.unlink(item)
 	lane.setOutage(item, false)
 	m.charge(lane, -item.Cost())
 	// In this order, a successor that waited for both is released once.
 	lane.leaveGroup(item)
 	m.passKeyOn(item, lane)
+	m.noteFinished(item)
+}
+
+func (m *Machine) noteFinished(item *Item) {
+	lane := item.lane
+	lane.finishedTo = max(lane.finishedTo, item.offset+1)
+	if item.label != nil {
+		f := item.label.flow
+		f.finishedTo = max(f.finishedTo, item.offset+1)
+		m.leaveFlow(item)
+	}
 	if lane.OnFinished != nil {
 		lane.OnFinished(item.offset)
 	}
@@ -194,6 +219,7 @@ func (m *Machine) Stop(lane *Lane, now time.Duration) {
 	m.admitted -= lane.admitted
 	lane.admitted = 0
 	m.removeFromPending(lane)
+	m.unqueue(lane)
 	m.runnable.update(lane)
 	m.updatePauses(lane, now)
 }
@@ -205,7 +231,7 @@ func (m *Machine) Drop(lane *Lane, now time.Duration) {
 		return
 	}
 	m.Stop(lane, now)
-	commit := lane.Progress(0).Commit
+	commit := lane.commit()
 	for _, orphan := range m.orphans[lane.ID] {
 		orphan.successor = nil
 	}
@@ -216,6 +242,9 @@ func (m *Machine) Drop(lane *Lane, now time.Duration) {
 			item.recordKey.group = nil
 		}
 		item.successor = nil
+		if item.label != nil {
+			m.leaveFlow(item)
+		}
 		if item.state != running {
 			item.state = gone
 			m.charge(lane, -item.Cost())
@@ -228,6 +257,7 @@ func (m *Machine) Drop(lane *Lane, now time.Duration) {
 	}
 	m.charge(lane, -rangeCost*int64(len(lane.skip)))
 	m.SetPooled(lane, 0)
+	m.endTenancy(lane)
 	m.purgeQueues()
 	if lane.active == 0 {
 		m.idleLanes--

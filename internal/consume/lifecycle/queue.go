@@ -65,8 +65,10 @@ func (q *itemQueue) leastTried(match func(rankedItem) bool) int {
 }
 
 // purge removes the items that are gone.
-func (q *itemQueue) purge() {
-	q.entries = slices.DeleteFunc(q.entries, func(e rankedItem) bool { return e.item.state == gone })
+func (q *itemQueue) purge() { q.removeIf(func(item *Item) bool { return item.state == gone }) }
+
+func (q *itemQueue) removeIf(unwanted func(*Item) bool) {
+	q.entries = slices.DeleteFunc(q.entries, func(e rankedItem) bool { return unwanted(e.item) })
 	heap.Init(q)
 }
 

@@ -38,6 +38,15 @@ func (i *Item) SetRecordKey(hash uint64, lacksField bool) {
 // blocked reports whether a scanned item waits for an earlier group of its record key.
 func (i *Item) blocked() bool { return i.recordKey != nil && i.recordKey.group.prev != nil }
 
+// lastOfRecordKey reports whether an item can leave its group without letting another go ahead.
+func (i *Item) lastOfRecordKey() bool {
+	if i.recordKey == nil || i.recordKey.group == nil {
+		return true
+	}
+	group := i.recordKey.group
+	return group.next == nil && (!i.blocked() || group.blocked[len(group.blocked)-1] == i)
+}
+
 // joinGroup must see the lane's items in order.
 func (l *Lane) joinGroup(item *Item) {
 	key := item.recordKey

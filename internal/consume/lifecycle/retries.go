@@ -56,7 +56,7 @@ func (r *recentKeys) add(key uint64)      { r[key%uint64(len(r))] = key }
 func (r *recentKeys) has(key uint64) bool { return key != 0 && r[key%uint64(len(r))] == key }
 
 func (m *Machine) admitRetries(now time.Duration) {
-	if m.gate.Probing || m.retries.Len() == 0 {
+	if m.retries.Len() == 0 || (m.gate.Probing && m.tenants == nil) { // Among tenants, a probe goes to the next in turn.
 		return
 	}
 	for item := m.takeRetry(now); item != nil; item = m.takeRetry(now) {
@@ -71,7 +71,7 @@ func (m *Machine) admitRetries(now time.Duration) {
 
 // takeRetry gives a retry that is due and for which there is room, or nil.
 func (m *Machine) takeRetry(now time.Duration) *Item {
-	if m.runnable.Len() > 0 && now < m.gate.RetriesNotBefore {
+	if m.mayHaveReady() && now < m.gate.RetriesNotBefore {
 		return nil
 	}
 	r := &m.retries

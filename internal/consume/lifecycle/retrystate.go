@@ -25,6 +25,9 @@ func (m *Machine) retryStateOf(item *Item) *retryState {
 	if item.retry == nil {
 		item.retry = &retryState{keyWorked: m.succeededKeys.has(item.Key)}
 		m.charge(item.lane, retryStateCost)
+		if item.label != nil && !item.lane.dropped {
+			item.Tenant().failing++
+		}
 	}
 	return item.retry
 }

@@ -23,14 +23,17 @@ var (
 func TestSimulation(t *testing.T) {
 	reached := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		s := newSim(t, seed, reached)
-		for range 1500 {
-			s.step(true)
+		for _, withTenants := range []bool{false, true} {
+			s := newSim(t, seed, withTenants, reached)
+			for range 1500 {
+				s.step(true)
+			}
+			s.drain()
 		}
-		s.drain()
 	}
 	for _, mark := range []string{
 		"shed", "orphan blocks", "skipped", "batch follows key", "budget full", "set cut short", "written", "follows record key",
+		"series", "caught up", "proved", "disproved", "unsound", "compacted", "no tenant follows key",
 	} {
 		if reached[mark] == 0 && *seeds >= 100 {
 			t.Errorf("no run reached %q", mark)
@@ -49,6 +52,8 @@ type simRecord struct {
 	// known to the present lane, so that it must not run again.
 	done, settled bool
 	stuck         bool
+	// tenant is empty for one that names none.
+	tenant string
 }
 
 type simPartition struct {
@@ -57,7 +62,11 @@ type simPartition struct {
 	byOff   map[int64]*simRecord
 	end     int64
 	// What the broker has stored.
-	saved lifecycle.Progress
+	saved       lifecycle.Progress
+	savedBehind *offsets.Behind
+	// left are the records that savedBehind stands for. changed says that they, or their tenants, are no longer what they were.
+	left    map[*simRecord]bool
+	changed bool
 
 	lane     *lifecycle.Lane
 	draining bool
@@ -80,14 +89,20 @@ type sim struct {
 	paused   bool
 	// largest is the cost of the largest item.
 	largest int64
+	// tenants are those that have been seen, and down is the one whose records fail.
+	tenants []*lifecycle.Tenant
+	down    string
 }
 
-func newSim(t *testing.T, seed uint64, reached map[string]int) *sim {
+func newSim(t *testing.T, seed uint64, withTenants bool, reached map[string]int) *sim {
 	t.Helper()
 	rng := rand.New(rand.NewPCG(seed, 0))
 	s := &sim{t: t, seed: seed, rng: rng, reached: reached, settings: lifecycle.Settings{
-		Budget: 4000 << rng.IntN(5), CallRecords: 1, CallBytes: 1 << 20,
+		Budget: 4000 << rng.IntN(5), CallRecords: 1, CallBytes: 1 << 20, Tenants: withTenants,
 	}}
+	if withTenants {
+		s.settings.Budget *= 4
+	}
 	if rng.IntN(3) == 0 {
 		s.settings.CallRecords = 2 + rng.IntN(10)
 		s.settings.CallBytes = 200 << rng.IntN(6)
@@ -110,10 +125,13 @@ func newSim(t *testing.T, seed uint64, reached map[string]int) *sim {
 			if r.lacksField {
 				r.key = r.recordKey
 			}
+			if withTenants {
+				s.giveTenant(r)
+			}
 			p.records = append(p.records, r)
 			p.byOff[r.offset] = r
 			p.end++
-			s.largest = max(s.largest, r.item().Cost())
+			s.largest = max(s.largest, s.item(r).Cost())
 		}
 		p.end += rng.Int64N(2)
 		s.parts = append(s.parts, p)
@@ -121,24 +139,29 @@ func newSim(t *testing.T, seed uint64, reached map[string]int) *sim {
 	return s
 }
 
-func (r *simRecord) item() *lifecycle.Item {
+func (s *sim) item(r *simRecord) *lifecycle.Item {
 	item := lifecycle.NewItem(lifecycle.Record{Offset: r.offset, Value: make([]byte, r.size)})
 	item.Key = r.key
 	if r.recordKey != 0 {
 		item.SetRecordKey(r.recordKey, r.lacksField)
+	}
+	if s.settings.Tenants {
+		item.SetLabel(lifecycle.NewLabel(offsets.TenantID(r.tenant), r.tenant))
 	}
 	return item
 }
 
 func (s *sim) failf(format string, args ...any) {
 	s.t.Helper()
-	s.t.Fatalf("seed %d: %s", s.seed, fmt.Sprintf(format, args...))
+	s.t.Fatalf("seed %d, tenants %t: %s", s.seed, s.settings.Tenants, fmt.Sprintf(format, args...))
 }
 
 func (s *sim) step(faults bool) {
 	p := s.parts[s.rng.IntN(len(s.parts))]
 	s.now += time.Duration(s.rng.IntN(3)) * time.Millisecond
 	switch n := s.rng.IntN(1000); {
+	case s.settings.Tenants && s.rng.IntN(5) == 0:
+		s.stepTenants(p, faults)
 	case n < 200:
 		s.fetch(p)
 	case n < 560:
@@ -189,7 +212,7 @@ func (s *sim) fault(p *simPartition, n int) {
 		s.m.SetPaused(s.paused, s.now)
 	default:
 		s.shutDown()
-		s.m, s.paused = lifecycle.New(s.settings), false
+		s.m, s.paused, s.tenants = lifecycle.New(s.settings), false, nil
 		s.advise()
 	}
 }
@@ -202,7 +225,11 @@ func (s *sim) assign(p *simPartition) {
 		r.settled = covers(p.saved, r.offset)
 	}
 	p.lane = s.m.Assign(p.id, p.saved.Commit, p.saved.Finished, s.now)
-	p.lane.Refetchable = true
+	p.lane.Refetchable, p.lane.CatchesUp = true, true
+	if p.savedBehind != nil {
+		s.m.Prove(p.lane, p.savedBehind, s.now)
+		s.noteProof(p)
+	}
 	p.asleep = false
 	p.sent = p.saved.Commit
 }
@@ -234,8 +261,8 @@ func (s *sim) shutDown() {
 	for len(s.calls) > 0 {
 		s.finish(true)
 	}
-	if used := s.m.Used(); used != 0 || s.m.Calls() != 0 {
-		s.failf("after shutdown, %d bytes are charged and %d calls counted", used, s.m.Calls())
+	if used := s.m.Used(); used != 0 || s.m.Calls() != 0 || s.m.KnownTenants() != 0 {
+		s.failf("after shutdown, %d bytes are charged, %d calls counted and %d tenants known", used, s.m.Calls(), s.m.KnownTenants())
 	}
 }
 
@@ -244,16 +271,21 @@ func (s *sim) commit(p *simPartition) {
 		return
 	}
 	limit := 1 << s.rng.IntN(12)
-	p.saved = p.lane.Progress(limit)
-	if len(p.saved.Finished) == limit {
+	proving := p.lane.State().Proving
+	p.saved, p.savedBehind = p.lane.Checkpoint(limit)
+	cut := len(p.saved.Finished) == limit || (p.savedBehind != nil && len(p.savedBehind.Finished) == limit)
+	if cut {
 		s.reached["set cut short"]++
 	}
+	if !proving {
+		s.findLeft(p)
+	}
 	for _, r := range p.records {
-		switch saved := covers(p.saved, r.offset); {
+		switch saved := covers(p.saved, r.offset) || (!proving && p.finishedIfProved(r)); {
 		case saved && !r.done:
-			s.failf("%+v passes unfinished offset %d", p.saved, r.offset)
-		case !saved && r.settled && len(p.saved.Finished) < limit:
-			s.failf("%+v forgets finished offset %d", p.saved, r.offset)
+			s.failf("%+v, %+v passes unfinished offset %d", p.saved, p.savedBehind, r.offset)
+		case !saved && r.settled && !cut && !p.changed:
+			s.failf("%+v, %+v forgets finished offset %d", p.saved, p.savedBehind, r.offset)
 		}
 	}
 }
@@ -267,15 +299,15 @@ func (s *sim) fetch(p *simPartition) {
 	if p.asleep {
 		return
 	}
-	if want.Position < p.sent {
+	if want.Position < p.sent && !s.settings.Tenants {
 		s.reached["shed"]++
 	}
 	var items []*lifecycle.Item
 	next, room := want.Position, want.Room
 	for most := next + s.rng.Int64N(60); next < min(most, p.end) && room > 0; next++ {
 		if r := p.byOff[next]; r != nil {
-			items = append(items, r.item())
-			room -= items[len(items)-1].Cost()
+			items = append(items, s.item(r))
+			room -= items[len(items)-1].Cost() + want.RecordOverhead
 			if r.settled {
 				s.reached["skipped"]++
 			}
@@ -284,12 +316,22 @@ func (s *sim) fetch(p *simPartition) {
 	if s.m.Add(p.lane, want.Position+1, items, next+1, s.now) || !s.m.Add(p.lane, want.Position, items, next, s.now) {
 		s.failf("Add must take items from the position, and only from there")
 	}
-	p.sent = next
+	if want.Proving {
+		s.noteProof(p)
+	} else {
+		p.sent = next
+	}
 	s.m.SetPooled(p.lane, s.rng.Int64N(s.settings.Budget/8))
 }
 
 func (s *sim) start() {
-	items := s.m.Start(nil, s.now)
+	var items []*lifecycle.Item
+	if s.rng.IntN(2) == 0 {
+		items = s.runSeries()
+	}
+	if len(items) == 0 {
+		items = s.m.Start(nil, s.now)
+	}
 	if len(items) == 0 {
 		return
 	}
@@ -310,8 +352,30 @@ func (s *sim) start() {
 			s.failf("%v offset %d started, though handed over or already finished", p.id, r.offset)
 		}
 		s.checkKey(p, r, items[:i])
+		s.checkTenant(items, item)
 	}
 	s.calls = append(s.calls, items)
+}
+
+// runSeries goes some way through a series, while more is delivered, and returns the item that it has reached.
+func (s *sim) runSeries() []*lifecycle.Item {
+	series := s.m.StartSeries(nil, 1+s.rng.IntN(12), s.now)
+	if len(series) == 0 {
+		return nil
+	}
+	p, begun := s.parts[series[0].Lane().Partition], 1
+	for ; begun < len(series) && s.rng.IntN(8) > 0; begun++ {
+		r := p.byOff[series[begun-1].Offset()]
+		if r.settled || s.paused || p.draining {
+			s.failf("%v offset %d is in a series, though paused, handed over or already finished", p.id, r.offset)
+		}
+		s.checkKey(p, r, nil)
+		r.done, r.settled = true, true
+		s.reached["series"]++
+	}
+	s.fetch(p)
+	s.m.EndSeries(series[:begun], s.now)
+	return series[begun-1 : begun]
 }
 
 func (s *sim) holds(items []*lifecycle.Item, p *simPartition, match func(*simRecord) bool) bool {
@@ -328,6 +392,12 @@ func (s *sim) checkKey(p *simPartition, r *simRecord, before []*lifecycle.Item) 
 		}
 	}
 	for _, earlier := range p.records {
+		if earlier.tenant == "changed" || r.tenant == "changed" {
+			continue // A record that has changed its tenant is overtaken until that is noticed.
+		}
+		if earlier.offset < r.offset && r.tenant == "" && earlier.tenant != "" && earlier.key == r.key && len(p.lane.State().Apart) > 0 {
+			s.reached["no tenant follows key"]++
+		}
 		if earlier.offset < r.offset && r.recordKey != 0 && earlier.recordKey == r.recordKey && earlier.lacksField != r.lacksField {
 			s.reached["follows record key"]++
 			if !earlier.settled {
@@ -360,7 +430,7 @@ func (s *sim) finish(faults bool) {
 	}
 	s.m.Finish(items, s.now, func(index int) lifecycle.Verdict {
 		r := s.parts[items[index].Lane().Partition].byOff[items[index].Offset()]
-		if faults && (r.stuck || s.rng.IntN(8) == 0) {
+		if faults && (r.stuck || (r.tenant != "" && r.tenant == s.down) || s.rng.IntN(8) == 0) {
 			verdict := lifecycle.Verdict{Again: true, After: time.Duration(s.rng.IntN(40)) * time.Millisecond}
 			switch n := s.rng.IntN(10); {
 			case n == 0:
@@ -394,7 +464,7 @@ func (s *sim) check() {
 		}
 		state := p.lane.State()
 		for reason, live := range map[lifecycle.Reasons]bool{
-			lifecycle.ShareFull:    state.Records > 0 && state.Bytes+s.largest > share/8,
+			lifecycle.ShareFull:    state.Records > 0 && (state.Bytes+s.largest > share/8 || len(state.Apart) > 0),
 			lifecycle.BudgetFull:   used > budget-budget/4-share/4,
 			lifecycle.PausedByUser: s.paused,
 			lifecycle.HandingOver:  p.draining,
@@ -425,7 +495,8 @@ func (s *sim) drain() {
 	for _, lane := range s.m.Lanes() {
 		s.m.SetPooled(lane, 0)
 	}
-	if len(s.calls) == 0 && s.m.Used() != 0 &&
+	s.m.ReviewTenants(s.now)
+	if len(s.calls) == 0 && s.m.Used() != 0 && !s.settings.Tenants &&
 		!slices.ContainsFunc(s.parts, func(p *simPartition) bool { return p.lane != nil && p.sent < p.end }) {
 		s.failf("idle, with %d bytes charged", s.m.Used())
 	}

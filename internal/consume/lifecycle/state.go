@@ -1,10 +1,10 @@
 package lifecycle
 
 import (
-	"math"
 	"slices"
 	"time"
 
+	"github.com/headway/headway/internal/consume/failure"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/vitals"
 )
@@ -28,14 +28,16 @@ type State struct {
 	// Outage counts the items that wait for their dependency. BlockedAt is when the Blocker first failed.
 	Outage    int
 	BlockedAt time.Duration
+	TenancyState
 }
 
 // State describes the lane now.
 func (l *Lane) State() State {
 	s := State{
-		ID: l.ID, Commit: l.Progress(0).Commit, Records: l.count, Running: l.active, Retrying: l.retrying,
+		ID: l.ID, Commit: l.commit(), Records: l.count, Running: l.active, Retrying: l.retrying,
 		Bytes: l.used + l.pooled, Pauses: l.pauses, Refetchable: l.Refetchable, Outage: l.outage,
 	}
+	s.TenancyState = l.tenancyState(s.Commit)
 	if l.head != nil {
 		s.HeadAttempt, s.HeadPublished = l.head.Attempt(), l.head.Published
 	}
@@ -53,7 +55,10 @@ func (l *Lane) State() State {
 
 // Finished counts the offsets above the commit that are finished.
 func (l *Lane) Finished() int64 {
-	finished := l.position - l.Progress(0).Commit - int64(l.count)
+	if l.proving() {
+		return 0
+	}
+	finished := l.position - l.commit() - int64(l.count) - l.leftRecords()
 	for _, r := range l.skip {
 		finished += r.To - r.From
 	}
@@ -82,7 +87,7 @@ func (l *Lane) LongestKey() int {
 func (m *Machine) Outstanding() (items int) {
 	for _, lane := range m.lanes {
 		if lane.full && lane.scan == nil && lane.retrying > 0 {
-			return math.MaxInt
+			return failure.Countless
 		}
 		items += lane.count - lane.unscanned
 	}
@@ -91,8 +96,11 @@ func (m *Machine) Outstanding() (items int) {
 
 // WaitingOnKeys reports whether items wait only for earlier ones of their keys.
 func (m *Machine) WaitingOnKeys() bool {
+	if m.tenants != nil && m.tenants.inTrouble() { // Most of what waits is then theirs.
+		return false
+	}
 	for _, lane := range m.lanes {
-		if lane.count > lane.active+lane.retrying && !lane.mayHaveReady() && !lane.withheld {
+		if lane.count > lane.active+lane.retrying && !lane.mayHaveReady() && !lane.withheld && !m.mayHaveQueued() {
 			return true
 		}
 	}
@@ -102,6 +110,9 @@ func (m *Machine) WaitingOnKeys() bool {
 // AtRest reports whether nothing runs or is going to, unless items are added or held ones released.
 func (m *Machine) AtRest() bool {
 	queued := len(m.pending.items) + m.runnable.Len() + m.retries.Len() + m.paced.Len() + m.outbound.Len()
+	if m.tenants != nil {
+		queued += m.tenants.queued
+	}
 	return !m.paused && m.calls+m.writes+queued == 0 && !slices.ContainsFunc(m.lanes, func(l *Lane) bool { return l.withheld })
 }
 

@@ -76,6 +76,17 @@ func (m *Machine) ReleaseHeld(now time.Duration) *Item {
 	return item
 }
 
+// ReleaseHeldIf has those tried again for which a function says so.
+func (m *Machine) ReleaseHeldIf(now time.Duration, release func(*Item) bool) {
+	m.held.removeIf(func(item *Item) bool {
+		released := release(item)
+		if released {
+			m.retries.queues[unlikely].add(int64(now), item)
+		}
+		return released
+	})
+}
+
 // writeReady ignores the Gate, which is about the handler's dependency.
 func (m *Machine) writeReady(now time.Duration) bool {
 	for m.outbound.due(now) && m.outbound.entries[0].item.lane.stopped {
@@ -89,7 +100,7 @@ func (m *Machine) startWrite() *Item {
 	item.state = running
 	item.lane.retrying--
 	m.writes++
-	m.activate(item.lane)
+	m.activate(item)
 	m.runnable.update(item.lane)
 	return item
 }

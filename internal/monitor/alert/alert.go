@@ -10,6 +10,8 @@
 //
 // A group's team decides its labels and how grave it may be (team.go), and which receivers hear of it (audience.go).
 //
+// Incidents that share a cause (joined.go) wait for each other (hold.go), and are told in one message.
+//
 // The shell (alerter.go) feeds it from the board; kinds.go lists the receivers.
 // Each receiver has a goroutine
 // and a bounded outbox of its own, so none can delay a round or another receiver.
@@ -102,6 +104,8 @@ type alert struct {
 	team report.Team
 	// incidentID is that of the occurrence, from when the alert opens.
 	incidentID string
+	// shared is the cause that it has with others in this round, if any. A closing has the last that it had.
+	shared *report.SharedCause
 	details
 	// endedAt is zero while the alert is open.
 	startedAt, endedAt time.Time
@@ -129,6 +133,8 @@ type details struct {
 	// firm says that the cause is a root cause, neither in doubt nor of a group that is recovering.
 	firm    bool
 	backlog int64
+	// recovering says that the group is catching up.
+	recovering bool
 	// breachAt is when the objective will be passed, or zero. No message waits beyond it.
 	breachAt time.Time
 	// premature says that there is no cause yet, and that the window is still filling.

@@ -49,10 +49,13 @@ type Alerter struct {
 	client  *http.Client
 	metrics *metrics
 	memory  *memory
+	share   share
 
 	config       atomic.Pointer[checkedConfig]
 	reconfigured chan struct{}
 	found        chan []stored
+	nudged       chan struct{}
+	offered      chan offer
 
 	// The rest belongs to Run.
 	tracker   *tracker
@@ -83,6 +86,7 @@ func New(b *board.Board, log *slog.Logger) *Alerter {
 	return &Alerter{
 		board: b, log: log, client: newClient(), metrics: newMetrics(),
 		reconfigured: make(chan struct{}, 1), found: make(chan []stored, 1), receivers: map[receiverKey]*receiver{},
+		nudged: make(chan struct{}), offered: make(chan offer),
 	}
 }
 
@@ -125,6 +129,7 @@ func (p *checkedConfig) add(kind *Kind, urls []string) error {
 
 // addOwners makes one receiver of a URL that is given several times, so that it hears of nothing twice.
 func (p *checkedConfig) addOwners(webhooks map[string]string) error {
+	onlyOwners := len(p.receivers) == 0
 	for _, owner := range slices.Sorted(maps.Keys(webhooks)) {
 		u, err := parseURL(webhooks[owner])
 		if err != nil {
@@ -133,7 +138,7 @@ func (p *checkedConfig) addOwners(webhooks map[string]string) error {
 		key := receiverKey{webhookKind, u.String()}
 		r, known := p.receivers[key]
 		if !known {
-			r = receiverConfig{name: "owner-" + owner, url: u}
+			r = receiverConfig{name: "owner-" + owner, url: u, audience: audience{monitor: onlyOwners}}
 		}
 		if !r.audience.everyone {
 			r.audience.owners = append(r.audience.owners, owner)
@@ -151,6 +156,8 @@ func (a *Alerter) Collector() prometheus.Collector { return a.metrics }
 func (a *Alerter) Run(ctx context.Context) {
 	defer a.client.CloseIdleConnections()
 	defer a.running.Wait()
+	defer a.share.end(a.metrics)
+	a.board.RereadSilences() // The last reading may be from before the store was open.
 	a.tracker = newTracker(time.Now())
 	a.tracker.memory = a.memory
 	if config := a.config.Load(); config != nil { // What is restored must find its receivers there.
@@ -160,7 +167,7 @@ func (a *Alerter) Run(ctx context.Context) {
 	defer ticker.Stop()
 	for {
 		changed := a.board.Changed()
-		if n, counted := a.tracker.step(a.board.View(), time.Now()); counted {
+		if n, counted := a.tracker.step(a.share.of(a.board.View()), time.Now()); counted {
 			a.notify(n)
 			a.closeLost(ctx, n.recalled)
 		}
@@ -170,6 +177,9 @@ func (a *Alerter) Run(ctx context.Context) {
 			return
 		case <-changed:
 		case <-ticker.C:
+		case <-a.nudged:
+		case o := <-a.offered:
+			a.accept(o)
 		case <-a.reconfigured:
 			a.reconcile(ctx, a.config.Load())
 		case found := <-a.found:
@@ -185,7 +195,7 @@ func (a *Alerter) Run(ctx context.Context) {
 }
 
 func (a *Alerter) notify(n update) {
-	a.metrics.countOpen(n.open)
+	a.metrics.countOpen(a.share.cluster, n.open)
 	a.memory.number(n.changes, time.Now())
 	news := make(map[*receiver]update, len(a.receivers))
 	for _, r := range a.receivers {
@@ -221,6 +231,7 @@ func (a *Alerter) notify(n update) {
 
 // newsFor cuts an update down to a receiver's audience, and adds what it has missed because it came later or had another.
 func (a *Alerter) newsFor(r *receiver, n update) update {
+	n.stragglers = a.tracker.stragglers(r.audience)
 	missed := r.missed
 	r.missed, n.changes = nil, r.audience.pick(n.changes)
 	for _, found := range n.recalled {
@@ -324,7 +335,7 @@ func (a *Alerter) reconcile(ctx context.Context, p *checkedConfig) {
 func (a *Alerter) newReceiver(kind *Kind, u *url.URL) *receiver {
 	r := &receiver{
 		url: u, key: keyOf(kind, u), wake: make(chan struct{}, 1), found: a.found,
-		client: a.client, memory: a.memory, log: a.log, metrics: a.metrics,
+		share: a.share, client: a.client, memory: a.memory, log: a.log, metrics: a.metrics,
 	}
 	r.outbox = kind.newOutbox(r)
 	return r

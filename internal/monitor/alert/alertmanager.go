@@ -68,7 +68,7 @@ func (m *alertmanager) take(n update, _ time.Duration) {
 		m.closed[a.key()], m.due[a.key()] = a, true
 	}
 	for id, a := range open {
-		if before, known := m.open[id]; !known || before.cause != a.cause {
+		if before, known := m.open[id]; !known || before.cause != a.cause || sharedID(before.shared) != sharedID(a.shared) {
 			m.due[id] = true
 		}
 		if earlier, reopened := m.closed[id]; reopened {
@@ -226,6 +226,10 @@ func posted(a *alert, dashboard string, now time.Time) postedAlert {
 	maps.Copy(p.Labels, a.team.Labels)
 	if a.team.Runbook != "" {
 		p.Annotations["cause_runbook_url"] = a.runbook
+	}
+	if a.shared != nil { // As labels, they would resolve the alert and fire it again when they come and go.
+		p.Annotations["shared_cause"], p.Annotations["shared_summary"] = a.shared.ID, a.shared.Summary
+		p.Annotations["shared_advice"] = a.shared.Advice
 	}
 	if !a.since.IsZero() {
 		p.Annotations["since"] = a.since.Format(time.RFC3339)

@@ -5,10 +5,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/headway/headway/internal/commitnote"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/assess"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/snapshot"
+	"github.com/headway/headway/internal/vitals"
 )
 
 // traffic is a group on three partitions that each get 100 records a second, judged by the real assessor.
@@ -19,6 +21,8 @@ type traffic struct {
 	committed [3]int64
 	// lastOffline takes the leader from the last partition.
 	lastOffline bool
+	// tenantDown has the consumer say that the commits wait for one tenant, while everyone else keeps up.
+	tenantDown bool
 }
 
 func withTraffic(t *testing.T, test func(*testing.T, *traffic)) {
@@ -44,6 +48,9 @@ func (tr *traffic) run(rounds int, rates ...int64) {
 				Topic: "orders", Partition: int32(p), Owner: "m", Committed: maybe.Of(tr.committed[p]),
 				Oldest: snapshot.Stamp{At: oldest, Method: report.Search, Error: maybe.Of[time.Duration](0)},
 			})
+			if tr.tenantDown {
+				tr.leaveTenantBehind(&group.Positions[p])
+			}
 		}
 		if tr.lastOffline {
 			topic.Logs[2] = snapshot.Log{Problem: &problem(report.NoLeader)[0]}
@@ -52,6 +59,24 @@ func (tr *traffic) run(rounds int, rates ...int64) {
 			Cluster: "default", At: time.Now(), Groups: []snapshot.Group{group}, Topics: map[string]*snapshot.Topic{"orders": topic},
 		}))
 	}
+}
+
+func (tr *traffic) leaveTenantBehind(p *snapshot.Position) {
+	place := commitnote.Place{Topic: p.Topic, Partition: p.Partition, Commit: p.Committed.Or(0)}
+	tenants := vitals.Tenants{Down: 1, Front: tr.end, Records: (tr.end - place.Commit) / 10}
+	note := commitnote.Note{Vitals: maybe.Of(vitals.Vitals{WrittenAt: time.Now(), Tenants: maybe.Of(tenants)})}
+	p.Metadata, _ = commitnote.Encode(place, note, commitnote.MaxLength)
+}
+
+func TestATenantsOutageIsOneIncidentUnderItsOwnCause(t *testing.T) {
+	withTraffic(t, func(t *testing.T, tr *traffic) {
+		tr.tenantDown = true
+		tr.run(60, 0, 0, 0)
+		if opened := tr.wantMessages("opened 1")[0].Incidents[0]; opened.Cause != string(report.TenantOutage) {
+			t.Errorf("it opened as %+v", opened)
+		}
+		tr.wantAlerts("+HeadwayGroupNearObjective a", "+HeadwayGroupOverObjective a", "+HeadwayGroupStalled a")
+	})
 }
 
 func TestGrowthAlertsThroughADipAndARestart(t *testing.T) {

@@ -11,13 +11,15 @@ import (
 type audience struct {
 	everyone bool
 	owners   []string
+	// monitor adds the monitor's own troubles, for when no receiver hears everything.
+	monitor bool
 }
 
 func (au audience) hears(ch change) bool {
 	if au.everyone {
 		return !ch.ownerOnly
 	}
-	return slices.Contains(au.owners, ch.team.Owner)
+	return slices.Contains(au.owners, ch.team.Owner) || (au.monitor && ch.wholeCluster)
 }
 
 // since returns what a receiver that had another audience must be told of the incidents that are open, given their openings.
@@ -38,5 +40,8 @@ func (au audience) pick(changes []change) []change { return lists.Filter(changes
 // audienceOf is that which a receiver had in an earlier run.
 func (s *storedCluster) audienceOf(receiver string) audience {
 	owners := s.Owners[receiver]
-	return audience{everyone: len(owners) == 0 && slices.Contains(s.Receivers, receiver), owners: owners}
+	return audience{
+		everyone: len(owners) == 0 && slices.Contains(s.Receivers, receiver), owners: owners,
+		monitor: len(owners) > 0 && len(s.Owners) == len(s.Receivers),
+	}
 }

@@ -25,6 +25,7 @@ type tracked struct {
 	// announced is the gravest severity that has been told of, if any.
 	announced severity
 	told      toldCause
+	sharing   sharing
 	// listed says that this run has seen the group, and listedInPart that the list was partial when it last did.
 	listed, listedInPart bool
 	// hiddenAt is since when a partial list has left the group out, with no proof of its deletion.
@@ -65,6 +66,11 @@ type change struct {
 	ongoing, ownerOnly bool
 	// keys are those under which it is saved as owed to a receiver, with the changes that were folded into it.
 	keys []string
+	// sendBy ends a webhook's wait for others of its shared cause, and stillOpen counts those that a closing goes without.
+	sendBy    time.Time
+	stillOpen int
+	// further says that the webhook has been told of its shared cause before.
+	further bool
 }
 
 func (in *tracked) condition(r *rule) *condition {
@@ -115,7 +121,7 @@ func (in *tracked) settle(outcome string, now time.Time, n *update) {
 	}
 	if anyOpen && !stillOpen {
 		end := in.change(closed)
-		end.endedAt, end.outcome = now, outcome
+		end.endedAt, end.outcome, end.shared = now, outcome, in.sharing.last
 		if in.announced == critical && in.told.cause != unknownCause { // The last rounds show the recovery, and not what was wrong.
 			end.cause = in.told.cause
 		}
@@ -123,9 +129,12 @@ func (in *tracked) settle(outcome string, now time.Time, n *update) {
 		if !end.quiet() {
 			n.changes = append(n.changes, end)
 		}
-		in.startedAt, in.announced = time.Time{}, ""
+		in.startedAt, in.announced, in.sharing = time.Time{}, "", sharing{}
 	}
 	in.conditions = slices.DeleteFunc(in.conditions, func(c *condition) bool { return !c.endedAt.IsZero() })
+	if in.announced != "" && in.outlasts(n) {
+		return
+	}
 	if in.announced == critical {
 		in.followCause(now, n)
 		return
@@ -140,6 +149,7 @@ func (in *tracked) settle(outcome string, now time.Time, n *update) {
 	}
 	n.changes = append(n.changes, next)
 	in.announced, in.told = next.severity(), toldCause{cause: next.cause}
+	in.sharing.noteTold()
 }
 
 // followCause tells those who were paged of a new cause, in the words of the gravest alert that held in this round.
@@ -148,13 +158,14 @@ func (in *tracked) followCause(now time.Time, n *update) {
 		return c.open && c.rule.severity == critical && c.heldRounds > 0 && c.unknownRounds == 0
 	})
 	var current *details
-	if i >= 0 {
+	if i >= 0 && (!in.sharing.current || !in.sharing.told) { // How a cause that was told shows in one group is no news.
 		current = &in.conditions[i].details
 	}
 	if former, changed := in.told.follow(current, now); changed {
 		next := in.change(causeChanged)
 		next.details, next.previousCause = *current, former
 		n.changes = append(n.changes, next)
+		in.sharing.noteTold()
 	}
 }
 

@@ -62,6 +62,7 @@ type mark struct {
 func markOf(in *tracked, lookedAt time.Time) (m mark) {
 	t := &in.told
 	text := fmt.Append(nil, in.announced, t.cause, t.candidate, min(t.rounds, newCauseRounds), in.hiddenAt.IsZero(), in.team)
+	text = append(text, sharedID(in.sharing.last)...)
 	for _, c := range in.conditions {
 		text = fmt.Append(text, c.rule.name, c.cause, c.open, c.premature,
 			min(c.heldRounds, confirmRounds+causeWaitRounds), min(c.unknownRounds, confirmRounds), min(c.clearRounds, confirmRounds))

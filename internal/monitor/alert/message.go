@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/headway/headway/internal/monitor/report"
 )
 
 const (
@@ -20,6 +22,57 @@ type message struct {
 	State       state            `json:"state"`
 	Count       int              `json:"count"`
 	Incidents   []listedIncident `json:"incidents"`
+	SharedCause *listedCause     `json:"shared_cause,omitempty"`
+}
+
+// listedCause is what all the incidents of a message share. A closing has no sentences.
+type listedCause struct {
+	ID        string            `json:"id"`
+	Kind      report.SharedKind `json:"kind"`
+	Name      string            `json:"name"`
+	Certainty report.Certainty  `json:"certainty,omitempty"`
+	Since     time.Time         `json:"since"`
+	Summary   string            `json:"summary,omitempty"`
+	Evidence  []string          `json:"evidence,omitempty"`
+	Advice    string            `json:"advice,omitempty"`
+	// Count is of all its groups, and Groups names some of the listed ones, which are those that this receiver may hear of.
+	Count     int      `json:"group_count,omitzero"`
+	Groups    []string `json:"groups"`
+	listed    int
+	StillOpen int `json:"still_open,omitzero"`
+}
+
+// sharedOf is nil for changes that share no cause.
+func sharedOf(changes []change) *listedCause {
+	first := &changes[0]
+	if first.thread().cause == "" {
+		return nil
+	}
+	c := first.shared
+	listed := &listedCause{ID: c.ID, Kind: c.Kind, Name: c.Name, Since: c.Since, Groups: []string{}}
+	if first.state == closed {
+		listed.StillOpen = first.stillOpen
+	} else {
+		listed.Certainty, listed.Count = c.Certainty, c.Count
+		listed.Summary, listed.Evidence, listed.Advice = c.Summary, c.Evidence, c.Advice
+	}
+	var own, unseen []string
+	for i := range changes {
+		if ch := &changes[i]; !ch.wholeCluster {
+			own = append(own, ch.Name)
+		} else if ch.state != closed { // That the monitor sees again is not their recovery.
+			unseen = ch.shared.Groups
+		}
+	}
+	named := map[string]bool{}
+	for _, name := range slices.Concat(own, unseen) {
+		if !named[name] && len(listed.Groups) < report.MostSharedGroups {
+			listed.Groups = append(listed.Groups, name)
+		}
+		named[name] = true
+	}
+	listed.listed = len(named)
+	return listed
 }
 
 type listedIncident struct {
@@ -64,7 +117,7 @@ func compose(changes []change, dashboard string) message {
 			cmp.Compare(slices.Index(allRules, a.rule), slices.Index(allRules, b.rule)),
 			cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
-	m := message{Text: slackText(changes, dashboard), State: changes[0].state, Count: len(changes)}
+	m := message{Text: slackText(changes, dashboard), State: changes[0].state, Count: len(changes), SharedCause: sharedOf(changes)}
 	for i := range changes[:min(len(changes), mostListed)] {
 		ch := &changes[i]
 		in := listedIncident{

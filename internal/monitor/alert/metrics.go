@@ -1,11 +1,19 @@
 package alert
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
 
 // metrics name a receiver by its kind and place in the configuration, as its URL is a secret.
 type metrics struct {
 	open                          *prometheus.GaugeVec
 	deliveries, failures, dropped *prometheus.CounterVec
+
+	mu sync.Mutex
+	// opened are the counts of each share, by its cluster.
+	opened map[string]map[*rule]float64
 }
 
 func newMetrics() *metrics {
@@ -20,14 +28,23 @@ func newMetrics() *metrics {
 		dropped: counter("headway_alerts_dropped_total",
 			"Openings and closings that were given up, because they were refused or too many waited."),
 	}
-	m.countOpen(nil)
+	m.opened = map[string]map[*rule]float64{}
+	m.countOpen("", nil)
 	return m
 }
 
-func (m *metrics) countOpen(open []alert) {
-	counts := map[*rule]float64{}
+func (m *metrics) countOpen(cluster string, open []alert) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.opened[cluster] = map[*rule]float64{}
 	for i := range open {
-		counts[open[i].rule]++
+		m.opened[cluster][open[i].rule]++
+	}
+	counts := map[*rule]float64{}
+	for _, ofShare := range m.opened {
+		for r, count := range ofShare {
+			counts[r] += count
+		}
 	}
 	for _, r := range allRules {
 		if r == blockedRule && counts[r] == 0 { // A monitor of Kafka alone has no use for its series.

@@ -41,6 +41,7 @@ type receiver struct {
 	// found takes the alerts that an earlier monitor left open at the receiver, if it can list them.
 	found chan<- []stored
 
+	share   share
 	client  *http.Client
 	memory  *memory
 	log     *slog.Logger
@@ -86,6 +87,9 @@ func (r *receiver) run(ctx context.Context) {
 
 func (r *receiver) post(ctx context.Context, body any) error {
 	r.memory.flush()
+	if err := r.share.awaitTurn(ctx); err != nil {
+		return err
+	}
 	err := exchange(ctx, r.client, http.MethodPost, r.url, body, nil)
 	outcome := r.metrics.deliveries
 	if err != nil {

@@ -103,7 +103,7 @@ func mayStillStand(g *report.Group) bool {
 
 // A stall that ceases to be urgent is not over.
 func readStalled(g *report.Group) reading {
-	return decide(g, g.Status == report.Stalled && g.Urgent, mayStillStand(g))
+	return decide(g, (g.Status == report.Stalled && g.Urgent) || g.Leaderless(), mayStillStand(g))
 }
 
 // What may yet prove to be a periodic job is not worth a warning.
@@ -122,7 +122,7 @@ func readRetentionRisk(g *report.Group) reading {
 
 // A stall has its own alert, and that it will pass the objective goes without saying.
 func readObjectiveRisk(g *report.Group) reading {
-	late := g.TimeLagSeconds.Or(0) >= g.ObjectiveSeconds && !g.CaughtUp()
+	late := g.JudgedTimeLag().TimeLagSeconds.Or(0) >= g.ObjectiveSeconds && !g.CaughtUp()
 	atRisk := g.Status != report.Stalled && !waitsAsUsual(g) && finding(g, report.ObjectiveRisk) != nil
 	return decide(g, atRisk, stalledUnusually(g) || late)
 }
@@ -171,17 +171,17 @@ func lostAllTopics(g *report.Group) bool {
 }
 
 // lateBy marks the age of a queue's oldest message when it is an estimate.
-func lateBy(g *report.Group) string {
-	if phrase.Floor(g.TimeLag) {
-		return "at least " + human.Seconds(g.TimeLagSeconds.Or(0))
+func lateBy(lag report.TimeLag) string {
+	if phrase.Floor(lag) {
+		return "at least " + human.Seconds(lag.TimeLagSeconds.Or(0))
 	}
-	if g.TimeLagMethod == report.Estimate {
-		return "about " + human.Seconds(g.TimeLagSeconds.Or(0))
+	if lag.TimeLagMethod == report.Estimate {
+		return "about " + human.Seconds(lag.TimeLagSeconds.Or(0))
 	}
-	if least, proved := g.TimeLagAtLeastSeconds.Get(); proved && least < clearShare*g.TimeLagSeconds.Or(0) {
+	if least, proved := lag.TimeLagAtLeastSeconds.Get(); proved && least < clearShare*lag.TimeLagSeconds.Or(0) {
 		return "at least " + human.Seconds(least) // The figure may be a marker's age.
 	}
-	return human.Seconds(g.TimeLagSeconds.Or(0))
+	return human.Seconds(lag.TimeLagSeconds.Or(0))
 }
 
 func finding(g *report.Group, cause report.Cause) *report.Finding {
@@ -192,6 +192,9 @@ func finding(g *report.Group, cause report.Cause) *report.Finding {
 }
 
 func describeStalled(g *report.Group) details {
+	if g.Status != report.Stalled && g.Leaderless() {
+		return withRootCause(g, "Cannot read all of its partitions")
+	}
 	summary := "Stalled"
 	if backlog := g.Backlog.Or(0) + g.Uncommitted.Or(0); backlog > 0 {
 		summary += " with a backlog of " + human.Count(backlog)
@@ -199,28 +202,33 @@ func describeStalled(g *report.Group) details {
 	if depth := phrase.Depth(g); depth != "" {
 		summary += " (" + depth + ")"
 	}
-	if g.TimeLagSeconds.Known() {
-		summary += ", " + lateBy(g) + " behind"
+	if lag := g.JudgedTimeLag(); lag.TimeLagSeconds.Known() {
+		summary += ", " + lateBy(lag) + " behind"
+		if g.ObjectiveTopic != "" {
+			summary += " on topic " + g.ObjectiveTopic
+		}
 	}
 	return withRootCause(g, summary)
 }
 
 func describeStalledNotUrgent(g *report.Group) details {
 	d := describeStalled(g)
-	d.summary += ", with time left before the objective of " + human.Seconds(g.ObjectiveSeconds)
+	d.summary += ", with time left before the objective of " + phrase.Objective(g.ObjectiveSeconds, g.ObjectiveTopic)
 	return d
 }
 
 func describeTimeLag(g *report.Group) details {
 	least := g.TimeLagAtLeastSeconds.Or(0)
-	lag, relation := lateBy(g), "near"
+	lag, relation := lateBy(g.JudgedTimeLag()), "near"
 	if least >= g.ObjectiveSeconds {
 		relation = "over"
 	}
-	if figure, dated := g.TimeLagSeconds.Get(); !dated || least < clearShare*figure { // The figure is of a partition that is in doubt.
+	figure, dated := g.JudgedTimeLag().TimeLagSeconds.Get()
+	if !dated || least < clearShare*figure { // The figure is of a partition that is in doubt.
 		lag = "at least " + human.Seconds(least)
 	}
-	d := withRootCause(g, fmt.Sprintf("Time lag is %s, %s the objective of %s", lag, relation, human.Seconds(g.ObjectiveSeconds)))
+	objective := phrase.Objective(g.ObjectiveSeconds, g.ObjectiveTopic)
+	d := withRootCause(g, fmt.Sprintf("Time lag is %s, %s the objective of %s", lag, relation, objective))
 	for _, note := range g.Notes {
 		if note.Code == report.RareCommits {
 			d.evidence = append(d.evidence, note.Message)

@@ -25,6 +25,9 @@ const (
 
 // slackText words a message in Slack's markup.
 func slackText(changes []change, dashboard string) string {
+	if changes[0].thread().cause != "" {
+		return slackShared(changes, dashboard)
+	}
 	if len(changes) == 1 {
 		return slackIncident(&changes[0], dashboard)
 	}
@@ -123,6 +126,8 @@ func slackLead(ch *change) string {
 		return "⚪ *No longer reported here*"
 	case ch.state == closed:
 		return "✅ *Closed*"
+	case ch.state == causeChanged && ch.severity() == warning:
+		return "🟡 *New cause*"
 	case ch.state == causeChanged:
 		return "🔴 *New cause*"
 	case ch.state == escalated:
@@ -136,7 +141,7 @@ func slackLead(ch *change) string {
 
 func slackSummary(ch *change) string {
 	if ch.ongoing {
-		return ch.outcome + ". The incident is not over."
+		return slackSentence(ch.outcome) + ". The incident is not over."
 	}
 	if ch.state == closed {
 		return fmt.Sprintf("%s. It lasted %s.", ch.outcome, human.Duration(ch.lasted))

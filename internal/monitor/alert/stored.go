@@ -56,6 +56,7 @@ type storedIncident struct {
 	Inherited  bool                  `json:"inherited,omitzero"`
 	Draft      *incident.StoredDraft `json:"draft,omitempty"`
 	Team       report.Team           `json:"team,omitzero"`
+	Shared     *report.SharedCause   `json:"shared_cause,omitempty"`
 }
 
 type storedTold struct {
@@ -93,7 +94,8 @@ type storedAlert struct {
 	Premature    bool      `json:"premature,omitzero"`
 	Restrictions []string  `json:"restrictions,omitempty"`
 
-	Team report.Team `json:"team,omitzero"`
+	Team   report.Team         `json:"team,omitzero"`
+	Shared *report.SharedCause `json:"shared_cause,omitempty"`
 }
 
 type storedChange struct {
@@ -122,13 +124,14 @@ func storeAlert(a *alert) storedAlert {
 		Name: a.rule.name, IncidentID: a.incidentID, StartedAt: a.startedAt.UTC(), EndedAt: a.endedAt.UTC(), ObservedAt: a.observedAt.UTC(),
 		Summary: a.summary, Cause: a.cause, Diagnosis: a.diagnosis, Evidence: a.evidence, Advice: a.advice, Runbook: a.runbook,
 		Since: a.since, BreachAt: a.breachAt.UTC(), Premature: a.premature, Restrictions: a.restrictions, Team: a.team,
+		Shared: a.shared,
 	}
 }
 
 func (s *storedAlert) alert(about subject, home saved.Cluster) (alert, error) {
 	a := alert{
 		subject: about, home: home, rule: ruleNamed(s.Name), incidentID: s.IncidentID, startedAt: s.StartedAt, endedAt: s.EndedAt,
-		team: s.Team,
+		team: s.Team, shared: s.Shared,
 		details: details{
 			summary: s.Summary, cause: s.Cause, diagnosis: s.Diagnosis, evidence: s.Evidence, advice: s.Advice, runbook: s.Runbook,
 			observedAt: s.ObservedAt, since: s.Since, breachAt: s.BreachAt, premature: s.Premature, restrictions: s.Restrictions,
@@ -145,7 +148,7 @@ func storeIncident(in *tracked, lookedAt time.Time) storedIncident {
 	s := storedIncident{
 		Subject: storeSubject(in.subject), StartedAt: in.startedAt.UTC(), Announced: string(in.announced), HiddenAt: in.hiddenAt.UTC(),
 		Told: storedTold{t.cause, t.candidate, t.rounds, t.backlog, t.changedAt.UTC(), t.gap.Seconds()}, Inherited: in.inherited,
-		Team: in.team,
+		Team: in.team, Shared: in.sharing.last,
 	}
 	for _, c := range in.conditions {
 		s.Conditions = append(s.Conditions,
@@ -162,7 +165,7 @@ func (s *storedIncident) tracked(home saved.Cluster, watchedUntil time.Time) (*t
 	in := &tracked{
 		subject: s.Subject.subject(), home: home, startedAt: s.StartedAt, announced: severity(s.Announced), hiddenAt: s.HiddenAt,
 		told: toldCause{t.Cause, t.Candidate, t.Rounds, t.Backlog, t.ChangedAt, duration(t.GapSeconds)}, inherited: s.Inherited,
-		restored: true, team: s.Team,
+		restored: true, team: s.Team, sharing: sharing{last: s.Shared},
 	}
 	anyOpen := false
 	for i := range s.Conditions {

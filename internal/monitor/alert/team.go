@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/monitor/silence"
 )
 
 var ownLabels = []string{"alertname", "severity", "cluster", "cluster_id", "group", "vhost", "problem", "owner"}
@@ -15,7 +16,7 @@ var ownLabels = []string{"alertname", "severity", "cluster", "cluster_id", "grou
 func ReservedLabel(name string) bool { return slices.Contains(ownLabels, name) }
 
 // quiet says that the alert is tracked and recorded, but sent to nobody.
-func (a *alert) quiet() bool { return a.team.Alerts == report.NoAlerts }
+func (a *alert) quiet() bool { return a.team.MaySend() == report.NoAlerts }
 
 // severity is that with which it is sent. A limit lowers a grave alert and does not drop it, which would leave only the lesser told.
 func (a *alert) severity() severity {
@@ -46,11 +47,21 @@ func (a *alert) replaces(sent *alert) bool {
 
 // reassign puts a group's present team in force. The incident goes on, and whoever will hear no more of it gets a closing.
 func (in *tracked) reassign(team report.Team, now time.Time, n *update) {
-	former, wasTold, quiet := in.team, in.announced != "", team.Alerts == report.NoAlerts
+	if in.draft != nil && in.draft.ID() != "" {
+		in.draft.Silence(team.Silence, now)
+	}
+	former, wasTold, wasQuiet := in.team, in.announced != "", in.team.MaySend() == report.NoAlerts
+	if wasQuiet && !wasTold && in.mending() && team.MaySend() != report.NoAlerts { // Nobody is woken for what only waits to close.
+		team.Alerts, team.Silence = former.Alerts, former.Silence
+	}
+	quiet, why := team.MaySend() == report.NoAlerts, "Its alerts were turned off"
+	if team.Silenced() {
+		why = team.Silence.Sentence()
+	}
 	handedOver := wasTold && !quiet && former.Owner != team.Owner
 	switch {
 	case wasTold && quiet:
-		n.changes = append(n.changes, in.change(opened).withdrawn("Its alerts were turned off", now))
+		n.changes = append(n.changes, in.change(opened).withdrawn(why, now))
 		in.announced = ""
 	case handedOver:
 		end := in.change(opened).withdrawn("Its owner has changed", now)
@@ -64,11 +75,13 @@ func (in *tracked) reassign(team report.Team, now time.Time, n *update) {
 	for _, c := range in.conditions {
 		sent := c.alert
 		if c.team = team; c.open && c.replaces(&sent) {
-			sent.endedAt = now
+			if sent.endedAt = now; quiet { // Alertmanager can only call it resolved, so its words must say that it is not.
+				sent.summary = why + ". The incident is not over: " + sent.summary
+			}
 			n.closed = append(n.closed, sent)
 		}
 	}
-	unmuted := former.Alerts == report.NoAlerts && !quiet && !in.inherited
+	unmuted := wasQuiet && !wasTold && !quiet && !in.inherited
 	if !handedOver && !unmuted {
 		return
 	}
@@ -78,6 +91,20 @@ func (in *tracked) reassign(team report.Team, now time.Time, n *update) {
 		if unmuted {
 			in.announced, in.told = next.severity(), toldCause{cause: next.cause}
 		}
+	}
+}
+
+// mending reports whether alerts are open, and the last measurement gave none of them a reason to be.
+func (in *tracked) mending() bool {
+	return slices.ContainsFunc(in.conditions, func(c *condition) bool { return c.open }) &&
+		!slices.ContainsFunc(in.conditions, func(c *condition) bool { return c.open && c.heldRounds > 0 })
+}
+
+// silenceUnlisted follows the silences of a group that is out of sight, as after a restart in an outage.
+func (in *tracked) silenceUnlisted(silences silence.Set, now time.Time, n *update) {
+	team := in.team
+	if team.Silence = silences.Of(in.ID); team.Silenced() || in.team.Silenced() {
+		in.reassign(team, now, n)
 	}
 }
 

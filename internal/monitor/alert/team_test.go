@@ -193,3 +193,17 @@ func TestATeamsRunbookAndLabelsAreInItsMessages(t *testing.T) {
 		t.Errorf("the annotations are %v", p.Annotations)
 	}
 }
+
+func TestOwnersHearOfBlindnessIfNobodyElseWould(t *testing.T) {
+	withTeams(t, true, func(_ *testing.T, r *teamRig) {
+		r.stop()
+		r.config.Receivers = nil
+		r.start()
+		blind := report.Report{Problems: []report.Problem{{Kind: report.Unreachable, Message: "it is down"}}}
+		r.rounds(10, blind)
+		r.want("", "a opened critical", "b opened critical")
+		r.restart(time.Second)
+		r.rounds(10, blind)
+		r.want("")
+	})
+}

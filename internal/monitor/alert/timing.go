@@ -24,6 +24,8 @@ type timing struct {
 	imminent bool
 	// awaitsCause says that the cause is not known, and that there is time to wait for it.
 	awaitsCause bool
+	// mayBeElection says that all that shows a stall is one round without a leader.
+	mayBeElection bool
 }
 
 // timingOf takes the time lag that the previous round proved, or 0.
@@ -66,6 +68,8 @@ func secondsToBreach(g *report.Group, previous float64, r round) float64 {
 // roundsToOpen is for how many rounds a rule's condition must hold.
 func (t timing) roundsToOpen(r *rule) int {
 	switch {
+	case t.mayBeElection && r == stalledRule:
+		return confirmRounds
 	case t.imminent && r.guardsObjective():
 		return 1
 	case t.awaitsCause && r == stalledRule:

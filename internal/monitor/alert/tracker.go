@@ -47,6 +47,8 @@ type clusterState struct {
 	// lags are the time lags above 0 that the last round proved.
 	lags     map[report.ID]float64
 	buildUps map[report.ID]buildUp
+	// stragglers are as the last round left them.
+	stragglers []straggler
 }
 
 // condition is one rule's progress for one subject.
@@ -77,6 +79,8 @@ type update struct {
 	// ended are the incidents that this step closed, and recalled what it restored.
 	ended    []record
 	recalled []*recalled
+	// stragglers are counted for each receiver.
+	stragglers map[thread]int
 }
 
 func newTracker(now time.Time) *tracker {
@@ -94,6 +98,7 @@ func (t *tracker) step(v *board.View, now time.Time) (n update, counted bool) {
 		}
 		if r, due := w.next(c, now); due {
 			t.count(c, w, r, &n)
+			w.stragglers = t.stragglersOf(c.Report, c.Name, w.id)
 			counted = true
 		}
 	}
@@ -145,6 +150,7 @@ func (t *tracker) count(c *board.Cluster, w *clusterState, r round, n *update) {
 		r.newSince = r.observedAt.Add(-r.elapsed)
 	}
 	listed := t.readGroups(c, w, r, n)
+	t.share(c.Report, c.Name)
 	for s, in := range t.incidents {
 		if s.Cluster != c.Name {
 			continue
@@ -173,6 +179,8 @@ func (t *tracker) count(c *board.Cluster, w *clusterState, r round, n *update) {
 			if outcome := t.whyGone(in, &w.coverage, r.now); outcome != "" {
 				in.endAll(r.now)
 				t.settle(in, outcome, r.now, n)
+			} else {
+				in.silenceUnlisted(c.Silences, r.now, n)
 			}
 		}
 	}
@@ -223,27 +231,40 @@ func (t *tracker) readGroups(c *board.Cluster, w *clusterState, r round, n *upda
 				in.reassign(g.Team, r.now, n)
 			}
 		}
-		// A window that is still filling is as long as the whole watch, so a monitor
-		// that has just started closes nothing before it could have seen a trend.
-		window := time.Duration(g.WindowSeconds * float64(time.Second))
-		for _, rule := range groupRules {
-			read := rule.read(g)
-			if rule == overRule && r.timing.aboutToPass(g) {
-				read = holds
-			}
-			// Disks and alarms are the brokers', so a group can be measured in full without them.
-			ofBrokers := rule == diskRule || rule == blockedRule
-			if read == over && ((ofBrokers && w.coverage.listFailed) || (rule == diskRule && len(c.Report.Disks) == 0)) {
-				read = unknown
-			}
-			t.apply(subject{ID: g.ID(), clusterID: w.id}, rule, read, r, window, func() details { return rule.describe(g) })
-		}
+		stall := t.incidents[subject{ID: g.ID(), clusterID: w.id}].condition(stalledRule)
+		r.timing = r.timing.withLeaders(stall, g, r)
+		t.readRules(g, stall, c, w, r)
 		w.buildUps[g.ID()] = t.follow(g, w, r)
 	}
 	if !w.coverage.listFailed {
 		maps.DeleteFunc(w.buildUps, func(id report.ID, _ buildUp) bool { return !listed[id] })
 	}
 	return listed
+}
+
+func (t *tracker) readRules(g *report.Group, stall *condition, c *board.Cluster, w *clusterState, r round) {
+	// A window that is still filling is as long as the whole watch, so a monitor
+	// that has just started closes nothing before it could have seen a trend.
+	window := time.Duration(g.WindowSeconds * float64(time.Second))
+	for _, rule := range groupRules {
+		read := rule.read(g)
+		if rule == overRule && r.timing.aboutToPass(g) {
+			read = holds
+		}
+		if rule == stalledRule && read == over && stillSetBack(stall, g) {
+			read = borderline
+		}
+		// Disks and alarms are the brokers', so a group can be measured in full without them.
+		ofBrokers := rule == diskRule || rule == blockedRule
+		if read == over && ((ofBrokers && w.coverage.listFailed) || (rule == diskRule && len(c.Report.Disks) == 0)) {
+			read = unknown
+		}
+		t.apply(subject{ID: g.ID(), clusterID: w.id}, rule, read, r, window, func() details {
+			d := rule.describe(g)
+			d.recovering = g.Status == report.CatchingUp
+			return d
+		})
+	}
 }
 
 // apply gives a reading to a subject's alert, and to any that opened without the cluster's ID.

@@ -2,6 +2,7 @@ package alert
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -37,29 +38,36 @@ type webhook struct {
 	waiting []change
 	// sendAt moves on with each update, up to sendBy.
 	sendAt, sendBy time.Time
+	// stragglers are as of the last update.
+	stragglers map[thread]int
+	// begun has the closing thread of each shared cause that it has been told of, while any incident of that is open.
+	begun map[thread]bool
 }
 
-func newWebhook(r *receiver) outbox { return &webhook{receiver: r} }
+func newWebhook(r *receiver) outbox { return &webhook{receiver: r, begun: map[thread]bool{}} }
 
 func (w *webhook) take(n update, interval time.Duration) {
-	if len(n.changes) == 0 {
-		return
-	}
 	now, groupWait := time.Now(), min(interval*3/2, longestGroupWait)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(w.waiting) == 0 {
-		w.sendBy = now.Add(mostGroupWaits * groupWait)
-	}
-	for i := range n.changes {
-		ch := &n.changes[i]
-		if latest := ch.breachAt.Add(-interval); ch.state != closed && !ch.breachAt.IsZero() && latest.Before(w.sendBy) {
-			w.sendBy = latest
+	if len(n.changes) > 0 {
+		if held, _ := w.held(now); firstFree(w.waiting, held) < 0 {
+			w.sendBy = now.Add(mostGroupWaits * groupWait)
 		}
+		changes := slices.Clone(n.changes)
+		for i := range changes {
+			ch := &changes[i]
+			if ch.sendBy = ch.latestSending(now, groupWait, interval); ch.sendBy.Before(w.sendBy) {
+				w.sendBy = ch.sendBy
+			}
+		}
+		w.sendAt = now.Add(groupWait)
+		w.waiting = enqueue(w.waiting, changes)
+		w.trim()
 	}
-	w.sendAt = now.Add(groupWait)
-	w.waiting = enqueue(w.waiting, n.changes)
-	w.trim()
+	w.stragglers = n.stragglers
+	maps.DeleteFunc(w.begun, func(t thread, _ bool) bool { return w.stragglers[t] == 0 })
+	w.reshare(n.open)
 }
 
 func (*webhook) owed(n update) []change { return n.changes }
@@ -80,6 +88,9 @@ func enqueue(waiting, changes []change) []change {
 	for _, ch := range changes {
 		if i, ok := latest[ch.subject]; ok && waiting[i].state == opened && (ch.state == escalated || ch.state == causeChanged) {
 			ch.state, ch.previousCause, ch.keys = opened, "", slices.Concat(waiting[i].keys, ch.keys)
+			if waiting[i].sendBy.Before(ch.sendBy) {
+				ch.sendBy = waiting[i].sendBy
+			}
 			waiting[i] = ch
 		} else {
 			latest[ch.subject], waiting = len(waiting), append(waiting, ch)
@@ -88,11 +99,16 @@ func enqueue(waiting, changes []change) []change {
 	return waiting
 }
 
-// dequeue takes the changes that are like the first, but none ahead of an earlier one of its subject.
-func dequeue(waiting []change, most int) (batch, rest []change) {
+// firstFree finds the first change that is not held, or gives -1. None is behind a held one of its subject.
+func firstFree(waiting []change, held map[thread]bool) int {
+	return slices.IndexFunc(waiting, func(ch change) bool { return !held[ch.thread()] })
+}
+
+// dequeue takes the changes of a thread, but none ahead of an earlier one of its subject.
+func dequeue(waiting []change, of thread, most int) (batch, rest []change) {
 	passed := make(map[subject]bool, len(waiting))
 	for _, ch := range waiting {
-		if ch.state == waiting[0].state && ch.ongoing == waiting[0].ongoing && !passed[ch.subject] && (most == 0 || len(batch) < most) {
+		if ch.thread() == of && !passed[ch.subject] && (most == 0 || len(batch) < most) {
 			batch = append(batch, ch)
 		} else {
 			rest = append(rest, ch)
@@ -118,6 +134,7 @@ func (w *webhook) deliver(ctx context.Context, stopping bool) (time.Duration, er
 			return 0, err
 		}
 		w.delivered(w.sending)
+		w.noteBegun(w.sending[0].thread())
 		w.sending = nil
 		w.sentAt = time.Now()
 		w.most = 0
@@ -160,12 +177,21 @@ func (w *webhook) putBack(refusal error) {
 func (w *webhook) claim(stopping bool) time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(w.waiting) == 0 {
-		return time.Hour
+	held, until := w.held(time.Now())
+	if stopping {
+		clear(held)
 	}
-	wait := max(min(time.Until(w.sendAt), time.Until(w.sendBy)), time.Until(w.sentAt.Add(messageGap)))
+	first := firstFree(w.waiting, held)
+	if first < 0 {
+		return time.Until(until)
+	}
+	wait := max(min(time.Until(w.sendAt), time.Until(w.sendBy), time.Until(until)), time.Until(w.sentAt.Add(messageGap)))
 	if wait <= 0 || stopping {
-		w.sending, w.waiting = dequeue(w.waiting, w.most)
+		of := w.waiting[first].thread()
+		w.sending, w.waiting = dequeue(w.waiting, of, w.most)
+		for i := range w.sending {
+			w.sending[i].stillOpen, w.sending[i].further = w.stragglers[of], w.begun[of.closing()]
+		}
 	}
 	return wait
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/headway/headway/internal/monitor/board"
 	"github.com/headway/headway/internal/monitor/report"
+	"github.com/headway/headway/internal/monitor/silence"
 )
 
 //go:embed openapi.yaml
@@ -29,9 +30,12 @@ type request struct {
 // route answers with a value to encode.
 type route func(request) (any, error)
 
+// These only show figures, so they need not wait for the first round to end.
+const groupsPath, groupPath = "/api/v1/groups", "/api/v1/group"
+
 var routes = map[string]route{
-	"/api/v1/groups":   listGroups,
-	"/api/v1/group":    getGroup,
+	groupsPath:         listGroups,
+	groupPath:          getGroup,
 	"/api/v1/history":  getHistory,
 	"/api/v1/scale":    getScale,
 	"/api/v1/pressure": getPressure,
@@ -40,6 +44,8 @@ var routes = map[string]route{
 	"/api/v1/incident":   getIncident,
 	"/api/v1/postmortem": getPostMortem,
 	"/api/v1/overruns":   listOverruns,
+
+	silencesPath: listSilences,
 }
 
 // Handler serves the routes under /api/.
@@ -53,6 +59,7 @@ func Handler(b *board.Board) http.Handler {
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
+		r.Body = http.MaxBytesReader(w, r.Body, silence.LargestBody)
 		value, err := answer(b, r)
 		if text, isText := value.(markdown); isText {
 			w.Header().Set("Content-Type", "text/markdown; charset=utf-8")
@@ -60,29 +67,48 @@ func Handler(b *board.Board) http.Handler {
 			return
 		}
 		if err != nil {
-			w.Header().Set("Allow", "GET, HEAD")
+			w.Header().Set("Allow", allowedAt(r.URL.Path))
 			w.WriteHeader(statusOf(err))
 			value = map[string]string{"error": err.Error()}
+		} else if _, isNew := value.(created); isNew {
+			w.WriteHeader(http.StatusCreated)
 		}
 		_ = json.NewEncoder(w).Encode(value) // The client has gone.
 	})
 }
 
+func allowedAt(path string) string {
+	if path == silencesPath {
+		return "GET, HEAD, POST, DELETE"
+	}
+	return "GET, HEAD"
+}
+
 func answer(b *board.Board, r *http.Request) (any, error) {
 	respond, view := routes[r.URL.Path], b.View()
+	if r.URL.Path == groupsPath || r.URL.Path == groupPath {
+		view = view.WithEarly()
+	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	cluster := board.Scope(query).Name("cluster")
+	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
 	switch {
 	case respond == nil:
 		return nil, refusal{http.StatusNotFound, "there is no such route: /api/v1/openapi.yaml lists them"}
-	case r.Method != http.MethodGet && r.Method != http.MethodHead:
-		return nil, refusal{http.StatusMethodNotAllowed, "the API only reads: use GET"}
+	case !reads && r.URL.Path == silencesPath:
+		return changeSilences(b, r)
+	case !reads:
+		return nil, refusal{http.StatusMethodNotAllowed, "this route only reads: use GET"}
 	case err != nil:
 		return nil, refusal{http.StatusBadRequest, fmt.Sprintf("%v: percent-encode names", err)}
 	case cluster != "" && view.Cluster(cluster) == nil:
 		return nil, refusal{http.StatusNotFound, "there is no such cluster"}
 	}
-	value, err := respond(request{r, b, view, query})
+	asked := request{r, b, view, query}
+	if err := checkOwner(asked); err != nil {
+		return nil, err
+	}
+	value, err := respond(asked)
 	if told, isPressure := value.(topicPressure); isPressure {
 		b.Polled(pollOf(r, query, &told))
 	}
@@ -101,6 +127,9 @@ func badQuery(why error) error { return refusal{http.StatusBadRequest, why.Error
 func statusOf(err error) int {
 	if refused, found := errors.AsType[refusal](err); found {
 		return refused.status
+	}
+	if refused, found := errors.AsType[silence.RefusedError](err); found {
+		return refused.Status
 	}
 	switch {
 	case errors.Is(err, board.ErrNotFound):

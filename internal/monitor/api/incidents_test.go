@@ -101,6 +101,8 @@ func TestAFilterThatWouldBeIgnoredIsRefused(t *testing.T) {
 
 type brokenStore struct{ board.Store }
 
+func (brokenStore) Load(saved.Cluster, string) map[string][]byte { return nil }
+
 func (brokenStore) Problem() string { return "its disk is full" }
 
 func TestWithoutItsStoreAnIncidentIsNotSaidToBeAbsent(t *testing.T) {

@@ -129,6 +129,61 @@ paths:
         "400": {$ref: "#/components/responses/BadQuery"}
         "404": {$ref: "#/components/responses/NotFound"}
         "503": {$ref: "#/components/responses/Unknown"}
+  /api/v1/silences:
+    get:
+      operationId: listSilences
+      summary: The silences in force, with those that end soonest first
+      parameters:
+        - {name: group, in: query, description: Only those of this group., schema: {type: string}}
+        - $ref: "#/components/parameters/cluster"
+        - $ref: "#/components/parameters/vhost"
+      responses:
+        "200":
+          description: There are at most 1,000.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [silences]
+                properties:
+                  silences: {type: array, items: {$ref: "#/components/schemas/Silence"}}
+        "400": {$ref: "#/components/responses/BadQuery"}
+        "404": {$ref: "#/components/responses/NotFound"}
+    post:
+      operationId: addSilence
+      summary: Stop a group's alerts for a time
+      requestBody:
+        required: true
+        description: At most 16 KiB. It is read as JSON, whatever its Content-Type.
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [group, duration, comment]
+              additionalProperties: false
+              properties:
+                group: {type: string, example: billing}
+                cluster: {type: string, description: "Needed when several have the name, and for some groups that have not been seen."}
+                vhost: {type: string, description: Needed when several have the name.}
+                duration: {type: string, description: From 1s to 30d., example: 2h}
+                comment: {type: string, minLength: 1, maxLength: 500}
+      responses:
+        "201": {$ref: "#/components/responses/Silence"}
+        "400": {$ref: "#/components/responses/BadQuery"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/OverLimit"}
+        "413": {$ref: "#/components/responses/OverLimit"}
+    delete:
+      operationId: endSilence
+      summary: End a silence early
+      parameters:
+        - {name: id, in: query, required: true, schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Silence"}
+        "400": {$ref: "#/components/responses/BadQuery"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
   /api/v1/scale:
     get:
       operationId: getScale
@@ -174,7 +229,11 @@ components:
     group: {name: group, in: query, required: true, schema: {type: string}}
     cluster: {name: cluster, in: query, description: Needed when several clusters have the name., schema: {type: string}}
     vhost: {name: vhost, in: query, description: Needed when several virtual hosts have the name., schema: {type: string}}
-    owner: {name: owner, in: query, description: Only what this owner has., schema: {type: string}}
+    owner:
+      name: owner
+      in: query
+      description: Only what this owner has. One that is known to have no group and no incident is refused, with 400.
+      schema: {type: string}
     id: {name: id, in: query, required: true, description: An incident's ID., schema: {type: string}}
     since:
       name: since
@@ -195,6 +254,15 @@ components:
     Unknown:
       description: The monitor cannot tell.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    Silence:
+      description: The silence that was added or ended.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Silence"}}}
+    Forbidden:
+      description: The server has no `--allow-silences`, or a page of another site asked.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    OverLimit:
+      description: Too many silences are in force (409), or the body is too large (413).
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
   schemas:
     Error:
       type: object
@@ -213,7 +281,25 @@ components:
         groups: {type: array, items: {$ref: "#/components/schemas/Group"}}
         partial: {type: boolean, description: There may be groups or queues that are not listed. The problems say why.}
         disks: {type: array, items: {$ref: "#/components/schemas/Disk"}}
+        shared_causes: {type: array, description: Widest first. Filters leave them as they are., items: {$ref: "#/components/schemas/SharedCause"}}
         problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
+    SharedCause:
+      type: object
+      description: One reason for the trouble of several groups.
+      required: [id, cluster, kind, name, certainty, over, since, summary, evidence, advice, group_count, groups]
+      properties:
+        id: {type: string, description: Unique within its cluster., example: broker/2}
+        cluster: {type: string}
+        kind: {type: string, description: "broker, host or topic_spike."}
+        name: {type: string, description: "The broker's ID, the host or the topic."}
+        certainty: {type: string, description: observed or suspected.}
+        over: {type: boolean, description: "It no longer shows, and its groups have yet to recover."}
+        since: {$ref: "#/components/schemas/Time"}
+        summary: {type: string}
+        evidence: {type: array, items: {type: string}}
+        advice: {type: string}
+        group_count: {type: integer}
+        groups: {type: array, description: The worst 100., items: {type: string}}
     Group:
       type: object
       description: Its time lag is its worst partition's. Its counts are sums that leave out the unmeasured partitions.
@@ -228,6 +314,7 @@ components:
         labels: {type: object, description: Further labels of its alerts., additionalProperties: {type: string}}
         runbook: {type: string, description: The URL of its team's own runbook.}
         alerts: {type: string, description: "The gravest that it may send: none, warning or critical. Absent means critical.", example: none}
+        silence: {$ref: "#/components/schemas/Silence"}
         state: {type: string, description: The broker's word., example: Stable}
         members: {$ref: "#/components/schemas/Count"}
         queue:
@@ -256,6 +343,11 @@ components:
         catch_up_seconds: {$ref: "#/components/schemas/Figure"}
         data_loss_in_seconds: {$ref: "#/components/schemas/Figure"}
         objective_seconds: {type: number}
+        objective_topic:
+          type: string
+          description: >-
+            Where topics have objectives of their own, the one that has used the most of it. The objective, the usual wait
+            and the two bounds of the time lag are then this topic's.
         reaction_time_seconds: {type: number}
         window_seconds: {type: number}
         warming_up: {type: boolean, description: "The window has not filled, so a cause may not show yet."}
@@ -264,8 +356,10 @@ components:
         usual_wait_seconds: {$ref: "#/components/schemas/Figure"}
         commit_interval_seconds: {$ref: "#/components/schemas/Figure"}
         scale: {$ref: "#/components/schemas/Scale"}
+        tenants: {$ref: "#/components/schemas/Tenants"}
         quota: {$ref: "#/components/schemas/Quota"}
         throttling: {type: array, description: Topics whose producers hold records back for this group., items: {$ref: "#/components/schemas/Throttling"}}
+        shared_cause: {type: string, description: "The id of one of the report's shared_causes, if it has a part in one.", example: broker/2}
         findings: {type: array, description: Root cause first., items: {$ref: "#/components/schemas/Finding"}}
         notes: {type: array, items: {$ref: "#/components/schemas/Note"}}
         events: {type: array, items: {$ref: "#/components/schemas/Event"}}
@@ -281,6 +375,23 @@ components:
         current_consumers: {$ref: "#/components/schemas/Count"}
         capacity_per_second: {$ref: "#/components/schemas/Figure"}
         reason: {type: string}
+    Tenants:
+      type: object
+      description: Only while a consumer has left tenants behind. A group's counts of tenants are the highest of its partitions'.
+      required: [down, flooding, blocked, left_behind, others]
+      properties:
+        down: {$ref: "#/components/schemas/Count"}
+        flooding: {$ref: "#/components/schemas/Count"}
+        blocked: {$ref: "#/components/schemas/Count"}
+        left_behind: {$ref: "#/components/schemas/Wait"}
+        others: {$ref: "#/components/schemas/Wait"}
+        front: {type: integer, format: int64, description: Only for a partition. The offset that everyone else has reached.}
+    Wait:
+      type: object
+      required: [backlog, time_lag_seconds]
+      properties:
+        backlog: {$ref: "#/components/schemas/Count"}
+        time_lag_seconds: {$ref: "#/components/schemas/Figure"}
     Quota:
       type: object
       description: The input that an overloaded group could take from one topic. producer_byte_rate is for each broker.
@@ -373,6 +484,8 @@ components:
         time_lag_error_seconds: {$ref: "#/components/schemas/Figure"}
         time_lag_at_least_seconds: {$ref: "#/components/schemas/Figure"}
         time_lag_at_most_seconds: {$ref: "#/components/schemas/Figure"}
+        tenants: {$ref: "#/components/schemas/Tenants"}
+        objective_seconds: {type: number, description: "Its topic's, where any of the group's topics has its own."}
         in_per_second: {$ref: "#/components/schemas/Figure"}
         out_per_second: {$ref: "#/components/schemas/Figure"}
         owner: {nullable: true, allOf: [{$ref: "#/components/schemas/Member"}]}
@@ -392,6 +505,23 @@ components:
       properties:
         code: {type: string}
         message: {type: string}
+    Silence:
+      type: object
+      description: In a Group, it has no `cluster`, `vhost` or `group`, and is the one of the group's that ends last.
+      required: [id, started_at, ends_at, comment]
+      properties:
+        id: {type: string}
+        started_at: {$ref: "#/components/schemas/Time"}
+        ends_at: {$ref: "#/components/schemas/Time"}
+        comment: {type: string}
+        author: {type: string, description: "Who asked for it, where users sign in."}
+        cluster: {type: string}
+        vhost: {type: string}
+        group: {type: string}
+        warnings:
+          type: array
+          description: Only in the answer to a change. The group has not been seen, or the change is only in memory.
+          items: {type: string}
     Event:
       type: object
       required: [at, kind, message]
@@ -453,6 +583,7 @@ components:
         peak_at: {type: string, format: date-time, nullable: true}
         peak_backlog: {$ref: "#/components/schemas/Count"}
         objective_seconds: {type: number}
+        objective_topic: {type: string, description: "Where topics have objectives of their own, that of the peak and the objective."}
         seconds_over_objective: {type: number}
         summary: {type: string, description: The symptom at its worst.}
         outcome: {type: string, description: Why it closed.}

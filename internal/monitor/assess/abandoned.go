@@ -33,7 +33,7 @@ func (g *group) learnWhetherAtWork() {
 // whyAbandoned is empty for a group that may be wanted.
 func (g *group) whyAbandoned() string {
 	switch {
-	case len(g.seen.Members) > 0 || g.seen.Named || g.hasOwnObjective:
+	case len(g.seen.Members) > 0 || g.seen.Named || g.hasOwnObjective || len(g.topicObjectives) > 0:
 		return ""
 	case toolGroup.MatchString(g.seen.Name):
 		return "One of Kafka's own tools left this group behind"
@@ -50,7 +50,7 @@ func (g *group) wasLongDead() bool {
 		if p.waiting == 0 || p.ambiguous {
 			return p.topic.inflow(p.position.Partition, never).Count > 0
 		}
-		return p.position.Committed.Known() && p.age-g.watched() < max(abandonedAfter, g.objective)
+		return p.position.Committed.Known() && p.age-g.watched() < max(abandonedAfter, g.objectiveOf(p))
 	}
 	waits := g.any(func(p *partition) bool { return p.frozen && p.position.Committed.Known() })
 	return waits && g.out.UnmeasuredPartitions == 0 && len(g.seen.Gaps) == 0 && !g.any(mayHaveBeenRead)

@@ -19,13 +19,14 @@ func TestWhichDeadGroupsAreAbandoned(t *testing.T) {
 		settings         assess.Settings
 		named, abandoned bool
 	}{
-		"a console consumer's":    {group: "console-consumer-4711", deadFor: hour, abandoned: true},
-		"with a name like it":     {group: "console-consumer-billing", deadFor: hour},
-		"dead for days":           {group: "billing", deadFor: 3 * day, abandoned: true},
-		"dead for an hour":        {group: "billing", deadFor: hour},
-		"two days old in a while": {group: "billing", deadFor: 2*day - 60},
-		"named":                   {group: "billing", deadFor: 3 * day, named: true},
-		"with its own objective":  {group: "console-consumer-4711", deadFor: 3 * day, settings: ownObjective},
+		"a console consumer's":     {group: "console-consumer-4711", deadFor: hour, abandoned: true},
+		"with a name like it":      {group: "console-consumer-billing", deadFor: hour},
+		"dead for days":            {group: "billing", deadFor: 3 * day, abandoned: true},
+		"with a topic's objective": {group: "billing", deadFor: 3 * day, settings: byTopic(0, time.Hour)},
+		"dead for an hour":         {group: "billing", deadFor: hour},
+		"two days old in a while":  {group: "billing", deadFor: 2*day - 60},
+		"named":                    {group: "billing", deadFor: 3 * day, named: true},
+		"with its own objective":   {group: "console-consumer-4711", deadFor: 3 * day, settings: ownObjective},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScenario(t, c.settings, 0, 0, 1, 1)

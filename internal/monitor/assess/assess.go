@@ -42,8 +42,10 @@ type Assessor struct {
 	// roundGaps are the times between the last snapshots.
 	roundGaps series.Durations
 	lastRound time.Time
-	// partitionBuffer is reused by each group in turn, to spare allocations.
-	partitionBuffer []partition
+	// The buffers are reused by each group in turn, to spare allocations.
+	partitionBuffer            []partition
+	measuredBuffer, waitBuffer []*partition
+	holdBuffer                 []float64
 	// memory is nil unless what is learned is saved. hasRecalled says that some round has taken it up.
 	memory      *memory
 	hasRecalled bool
@@ -68,9 +70,10 @@ type round struct {
 	now      float64
 	// The settings, in seconds.
 	baseWindow, objective, reactionTime float64
-	// ownScaling and team are those of the group in hand.
-	ownScaling Scaling
-	team       report.Team
+	// ownScaling, team and topicObjectives are those of the group in hand.
+	topicObjectives []TopicObjective
+	ownScaling      Scaling
+	team            report.Team
 	// hasOwnObjective says that someone has set one for that group.
 	hasOwnObjective bool
 }
@@ -160,7 +163,7 @@ func (r *round) forGroup(raw string) *round {
 	own.objective = cmp.Or(settings.Objective.Seconds(), r.objective)
 	own.reactionTime = cmp.Or(settings.ReactionTime.Seconds(), r.reactionTime)
 	own.ownScaling, own.hasOwnObjective = settings.Scaling, settings.Objective > 0
-	own.team = settings.Team
+	own.team, own.topicObjectives = settings.Team, settings.Topics
 	return &own
 }
 
@@ -215,7 +218,8 @@ func (r *round) learnTopics() {
 	maps.DeleteFunc(r.topics, func(name string, _ *topicHistory) bool { return r.snapshot.Topics[name] == nil && !unread[name] })
 }
 
-func (r *round) assessGroup(seen *snapshot.Group, history *groupHistory) report.Group {
+// unjudged is a group before it has been measured, and all there is to say of one that could not be read.
+func (r *round) unjudged(seen *snapshot.Group) report.Group {
 	out := report.Group{
 		Cluster: r.snapshot.Cluster, Name: names.Escape(seen.Name), Kind: seen.Kind, State: names.Escape(seen.State),
 		ObjectiveSeconds: r.objective, ReactionTimeSeconds: r.reactionTime, Team: r.team,
@@ -226,6 +230,13 @@ func (r *round) assessGroup(seen *snapshot.Group, history *groupHistory) report.
 	if seen.Problem != nil {
 		out.Status, out.Reason = report.Unknown, problemReason(seen.Problem.Kind)
 		out.Problems, out.Scale.Reason = []report.Problem{*seen.Problem}, out.Reason
+	}
+	return out
+}
+
+func (r *round) assessGroup(seen *snapshot.Group, history *groupHistory) report.Group {
+	out := r.unjudged(seen)
+	if seen.Problem != nil {
 		history.disturbedAt, out.Hidden = r.now, history.hiddenBacklogs(r.now)
 		for _, tracks := range history.tracks {
 			out.UnmeasuredPartitions += len(tracks)
@@ -261,7 +272,7 @@ func (r *round) assessGroup(seen *snapshot.Group, history *groupHistory) report.
 	for i := range g.all {
 		p := &g.all[i]
 		if len(p.troughs) > 0 && p.troughs.Last().At == r.now {
-			p.packed.pack(p.troughs)
+			p.packed.repack(p.troughs, p.unchanged)
 		}
 		*p = partition{troughs: p.troughs} // Lets go of the snapshot.
 	}

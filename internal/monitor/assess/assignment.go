@@ -15,7 +15,7 @@ import (
 // A client that assigns its own may leave some alone on purpose.
 func (g *group) choosePositions() []snapshot.Position {
 	all := g.seen.Positions
-	if !slices.ContainsFunc(all, isUnassigned) {
+	if !anyUnassigned(all) {
 		return all
 	}
 	chosen := make([]snapshot.Position, 0, len(all))
@@ -36,6 +36,16 @@ func (g *group) emptied() bool {
 }
 
 func isUnassigned(p snapshot.Position) bool { return p.Unassigned }
+
+// anyUnassigned runs on every position of a cluster, so it copies none.
+func anyUnassigned(positions []snapshot.Position) bool {
+	for i := range positions {
+		if positions[i].Unassigned {
+			return true
+		}
+	}
+	return false
+}
 
 func (g *group) chooseOnTopic(chosen, positions []snapshot.Position) []snapshot.Position {
 	name := positions[0].Topic

@@ -12,14 +12,18 @@ var remainsByReason = map[string]string{
 // noteCaughtUp says when a group has worked off all that is known to be a record.
 // It stays unknown while its logs are quiet, but whatever was wrong with it is over.
 func (g *group) noteCaughtUp() {
-	out, limit := g.out, caughtUpShare*g.objective
+	out, limit := g.out, caughtUpShare*g.out.ObjectiveSeconds
 	g.history.wasBehind = g.history.wasBehind || out.InTrouble() || out.TimeLagAtLeastSeconds.Or(0) > limit
 	mayWait := func(p *partition) bool {
 		if p.mayBeIgnored && g.history.wasBehind {
 			return false // Trouble from before we watched may have been these very records.
 		}
+		if p.ownObjective > 0 && g.meantToWait(p) {
+			return false
+		}
 		most, bounded := p.out.TimeLagAtMostSeconds.Get()
-		return !g.onlyTransactionRemains(p) && (!bounded || most > limit || g.longAmbiguous(p) || p.out.Expired.Or(0) > 0)
+		return !g.onlyTransactionRemains(p) &&
+			(!bounded || most > caughtUpShare*g.objectiveOf(p) || g.longAmbiguous(p) || p.out.Expired.Or(0) > 0)
 	}
 	remains, excused := remainsByReason[out.Reason]
 	if !excused || out.WarmingUp || g.any(mayWait) {

@@ -10,7 +10,7 @@ import (
 
 // mayBeHurtByRebalances also takes a group that is late, since owners that keep changing leave neither a stall nor a trend.
 func (d *diagnosis) mayBeHurtByRebalances() bool {
-	return d.progressUnexplained() || (d.out.Status == report.Behind && !d.recovering() && d.churnUnexplained())
+	return d.progressUnexplained() || (d.frontStatus == report.Behind && !d.recovering() && d.churnUnexplained())
 }
 
 // rebalanceLoop finds rebalances that explain why progress suffers.

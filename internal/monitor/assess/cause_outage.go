@@ -30,7 +30,8 @@ func outageRule(cause report.Cause, word func(*diagnosis, []*partition) report.F
 // have waited, so that a passing outage troubles nobody.
 func (d *diagnosis) findOutages() map[report.Cause][]*partition {
 	down := lists.Filter(d.partitions, func(p *partition) bool {
-		return p.halt == haltedByOutage && (p.frozen || p.backlogged || d.frozenFor(p) >= lastingShare*d.baseWindow)
+		return p.tenantCause() == report.DownstreamOutage ||
+			(p.halt == haltedByOutage && (p.frozen || p.backlogged || d.frozenFor(p) >= lastingShare*d.baseWindow))
 	})
 	return byCause(oldestFirst(down), d.outageCause)
 }
@@ -70,7 +71,7 @@ func (d *diagnosis) inPartialOutage(p *partition) bool {
 	v := p.vitals
 	f, told := v.Failures.Get()
 	switch {
-	case !told:
+	case !told, p.apart != nil && v.BreakerOpenFor > 0:
 		return false
 	case v.BreakerOpenFor > 0:
 		return slices.ContainsFunc(p.owner.partitions, bufferFullOfFailures)
@@ -119,7 +120,7 @@ func breakerIsOpen(p *partition) bool { return p.vitals.BreakerOpenFor > 0 }
 func (d *diagnosis) withExtent(f report.Finding, down []*partition) report.Finding {
 	members := onePerMember(down)
 	extent := fmt.Sprintf("This is so on %d of %s, with %s waiting", len(members),
-		human.Plural(max(len(members), len(d.seen.Members)), "member"), human.Plural(backlogOf(down), "record"))
+		human.Plural(max(len(members), len(d.seen.Members)), "member"), human.Plural(unfinishedOf(down), "record"))
 	f.Evidence = slices.Concat(describe(members, d.failingCalls), []string{extent}, f.Evidence)
 	return f
 }

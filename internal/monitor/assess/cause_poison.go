@@ -16,6 +16,11 @@ func (d *diagnosis) poisonRecord() *finding {
 	if len(blocked) == 0 {
 		return nil
 	}
+	return d.poisonOn(blocked)
+}
+
+// poisonOn words a finding on some partitions with a failing record, worst first.
+func (d *diagnosis) poisonOn(blocked []*partition) *finding {
 	blockerOf := func(p *partition) vitals.Blocker { return p.vitals.Blocker.Or(vitals.Blocker{}) }
 	worst, blocker := blocked[0], blockerOf(blocked[0])
 	summary := fmt.Sprintf("The record at offset %d of %s keeps failing, and holds back the commit", blocker.Offset, worst)

@@ -20,9 +20,13 @@ func (d *diagnosis) retentionRisk() *finding {
 	if !math.IsInf(worst.expected, 1) && worst.expected > laterLossFactor*worst.earliest+laterLossSeconds {
 		evidence = append(evidence, "At the present rates that is "+human.Seconds(worst.expected)+" away")
 	}
+	summary := "Retention may delete unread records " + worst.when()
+	if worst.partition.leavesBehind() {
+		summary = "Retention may delete records of the tenants that are left behind " + worst.when()
+	}
 	return about(oldestFirst(d.loss.threatened), report.Finding{
 		Certainty: report.Suspected, ScalingHelps: rootScalingHelps(d.out.Findings),
-		Summary:  "Retention may delete unread records " + worst.when(),
+		Summary:  summary,
 		Evidence: append(evidence, "Brokers delete whole segments, so it may happen later, but not sooner"),
 		Advice:   "Raise retention.ms or retention.bytes on the topic now, if the disks have room. That buys time to mend the cause.",
 	})
@@ -74,26 +78,26 @@ func (d *diagnosis) diskRisk() *finding {
 }
 
 func (d *diagnosis) objectiveRisk() *finding {
-	if d.overObjective() {
+	if d.overObjective() || d.tenantsOverObjective() {
 		return nil
 	}
 	soonest := math.Inf(1)
 	var first *partition
 	d.project(func(p *partition, c projection) {
-		if until := c.untilAge(p.age, d.objective); until < soonest {
+		if until := c.untilAge(p.oldest(), d.objectiveOf(p)); until < soonest {
 			soonest, first = until, p
 		}
 	})
 	if soonest > d.reactionTime {
 		return nil
 	}
-	evidence := []string{fmt.Sprintf("The time lag of %s is %s and rising", first, human.Seconds(first.age))}
+	evidence := []string{fmt.Sprintf("The time lag of %s is %s and rising", first, human.Seconds(first.oldest()))}
 	if d.out.Accelerating {
 		evidence = append(evidence, fmt.Sprintf("The growth is accelerating, and has reached %s", human.Rate(d.trend.CurrentGrowth())))
 	}
 	return about([]*partition{first}, report.Finding{
 		Certainty: report.Suspected, ScalingHelps: rootScalingHelps(d.out.Findings),
-		Summary:  objectiveAhead(d.objective, soonest),
+		Summary:  objectiveAhead(d.objectiveOf(first), soonest),
 		Evidence: evidence, Advice: "Mend the cause before then, or warn those who depend on this group.",
 	})
 }

@@ -22,7 +22,7 @@ func (d *diagnosis) noConsumers() *finding {
 	f := report.Finding{
 		Certainty: certainIf(m.allLeft() || missedCommits(stuck[0])), ScalingHelps: true,
 		Summary: fmt.Sprintf("Nothing is consuming: no members and no commits, with %s waiting",
-			human.Plural(backlogOf(d.partitions), "record")),
+			human.Plural(unfinishedOf(d.partitions), "record")),
 		Evidence: append([]string{members}, d.stallEvidence(stuck)...),
 		Advice:   "Start the consumers, or find out why they stopped. If the group is retired, delete it.",
 	}

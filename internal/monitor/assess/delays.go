@@ -58,7 +58,8 @@ func newDelay(topic string) *delay {
 
 // learnDelays runs once the commit intervals are known.
 func (g *group) learnDelays() {
-	var holds []float64
+	g.holdBuffer = slices.Grow(g.holdBuffer[:0], len(g.partitions))
+	holds := g.holdBuffer
 	for first := 0; first < len(g.partitions); {
 		topic := g.partitions[first].position.Topic
 		d := g.history.delays[topic]
@@ -170,9 +171,12 @@ func (g *group) heldAsUsual(p *partition) bool {
 	if d.usual > 0 {
 		return g.withinDelay(p, p.age)
 	}
+	if len(d.holds) == 0 {
+		return false
+	}
 	longest := d.recent.UsualLongest()
 	shrinking := longest-d.recent.Latest() > g.delaySlack(0) && !d.meant // As when a backlog is worked off.
-	return len(d.holds) > 0 && !shrinking && atLeastHalf(d.recent.Shortest(), longest) && p.age <= longest+g.delaySlack(0)
+	return !shrinking && atLeastHalf(d.recent.Shortest(), longest) && p.age <= longest+g.delaySlack(0)
 }
 
 // mayBeHeld reports whether the record at the commit is not yet clearly overdue. Until a retry
@@ -182,7 +186,7 @@ func (g *group) mayBeHeld(p *partition) bool {
 	case d.usual > 0:
 		return g.withinDelay(p, p.age-lastingShare*g.baseWindow)
 	case d.meant && d.recent.Len() == 0:
-		return p.age <= lastChanceShare*g.objective
+		return p.age <= lastChanceShare*g.objectiveOf(p)
 	default:
 		return g.heldAsUsual(p)
 	}
@@ -192,7 +196,7 @@ func (g *group) mayBeHeld(p *partition) bool {
 // Its consumer's output may then be only its earlier input.
 func (g *group) mayBeDelayed(p *partition) bool {
 	d := p.delay
-	if d.promptAt != never || len(d.holds) == 0 || p.age > g.objective {
+	if d.promptAt != never || len(d.holds) == 0 || p.age > g.objectiveOf(p) {
 		return false
 	}
 	grown := max(d.holds.Last().Value, p.age) > d.holds[0].Value+g.delaySlack(0)
@@ -206,6 +210,9 @@ func (g *group) usualWait() (wait float64, proved bool) {
 	}
 	proved = true
 	for _, p := range g.partitions {
+		if p.ownObjective > 0 {
+			continue // Its wait is allowed for already.
+		}
 		d := p.delay
 		wait = max(wait, d.usual)
 		proved = proved && ((d.usual > 0 && g.now-d.steadySince >= longDelay) || p.log.End == 0)
@@ -240,7 +247,8 @@ func (g *group) discountLongDelays() {
 		return
 	}
 	for _, p := range g.partitions {
-		if d := p.delay; d.usual >= lastChanceShare*g.objective && g.now-d.steadySince >= longDelay && g.withinDelay(p, p.age) {
+		d := p.delay
+		if p.ownObjective == 0 && d.usual >= lastChanceShare*g.objective && g.now-d.steadySince >= longDelay && g.withinDelay(p, p.age) {
 			p.excuse()
 			p.delayed = true
 		}
@@ -274,5 +282,5 @@ func (g *group) returnsToFirstHold(p *partition) bool {
 	asSoon := func(hold series.Point[float64]) bool {
 		return g.now-hold.At <= g.window && hold.At-d.first.At >= nearlyAll*g.window && hold.Value <= d.first.Value+g.history.lookGap
 	}
-	return p.age <= g.objective && slices.ContainsFunc(d.holds, asSoon)
+	return p.age <= g.objectiveOf(p) && slices.ContainsFunc(d.holds, asSoon)
 }

@@ -61,7 +61,7 @@ func (g *group) askForRead() {
 // overdueIfReal reports whether a record in the place of the first offset would be late or stalled by now.
 func (g *group) overdueIfReal(p *partition) bool {
 	age := p.out.TimeLagSeconds.Or(0)
-	return age > g.objective || ((p.interval > 0 || g.history.membership.allLeft()) && age >= g.stallTimeout(p))
+	return age > g.objectiveOf(p) || ((p.interval > 0 || g.history.membership.allLeft()) && age >= g.stallTimeout(p))
 }
 
 // restsBeforeMarker reports whether one offset of lag is what a healthy consumer

@@ -69,16 +69,20 @@ func (d *diagnosis) add(f *finding, explains scope) {
 
 	switch explains {
 	case itsPartitions:
-		if d.explained == nil {
-			d.explained = map[*partition]bool{}
-		}
 		for _, p := range f.partitions {
-			d.explained[p] = true
+			d.markExplained(p)
 		}
 	case theOverload:
 		d.overloadExplained = true
 	case nothingElse:
 	}
+}
+
+func (d *diagnosis) markExplained(p *partition) {
+	if d.explained == nil {
+		d.explained = map[*partition]bool{}
+	}
+	d.explained[p] = true
 }
 
 func membersOf(partitions []*partition) (members []report.Member) {
@@ -102,7 +106,7 @@ func (d *diagnosis) unexplained(partitions []*partition) []*partition {
 
 // progressUnexplained reports whether the group is stalled or overloaded, and not by members that come and go.
 func (d *diagnosis) progressUnexplained() bool {
-	return (d.overloaded || d.out.Status == report.Stalled) && d.churnUnexplained()
+	return (d.overloaded || d.frontStatus == report.Stalled) && d.churnUnexplained()
 }
 
 func (d *diagnosis) churnUnexplained() bool {
@@ -116,7 +120,7 @@ func (g *group) seemsOverloaded() bool {
 	}
 	return (!g.trend.Known && longestWait(g.owners) > longWaitWindows*g.window) ||
 		g.any(func(p *partition) bool {
-			return p.owner.inLongPoll || (p.owner.busy() && !p.stuck() && p.age > g.objective)
+			return p.owner.inLongPoll || (p.owner.busy() && !p.stuck() && p.age > g.objectiveOf(p))
 		})
 }
 

@@ -36,6 +36,10 @@ type group struct {
 	interval float64
 	window   float64
 	trend    series.Trend
+	// frontStatus is the status without the tenants that are left behind.
+	frontStatus report.Status
+	// byTopic says that one of its topics has an objective of its own.
+	byTopic bool
 	// seenToMove says that some look has found a new commit on one of the partitions.
 	seenToMove bool
 	// evictions are the recent departures that a poll limit explains. crashLoop is nil unless there is one.
@@ -74,7 +78,7 @@ func (g *group) judge() {
 	g.evictions = g.recentEvictions()
 	g.crashLoop = g.findCrashLoop()
 	for _, p := range g.partitions {
-		if p.frozen && p.starved() && g.now-p.waitingSince < max(g.objective, g.window, longestTurn) {
+		if p.frozen && p.starved() && g.now-p.waitingSince < max(g.objectiveOf(p), g.window, longestTurn) {
 			p.frozen = false
 		}
 		g.measureRates(p)
@@ -89,10 +93,13 @@ func (g *group) judge() {
 		}
 	}
 	g.total()
+	g.totalTenants()
+	g.judgeByTopic()
 	g.askForRead()
 	g.findTrend()
 	g.followTrend()
 	g.out.Status, g.out.Reason = g.status()
+	g.judgeTenants()
 	for _, o := range g.owners {
 		g.restartAfterCatchUp(o)
 	}
@@ -102,9 +109,9 @@ func (g *group) judge() {
 // clients commit between polls, and an overloaded one polls rarely. So if those
 // who did commit are about as late, all are behind together.
 func (g *group) unfreezeRareCommitters() {
-	latest := longestWait(g.owners)
+	latest, strictest := longestWait(g.owners), g.strictestObjective()
 	for _, o := range g.owners {
-		if g.watched() >= max(g.objective, longestTurn) || o.seenToCommit() {
+		if g.watched() >= max(strictest, longestTurn) || o.seenToCommit() {
 			continue
 		}
 		for _, p := range o.partitions {

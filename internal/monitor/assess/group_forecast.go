@@ -17,9 +17,9 @@ func (g *group) project(visit func(*partition, projection)) {
 		}
 		for _, p := range o.partitions {
 			switch {
-			case p.frozen:
-				visit(p, projection{frozen: true, backlog: float64(p.waiting), growth: p.input.Rate()})
-			case p.waiting > 0 && !p.ambiguous && !p.notYetWaiting():
+			case p.frozen || g.tenantsHoldCommit(p):
+				visit(p, projection{frozen: true, backlog: float64(p.unfinished()), growth: p.input.Rate()})
+			case p.unfinished() > 0 && !p.ambiguous && !p.notYetWaiting():
 				visit(p, shared)
 			}
 		}
@@ -47,19 +47,21 @@ func (g *group) forecastLoss() groupLoss {
 	all := groupLoss{earliest: math.Inf(1)}
 	g.project(func(p *partition, c projection) {
 		threatened := false
-		for _, lossBy := range [...]func(*partition, projection) (partitionLoss, bool){g.lossByRetentionTime, lossByRetentionBytes} {
-			l, applies := lossBy(p, c)
-			if !applies {
-				continue
-			}
+		consider := func(l *partitionLoss) {
 			all.earliest = min(all.earliest, l.earliest)
 			if !l.threatens(g.out.Status, g.reactionTime, g.watched() > 0) {
-				continue
+				return
 			}
 			threatened = true
 			if all.worst.partition == nil || l.earliest < all.worst.earliest {
-				all.worst = l
+				all.worst = *l
 			}
+		}
+		if l, applies := g.lossByRetentionTime(p, c); applies {
+			consider(&l)
+		}
+		if l, applies := lossByRetentionBytes(p, c); applies {
+			consider(&l)
 		}
 		if threatened {
 			all.threatened = append(all.threatened, p)
@@ -87,10 +89,10 @@ func lossByRetentionBytes(p *partition, c projection) (partitionLoss, bool) {
 		return partitionLoss{}, false
 	}
 	limit := float64(retention)
-	unread := float64(p.log.End-p.head) * size.usual()
+	unread := float64(p.log.End-max(p.log.Start, p.position.Committed.Or(0))) * size.usual()
 	room := (limit - unread) / size.recent() // In offsets.
 	// The projection is the owner's, of which this partition has a share.
-	share := float64(p.waiting) / max(c.backlog, 1)
+	share := float64(p.unfinished()) / max(c.backlog, 1)
 	c.growth *= share
 	c.acceleration *= share
 	l := c.lossBySize(room, p.input.Rate(), unread/limit)

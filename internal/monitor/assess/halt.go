@@ -25,8 +25,12 @@ func (g *group) haltOf(p *partition) halt {
 	blocker, blocked := v.Blocker.Get()
 	seen, _ := v.Failures.Get()
 	failing := v.ErrorRate > mostCallsFail && v.CallsPerSecond > 0 && seen.Commonest != vitals.FailurePermanent
+	if p.apart != nil && (blocked && blocker.Offset < p.head || p.apart.standing) {
+		// The failures that it counts are those of the tenants that it has left behind.
+		blocked, failing, seen = blocked && blocker.Offset >= p.head, false, vitals.Failures{}
+	}
 	stands := p.frozen || g.now-p.waitingSince >= max(usualRetrying, lastingShare*g.baseWindow)
-	holdsCommit := blocked && blocker.Offset == p.position.Committed.Or(0) && stands
+	holdsCommit := blocked && blocker.Offset == p.cursor.Or(0) && stands
 	switch {
 	case v.Limit == vitals.LimitPaused:
 		return haltedByPause

@@ -3,22 +3,25 @@ package assess
 // believablePast is how many seconds were rebuilt before the first look. They rest on timestamps. A group that reads on where
 // those show no input may be draining a backlog, or keeping up with records that are stamped long ago. Only watching tells.
 func (g *group) believablePast() float64 {
+	if g.liveSince <= g.history.since {
+		return 0
+	}
 	from := g.now - g.window
 	unfed := map[*topicHistory]bool{}
 	for _, p := range g.partitions {
-		if p.movedAt > g.now-lastingShare*g.window {
+		if p.movedAt > g.now-lastingShare*g.window && !unfed[p.topic] {
 			unfed[p.topic] = true
 		}
 	}
 	for _, p := range g.partitions {
-		if p.topic.inflow(p.position.Partition, from).Count > 0 {
+		if len(unfed) > 0 && p.topic.inflow(p.position.Partition, from).Count > 0 {
 			delete(unfed, p.topic)
 		}
 	}
 	if len(unfed) > 0 {
 		return 0
 	}
-	return max(0, g.liveSince-g.history.since)
+	return g.liveSince - g.history.since
 }
 
 // withSkip offers headway skip, except in hindsight: it would act on where the group stands today.

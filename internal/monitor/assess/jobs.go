@@ -54,7 +54,7 @@ func (g *group) learnRuns() {
 		return
 	}
 	cleared := wait <= r.unseen+length+resetLooks*g.history.lookGap+clockTolerance
-	r.trusted, r.ended = (r.likeJob || !r.ended) && r.foundWait < lastChanceShare*g.objective, true
+	r.trusted, r.ended = (r.likeJob || !r.ended) && r.foundWait < lastChanceShare*g.strictestObjective(), true
 	short := length <= max(brief, r.foundWait, resetLooks*g.history.lookGap)
 	r.likeJob = cleared && short && (r.caughtUpAt == never || g.now-r.caughtUpAt <= brief)
 	switch {
@@ -81,12 +81,12 @@ func (g *group) mayBeBetweenRuns() bool {
 }
 
 // nextRunDue is the wait at which a job is overdue. Until its period is known, that is as late as the objective allows.
-func (g *group) nextRunDue() float64 {
+func (g *group) nextRunDue(p *partition) float64 {
 	period := g.history.runs.period()
 	if period == 0 {
-		return lastChanceShare * g.objective
+		return lastChanceShare * g.objectiveOf(p)
 	}
-	return min(period/regularShare+g.history.lookGap, max(lastChanceShare*g.objective, period+g.history.lookGap))
+	return min(period/regularShare+g.history.lookGap, max(lastChanceShare*g.objectiveOf(p), period+g.history.lookGap))
 }
 
 func hasMoved(p *partition) bool { return p.movedAt != never }

@@ -23,33 +23,28 @@ func (g *group) measure() {
 	g.out.Members = maybe.Of(len(g.seen.Members))
 	g.out.Problems = slices.Clone(g.seen.Gaps)
 
-	members := make(map[string]*report.Member, len(g.seen.Members))
-	for _, m := range g.seen.Members {
-		members[m.ID] = &report.Member{
-			ID: names.Escape(m.ID), InstanceID: names.Escape(m.InstanceID),
-			ClientID: names.Escape(m.ClientID), Host: names.Escape(m.Host),
-		}
-	}
-	report.TellApart(members)
+	members := membersByID(g.seen)
 	g.learnCommitHabits()
 	g.out.Partitions = make([]report.Partition, len(g.positions))
-	g.partitions = make([]*partition, 0, len(g.positions))
+	g.measuredBuffer = slices.Grow(g.measuredBuffer[:0], len(g.positions))
+	g.partitions = g.measuredBuffer
 	var topic topicInRound
-	commits := g.loggedCommits()
+	commits, longestGap := g.loggedCommits(), stallCommits*g.roundGaps.Median()+clockTolerance
 	for i := range g.all {
 		p, position := &g.all[i], &g.positions[i]
 		if i == 0 || position.Topic != topic.name {
 			topic = g.topicNamed(position.Topic)
+			g.byTopic = g.byTopic || topic.objective > 0
 		}
 		t := g.trackOf(&topic, position)
-		*p = partition{
-			track: t, newOwner: position.Owner != "" && position.Owner != t.ownerID, ageBefore: float64(t.lastAge),
-			stoodBefore: t.wasStopped, stoodAlone: g.history.verdict.root == report.StuckPartition,
-			position: position, config: topic.config,
-			out: &g.out.Partitions[i], troughs: t.packed.unpack(p.troughs[:0]),
-		}
+		// The last group has left it zero, but for the room of its troughs.
+		p.track, p.position, p.config, p.ownObjective, p.out = t, position, topic.config, topic.objective, &g.out.Partitions[i]
+		p.newOwner, p.ageBefore = position.Owner != "" && position.Owner != t.ownerID, float64(t.lastAge)
+		p.stoodBefore, p.stoodAlone = t.wasStopped, g.history.verdict.root == report.StuckPartition
+		p.troughs = t.packed.unpack(p.troughs[:0])
+		p.unchanged = len(p.troughs)
 		g.timeCommit(p, commits)
-		p.wasOutOfSight = t.measured && g.now-t.measuredAt > stallCommits*g.roundGaps.Median()+clockTolerance
+		p.wasOutOfSight = t.measured && g.now-t.measuredAt > longestGap
 		g.followOwner(p)
 		p.out.Topic = topic.escaped
 		p.out.Partition = position.Partition
@@ -72,6 +67,19 @@ func (g *group) measure() {
 	g.gatherOwners(members)
 }
 
+// membersByID returns the members by their raw IDs.
+func membersByID(seen *snapshot.Group) map[string]*report.Member {
+	members := make(map[string]*report.Member, len(seen.Members))
+	for _, m := range seen.Members {
+		members[m.ID] = &report.Member{
+			ID: names.Escape(m.ID), InstanceID: names.Escape(m.InstanceID),
+			ClientID: names.Escape(m.ClientID), Host: names.Escape(m.Host),
+		}
+	}
+	report.TellApart(members)
+	return members
+}
+
 // measurePartition reports whether the partition counts towards the verdict.
 func (g *group) measurePartition(p *partition) bool {
 	g.followSubscription(p)
@@ -91,6 +99,7 @@ func (g *group) measurePartition(p *partition) bool {
 		p.emptyUntil = 0
 	}
 	g.date(p)
+	g.setTenantsApart(p)
 	before := trough{done: p.done, end: p.end}
 	p.advance(p, g.now, max(g.history.window, g.baseWindow))
 	if p.lastAge = float32(p.age); p.movedAt == g.now {
@@ -106,13 +115,14 @@ type topicInRound struct {
 	config        *snapshot.Topic
 	history       *topicHistory
 	tracks        map[int32]*track
+	objective     float64
 }
 
 func (g *group) topicNamed(name string) topicInRound {
 	if g.history.tracks[name] == nil {
 		g.history.tracks[name] = map[int32]*track{}
 	}
-	return topicInRound{name, names.Escape(name), g.snapshot.Topics[name], g.topics[name], g.history.tracks[name]}
+	return topicInRound{name, names.Escape(name), g.snapshot.Topics[name], g.topics[name], g.history.tracks[name], g.topicObjective(name)}
 }
 
 func (g *group) trackOf(topic *topicInRound, position *snapshot.Position) *track {
@@ -224,7 +234,7 @@ func (g *group) count(p *partition) {
 	}
 	expired := max(0, log.Start-committed)
 	p.out.Counts = report.Counts{
-		Lag: maybe.Of(position.ShareLag.Or(max(0, log.End-committed))), Backlog: maybe.Of(p.waiting),
+		Lag: maybe.Of(lagOf(position, log)), Backlog: maybe.Of(p.waiting),
 		Expired: maybe.Of(expired), Uncommitted: maybe.Of[int64](0),
 	}
 	// One offset alone is often the marker that follows the last transaction.
@@ -234,6 +244,11 @@ func (g *group) count(p *partition) {
 		p.note(report.MaybeMarker)
 	}
 	g.markAmbiguous(p, readable)
+}
+
+// lagOf takes a position that has a commit.
+func lagOf(position *snapshot.Position, log *snapshot.Log) int64 {
+	return position.ShareLag.Or(max(0, log.End-position.Committed.Or(0)))
 }
 
 // markAmbiguous marks a backlog that may hold fewer records than offsets, or none, and adds the notes that say why.

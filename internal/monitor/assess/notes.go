@@ -55,10 +55,10 @@ func (g *group) annotate() {
 			g.out.Notes = append(g.out.Notes, report.Note{Code: note.Code, Message: listRefs(refs) + ": " + note.Message})
 		}
 	}
-	if g.interval > g.objective {
+	if objective := g.strictestObjective(); g.interval > objective {
 		g.out.Notes = append(g.out.Notes, report.Note{Code: report.RareCommits, Message: fmt.Sprintf(
 			"The group commits about every %s, so its commits cannot show that it meets an objective of %s",
-			human.Seconds(g.interval), human.Seconds(g.objective))})
+			human.Seconds(g.interval), human.Seconds(objective))})
 	}
 	g.noteCaughtUp()
 	g.noteNeverRead()

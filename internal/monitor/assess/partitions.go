@@ -20,9 +20,12 @@ type partition struct {
 	log      *snapshot.Log
 	out      *report.Partition
 	owner    *owner
-	// troughs are the track's, unpacked.
-	troughs series.Series[trough]
+	// troughs are the track's, unpacked. The first few are unchanged since, and need not be packed again.
+	troughs   series.Series[trough]
+	unchanged int
 
+	// ownObjective is its topic's, or 0.
+	ownObjective float64
 	// cursor is the offset whose movement is the group's progress, if it has one.
 	cursor maybe.Value[int64]
 	// waiting is the backlog, or what is retained when there is no commit. head is
@@ -66,6 +69,13 @@ type partition struct {
 	// vitals is nil unless the note has some that are fresh and plausible.
 	vitals *vitals.Vitals
 	halt   halt
+
+	// front is nil unless this look's note speaks of tenants left behind, and apart unless that can be believed too.
+	front *tenantHistory
+	apart *apart
+	// passed counts the offsets between the commit and a cursor that is at the front. mayFallBack says that the last one was.
+	passed      int64
+	mayFallBack bool
 }
 
 // owner is whoever commits a set of partitions together: a member or, where
@@ -110,6 +120,7 @@ func (p *partition) note(code report.NoteCode) { p.out.Notes = append(p.out.Note
 
 func (g *group) gatherOwners(members map[string]*report.Member) {
 	byID := make(map[string]*owner, len(members))
+	g.owners = make([]*owner, 0, len(members))
 	for _, p := range g.partitions {
 		p.owner = byID[p.ownerID]
 		if p.owner == nil {

@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/report"
 )
@@ -129,10 +128,14 @@ func (g *group) learnPoll(o *owner) {
 			m.repeatedAt = max(m.repeatedAt, p.writtenAt)
 		}
 	}
-	waits := lists.Filter(o.partitions, func(p *partition) bool {
+	waits := g.waitBuffer[:0]
+	for _, p := range o.partitions {
 		passedOver := p.stoodBefore && p.stoodAlone && m.committedAt > p.waitingSince+g.history.lookGap
-		return p.waiting > 0 && !p.ambiguous && !p.mayBeIgnored && p.delay.usual == 0 && !passedOver
-	})
+		if p.waiting > 0 && !p.ambiguous && !p.mayBeIgnored && p.delay.usual == 0 && !passedOver {
+			waits = append(waits, p)
+		}
+	}
+	g.waitBuffer = waits
 	firstCame := g.now - oldestAge(waits)
 	// A rebalance gives no fresh start to a member that stood before it, with the same partitions.
 	stands := slices.ContainsFunc(waits, func(p *partition) bool { return p.stoodBefore && !p.newOwner })

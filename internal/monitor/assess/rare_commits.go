@@ -10,7 +10,7 @@ func (g *group) commitRhythm() float64 {
 	behind := func(p *partition) bool {
 		return p.laggingSince != never && p.waitAtCommit > resetLooks*g.history.lookGap+unseenPolls
 	}
-	if g.interval < caughtUpShare*g.objective || len(g.seen.Members) == 0 || g.history.runs.likeJob ||
+	if g.interval < caughtUpShare*g.strictestObjective() || len(g.seen.Members) == 0 || g.history.runs.likeJob ||
 		slices.ContainsFunc(g.partitions, behind) {
 		return 0
 	}
@@ -31,5 +31,5 @@ func (g *group) excuseRareCommits() {
 const commitsTooRare = "commits are too rare to show that it meets its objective"
 
 func (g *group) mayBeLateUntilCommit(p *partition) bool {
-	return p.awaitsRareCommit && p.out.TimeLagSeconds.Or(0) > g.objective
+	return p.awaitsRareCommit && p.out.TimeLagSeconds.Or(0) > g.objectiveOf(p)
 }

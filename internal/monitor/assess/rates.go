@@ -16,7 +16,7 @@ func (g *group) restartAfterStop(p *partition, before trough, lastLook float64) 
 	if resumed := (moved && p.stoodBefore) || (returned && !unbroken); !resumed && !rewound {
 		return
 	}
-	p.troughs = p.troughs[:0]
+	p.troughs, p.unchanged = p.troughs[:0], 0
 	if moved {
 		p.troughs.Add(lastLook, before, keptTroughs)
 	}
@@ -39,7 +39,7 @@ func (g *group) restartAfterCatchUp(o *owner) {
 	if cleared && o.history.wasBusy && !servedLate {
 		for _, p := range o.partitions {
 			p.troughs = append(p.troughs[:0], p.troughs[max(0, len(p.troughs)-2):]...)
-			p.keptUp = series.Flow{}
+			p.keptUp, p.unchanged = series.Flow{}, 0
 		}
 	}
 	o.history.wasBusy = (!cleared || servedLate) && (o.busy() || o.history.wasBusy)

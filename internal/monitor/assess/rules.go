@@ -19,7 +19,7 @@ var groupRules = []stage[*diagnosis]{
 	}},
 
 	// Partitions that stand still for a known reason.
-	{explains: itsPartitions, rules: []groupRule{
+	{prepare: (*diagnosis).excuseProofs, explains: itsPartitions, rules: []groupRule{
 		outageRule(report.HandlerPanics, (*diagnosis).handlerPanics),
 		outageRule(report.HandlerTimeouts, (*diagnosis).handlerTimeouts),
 		outageRule(report.DownstreamOutage, (*diagnosis).downstreamOutage),
@@ -88,6 +88,13 @@ var groupRules = []stage[*diagnosis]{
 		{report.RedeliveryLoop, (*diagnosis).someRecordsFail},
 		{report.TrafficSpike, (*diagnosis).suspectedSpike},
 		{report.Unassigned, (*diagnosis).suspectedUnassigned},
+	}},
+
+	// Tenants that are left behind. The rules above judged everyone else, whose trouble comes first.
+	{rules: []groupRule{
+		{report.TenantOutage, (*diagnosis).tenantOutage},
+		{report.PoisonRecord, (*diagnosis).tenantBehindBadRecords},
+		{report.TenantFlood, (*diagnosis).tenantFlood},
 	}},
 
 	// Harm done, and forecasts.

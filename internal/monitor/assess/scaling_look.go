@@ -26,9 +26,9 @@ func (g *group) scalingLook() scale.Look {
 		look.MostConsumers = len(g.partitions)
 	}
 	for _, p := range g.partitions {
-		look.Idle = look.Idle && p.waiting == 0 && p.input.Count == 0
+		look.Idle = look.Idle && p.unfinished() == 0 && p.input.Count == 0
 		look.Unwatchable = look.Unwatchable || !p.position.Committed.Known()
-		look.Behind = look.Behind || (p.waiting > 0 && (p.backlogged || p.frozen || p.owner.busy()))
+		look.Behind = look.Behind || p.apart != nil || (p.waiting > 0 && (p.backlogged || p.frozen || p.owner.busy()))
 	}
 	readFindings(&look, g.out.Findings)
 	if !g.seen.Rebalancing && g.commitsPaused() {
@@ -87,7 +87,8 @@ func (g *group) capacitySpan() float64 {
 func (g *group) flatOut(since float64) (each float64, members int) {
 	var outputs []float64
 	for _, o := range g.owners {
-		if !o.busy() || slices.ContainsFunc(o.partitions, g.onlyRetriesWait) || slices.ContainsFunc(o.partitions, g.mayBeDelayed) {
+		busy := o.busy() || slices.ContainsFunc(o.partitions, g.floodTakesAll)
+		if !busy || slices.ContainsFunc(o.partitions, g.onlyRetriesWait) || slices.ContainsFunc(o.partitions, g.mayBeDelayed) {
 			continue
 		}
 		// Troughs are dated by looks, which is coarse beside the one or two commits of a poll loop.
@@ -153,7 +154,10 @@ func (g *group) demand() (d scale.Demand, busiest float64) {
 			in, backlog := p.topic.inflow(p.position.Partition, from), 0.0
 			// Any other lag is only the wait for the next commit.
 			if o.busy() || deserted {
-				backlog = float64(p.waiting)
+				backlog = g.pressingBacklog(p)
+			}
+			if g.floodTakesAll(p) {
+				backlog += float64(p.apart.backlog) * g.objective / g.objectiveOf(p)
 			}
 			owned += in.Rate()
 			d.Total.Backlog += backlog

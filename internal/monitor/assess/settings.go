@@ -2,6 +2,7 @@ package assess
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/headway/headway/internal/monitor/report"
@@ -41,13 +42,21 @@ type GroupSettings struct {
 	Objective, ReactionTime time.Duration
 	Scaling                 Scaling
 	Team                    report.Team
+	// Topics are held to the first of these that matches, and else to the group's objective.
+	Topics []TopicObjective
+}
+
+// TopicObjective is for the topics whose raw names match.
+type TopicObjective struct {
+	Match     func(raw string) bool
+	Objective time.Duration
 }
 
 // Or fills in the zero fields from other settings.
 func (s GroupSettings) Or(other GroupSettings) GroupSettings {
 	return GroupSettings{
 		cmp.Or(s.Objective, other.Objective), cmp.Or(s.ReactionTime, other.ReactionTime),
-		s.Scaling.Or(other.Scaling), s.Team.Or(other.Team),
+		s.Scaling.Or(other.Scaling), s.Team.Or(other.Team), slices.Concat(s.Topics, other.Topics),
 	}
 }
 

@@ -214,5 +214,6 @@ func (g *group) discountArchived() {
 	}
 	if accepted == 0 && archived > 1 && g.seen.ShareLog != nil {
 		g.out.Status, g.out.Reason, g.out.CatchUpSeconds = report.Stalled, "", maybe.Value[float64]{}
+		g.frontStatus = report.Stalled
 	}
 }

@@ -26,10 +26,10 @@ func (g *group) isFrozen(p *partition) bool {
 		return false
 	}
 	if p.leftUnassigned {
-		return p.age > min(g.objective, metadataRefresh)
+		return p.age > min(g.objectiveOf(p), metadataRefresh)
 	}
 	if g.mayBeBetweenRuns() {
-		return p.age > g.nextRunDue()
+		return p.age > g.nextRunDue(p)
 	}
 	if (g.mayBeHeld(p) && len(g.seen.Members) > 0) || g.inHandOfPoll(p) {
 		return false
@@ -38,7 +38,7 @@ func (g *group) isFrozen(p *partition) bool {
 	if (p.interval > 0 || g.history.membership.allLeft()) && waited >= g.stallTimeout(p) {
 		return true
 	}
-	if p.age <= g.objective {
+	if p.age <= g.objectiveOf(p) {
 		return false
 	}
 	return waited >= max(nearlyAll*g.baseWindow, stallCommits*p.cadence.waits.UsualLongest(), stallCommits*g.interval)
@@ -73,7 +73,7 @@ func (g *group) inHandOfPoll(p *partition) bool {
 // stallTimeout is how long a backlog may stand still when we know how often it should move.
 func (g *group) stallTimeout(p *partition) float64 {
 	// One long wait may be the first of many: slow handlers commit less often.
-	interval := max(p.interval, min(p.cadence.waits.Latest(), g.objective))
+	interval := max(p.interval, min(p.cadence.waits.Latest(), g.objectiveOf(p)))
 	if g.deserted(p) {
 		interval = 0 // However rare its commits were, none will come.
 	}
@@ -104,17 +104,14 @@ func (p *partition) stuck() bool { return p.frozen && !p.starved() }
 
 // commitsOverdue reports whether commits are overdue, though not yet for long enough to call a stall.
 func (g *group) commitsOverdue(p *partition) bool {
+	waited := g.now - p.waitingSince
+	if missed := p.interval > 0 && waited >= max(stallCommits*p.interval, overdueShare*g.baseWindow); !missed && !g.deserted(p) {
+		return false
+	}
 	if p.waiting == 0 || p.ambiguous || p.starved() || (g.heldAsUsual(p) && len(g.seen.Members) > 0) {
 		return false
 	}
-	if g.mayBeBetweenRuns() && g.history.runs.period() > 0 {
-		return false
-	}
-	if g.deserted(p) {
-		return true
-	}
-	waited := g.now - p.waitingSince
-	return p.interval > 0 && waited >= max(stallCommits*p.interval, overdueShare*g.baseWindow)
+	return !g.mayBeBetweenRuns() || g.history.runs.period() <= 0
 }
 
 // isLagging reports whether the last commit left a real backlog behind.

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/headway/headway/internal/human"
-	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/monitor/report"
 )
 
@@ -39,7 +38,7 @@ func (g *group) status() (report.Status, string) {
 func (g *group) any(test func(*partition) bool) bool { return slices.ContainsFunc(g.partitions, test) }
 
 func (g *group) overObjective() bool {
-	return g.any(func(p *partition) bool { return p.age > g.objective })
+	return g.any(func(p *partition) bool { return p.age > g.objectiveOf(p) })
 }
 
 // doubt says what keeps us from calling the group healthy, if anything does.
@@ -95,12 +94,12 @@ func (g *group) doubt() string {
 // mayBeLateUncommitted reports whether records with no commit are over the objective, should the group come to read them.
 func (g *group) mayBeLateUncommitted(p *partition) bool {
 	most, bounded := p.out.TimeLagAtMostSeconds.Get()
-	return p.notYetWaiting() && (!bounded || most > g.objective)
+	return p.notYetWaiting() && (!bounded || most > g.objectiveOf(p))
 }
 
 // mayBeLate reports whether a time lag is over the objective, though that is not proved.
 func (g *group) mayBeLate(p *partition) bool {
-	return !p.delayed && p.out.TimeLagSeconds.Or(0) > g.objective
+	return !p.delayed && p.apart == nil && p.out.TimeLagSeconds.Or(0) > g.objectiveOf(p)
 }
 
 // gainsGroundAfterStop stands in for a trend in the first rounds of a recovery.
@@ -154,11 +153,12 @@ func (g *group) urgent() bool {
 	if g.out.Status != report.Stalled {
 		return false
 	}
-	wait := oldestAge(lists.Filter(g.partitions, func(p *partition) bool { return p.frozen }))
 	if g.mayBeBetweenRuns() {
-		return wait >= lastChanceShare*g.objective
+		return g.any(func(p *partition) bool { return p.frozen && p.age >= lastChanceShare*g.objectiveOf(p) })
 	}
-	return wait+g.reactionTime >= g.objective || !g.out.TimeLagAtMostSeconds.Known()
+	return g.any(func(p *partition) bool {
+		return (p.frozen || p.tenantsStand()) && p.oldest()+g.reactionTime >= g.objectiveOf(p)
+	}) || !g.out.TimeLagAtMostSeconds.Known()
 }
 
 // tooSoonToTell reports whether watching on may change the verdict.

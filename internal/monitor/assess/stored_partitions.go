@@ -56,6 +56,17 @@ func (t *track) stored(f *saved.Form) {
 		t.rewindAndExpiry = new(rare)
 	}
 	f.Time("logged_at", &t.loggedAt)
+	saved.Optional(f, "tenants", &t.tenants, (*tenantHistory).stored)
+}
+
+func (h *tenantHistory) stored(f *saved.Form) {
+	saved.Field(f, "commit", &h.commit)
+	saved.Field(f, "front", &h.front)
+	f.Time("commit_moved_at", &h.commitMovedAt)
+	saved.Field(f, "finished_to", &h.finishedTo)
+	saved.Field(f, "was_down", &h.wasDown)
+	f.Time("down_at", &h.downAt)
+	series.StoredNumbers(f, "records", &h.records)
 }
 
 func (p *packedTroughs) stored(f *saved.Form) {

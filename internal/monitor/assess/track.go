@@ -16,13 +16,13 @@ type track struct {
 	// endWhenOwned is where the log ended when members were first seen to hold it without a commit.
 	endWhenOwned maybe.Value[int64]
 
+	// lastSeen is nil unless the partition was behind at the last look that measured it.
+	lastSeen *lastBacklog
+	// lastOwnerID outlasts the group's members.
+	lastOwnerID string
 	// ownerID and unsubscribed outlast the times when the group does not show them.
 	ownerID      string
 	unsubscribed bool
-	// lastOwnerID also outlasts the group's members.
-	lastOwnerID string
-	// lastSeen is nil unless the partition was behind at the last look that measured it.
-	lastSeen *lastBacklog
 	// named is set from when a snapshot names the partition until the group has been measured.
 	named bool
 	// measured says that some look has measured the partition.
@@ -52,8 +52,10 @@ type track struct {
 	done, doneAbove int64
 	// vitalsHistory is nil until vitals have been seen.
 	vitalsHistory *vitalsHistory
-	packed        packedTroughs
-	cadence       cadence
+	// tenants is nil unless some were left behind at the last look.
+	tenants *tenantHistory
+	packed  packedTroughs
+	cadence cadence
 
 	// workedAt is the last look that found more finished above a commit that had not moved.
 	movedAt, workedAt float64
@@ -105,7 +107,7 @@ func (t *track) advance(p *partition, now, window float64) {
 	committed, hasCommit := p.cursor.Get()
 	before, hadCommit := t.committed.Get()
 	idle := p.waiting == 0 || p.ambiguous
-	caughtUp, doneAbove := idle, p.finished
+	caughtUp, doneAbove := idle, p.finished-p.passed
 	switch {
 	case !t.measured || !hasCommit:
 	case hadCommit && committed == before:
@@ -115,11 +117,14 @@ func (t *track) advance(p *partition, now, window float64) {
 			t.done += doneAbove - t.doneAbove
 			t.workedAt = now
 		}
+	case hadCommit && committed < before && p.mayFallBack:
+		t.done += max(0, committed+doneAbove-before-t.doneAbove)
+		t.waitingSince = now
 	case hadCommit && committed < before:
 		t.recordRewind(before, committed, now)
 	default:
 		if hadCommit {
-			t.done += max(0, min(committed, p.log.End)-max(before, t.start)+p.finished-t.doneAbove)
+			t.done += max(0, min(committed, p.log.End)-max(before, t.start)+doneAbove-t.doneAbove)
 		}
 		t.recordMove(p, now)
 		// Caught up, as far as looks can tell, is having finished what was readable

@@ -22,13 +22,13 @@ func (g *group) trendOf(owners []*owner, span float64) series.Trend {
 		done, end := firstDone, firstEnd
 		for i := range t.Rise {
 			nextDone, nextEnd := p.troughAt(from + (to-from)*float64(i+1)/series.Parts)
-			t.Rise[i] += (nextEnd - end) - (nextDone - done)
+			t.Rise[i] += (nextEnd - end) - (nextDone - done) - p.tenantGrowth()*(to-from)/series.Parts
 			t.Arrivals[i] += nextEnd - end
 			done, end = nextDone, nextEnd
 		}
 		t.Known = true
 		t.Span = max(t.Span, to-from)
-		t.Growth += ((end - firstEnd) - (done - firstDone)) / (to - from)
+		t.Growth += ((end-firstEnd)-(done-firstDone))/(to-from) - p.tenantGrowth()
 		t.Input += end - firstEnd
 		t.TimingError += (done - firstDone) / (to - from) * g.history.lookGap
 	}
@@ -79,6 +79,9 @@ func (g *group) impliedTrend(busy []*owner) series.Trend {
 		return series.Trend{}
 	}
 	t := series.Trend{Known: true, Growth: in.Rate() - out.Rate(), Span: span}
+	for _, p := range partitions {
+		t.Growth -= p.tenantGrowth()
+	}
 	inputNoise := series.Noise(in.Count, 0) / in.Span * span
 	t.TimingError = g.trend.TimingError + inputNoise + math.Sqrt(float64(len(partitions)))
 	for i := range t.Rise {

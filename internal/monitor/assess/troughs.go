@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/headway/headway/internal/monitor/assess/series"
 )
@@ -34,8 +35,20 @@ func widthsOf(ticks, end, lead int64) widths {
 
 func (w widths) each() (ticks, end, lead int) { return int(w>>5) + 1, int(w>>2&7) + 1, 1 << (w & 3) }
 
+func (w widths) size() int {
+	ticks, end, lead := w.each()
+	return 1 + ticks + end + lead
+}
+
 // pack replaces the contents.
-func (p *packedTroughs) pack(troughs series.Series[trough]) {
+func (p *packedTroughs) pack(troughs series.Series[trough]) { p.repack(troughs, 0) }
+
+// repack is pack for troughs whose first few it holds already. Thinning mostly takes a recent one.
+func (p *packedTroughs) repack(troughs series.Series[trough], unchanged int) {
+	kept := 0
+	for range unchanged {
+		kept += widths((*p)[kept]).size()
+	}
 	var packed [troughRoom]byte
 	n := 0
 	put := func(figure int64, width int) {
@@ -44,8 +57,11 @@ func (p *packedTroughs) pack(troughs series.Series[trough]) {
 	}
 	var before trough
 	var ticksBefore int64
-	for _, t := range troughs {
-		ticks, end := int64(math.RoundToEven(t.At*ticksPerSecond))-ticksBefore, t.Value.end-before.end
+	if unchanged > 0 {
+		before, ticksBefore = troughs[unchanged-1].Value, ticksOf(troughs[unchanged-1].At)
+	}
+	for _, t := range troughs[unchanged:] {
+		ticks, end := ticksOf(t.At)-ticksBefore, t.Value.end-before.end
 		lead := t.Value.done - before.done - end
 		w := widthsOf(ticks, end, lead)
 		ticksWidth, endWidth, leadWidth := w.each()
@@ -56,11 +72,13 @@ func (p *packedTroughs) pack(troughs series.Series[trough]) {
 		before = t.Value
 		ticksBefore += ticks
 	}
-	if n > cap(*p) {
-		*p = nil // Growing would double it.
+	if kept+n > cap(*p) {
+		*p = append(slices.Grow([]byte(nil), kept+n), (*p)[:kept]...) // Appending would double it.
 	}
-	*p = append((*p)[:0], packed[:n]...)
+	*p = append((*p)[:kept], packed[:n]...)
 }
+
+func ticksOf(seconds float64) int64 { return int64(math.RoundToEven(seconds * ticksPerSecond)) }
 
 // unpack appends to an empty series.
 func (p *packedTroughs) unpack(troughs series.Series[trough]) series.Series[trough] {
@@ -87,7 +105,7 @@ func (p *packedTroughs) unpack(troughs series.Series[trough]) series.Series[trou
 
 func (p *partition) addTrough(now float64) {
 	if len(p.troughs) == 0 || p.troughs.Last().At < now {
-		p.troughs.Add(now, trough{done: p.done, end: p.log.End}, keptTroughs)
+		p.unchanged = min(p.unchanged, p.troughs.Add(now, trough{done: p.done, end: p.log.End}, keptTroughs))
 	}
 }
 

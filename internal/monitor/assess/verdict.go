@@ -135,7 +135,7 @@ func (d *diagnosis) remember() {
 	if d.shift.cause != "" {
 		v.shift = d.shift
 		v.shift.overload = nil // It points into this round.
-	} else if len(d.busyOwners()) == 0 && d.out.Status != report.Stalled {
+	} else if len(d.busyOwners()) == 0 && d.frontStatus != report.Stalled {
 		v.shift = shift{}
 	}
 }

@@ -40,6 +40,12 @@ func (g *group) readCommitNote(p *partition, committed int64) {
 		p.finished += max(0, r.To-max(r.From, p.head))
 		listedTo = max(listedTo, r.To)
 	}
+	g.readVitals(p, note, committed, listedTo)
+	g.readTenants(p, note, committed)
+}
+
+// readVitals is given where the note's list of finished offsets ends.
+func (g *group) readVitals(p *partition, note commitnote.Note, committed, listedTo int64) {
 	v, ok := note.Vitals.Get()
 	if !ok {
 		return

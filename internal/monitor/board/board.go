@@ -41,6 +41,7 @@ type Board struct {
 	gates   gates
 
 	incidents incident.Log
+	silences  silences
 
 	mu sync.Mutex
 	// clusters hold their reports as published, stale or not.
@@ -60,6 +61,9 @@ func (b *Board) Watch(watched ...Watched) {
 		if known := b.cluster(w.Name); known != nil {
 			clusters[i] = *known
 		}
+		if clusters[i].Address != w.Address {
+			clusters[i].early = nil
+		}
 		clusters[i].Watched, names[i] = w, w.Name
 	}
 	b.clusters = clusters
@@ -76,29 +80,40 @@ func (b *Board) Publish(cluster string, r *report.Report, took time.Duration) {
 	}
 	next := was
 	b.identify(&next, r)
-	if was.remembered != next.remembered {
-		if was.remembered != (saved.Cluster{}) {
-			b.history.Forget(cluster)
-			was.Report = nil
-		}
-		if b.Store != nil {
-			b.history.Resume(b.Store, next.Saved)
-		}
+	if b.switchPast(&was, &next) {
+		was.Report = nil
 	}
 	b.record(&next, r)
+	next.Report, next.RoundTook = withLastWaits(was.Report, r), took
+	b.gates.addTo(next.Report, cluster, time.Now())
+	b.show(&next)
+}
 
+// switchPast takes up the past of the cluster that a name now leads to, and reports whether it led to another before.
+func (b *Board) switchPast(was, next *Cluster) (replaced bool) {
+	if was.remembered == next.remembered {
+		return false
+	}
+	if replaced = was.remembered != (saved.Cluster{}); replaced {
+		b.history.Forget(next.Name)
+	}
+	if b.Store != nil {
+		b.history.Resume(b.Store, next.Saved)
+	}
+	return replaced
+}
+
+func (b *Board) show(next *Cluster) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	c := b.cluster(cluster)
+	c := b.cluster(next.Name)
 	if c == nil {
 		return
 	}
 	c.ID, c.Saved, c.identified = next.ID, next.Saved, next.identified
-	c.Report = withLastWaits(was.Report, r)
-	b.gates.addTo(c.Report, cluster, time.Now())
-	c.RoundTook = took
+	c.Report, c.RoundTook, c.early = next.Report, next.RoundTook, nil
 	c.Rounds++
-	if incomplete(r) {
+	if incomplete(c.Report) {
 		c.IncompleteRounds++
 	}
 	b.ready = b.ready || !slices.ContainsFunc(b.clusters, func(c Cluster) bool { return c.Rounds == 0 })
@@ -112,17 +127,20 @@ func (b *Board) View() *View {
 	now := time.Now()
 	for i := range b.clusters {
 		c := &b.clusters[i]
+		b.dropStaleEarly(c, now)
 		if stale := c.Rounds > 0 && now.Sub(c.Report.ObservedAt) > StaleAfter(c.Interval); stale != c.Stale {
 			c.Stale, b.view = stale, nil
 		}
 	}
+	b.readSilences(now)
 	var problem string
 	if b.Store != nil {
 		problem = b.Store.Problem()
 	}
 	if b.view == nil || b.view.StoreProblem != problem {
-		b.view = newView(slices.Clone(b.clusters), b.ready)
+		b.view = newView(slices.Clone(b.clusters), b.ready, b.silences.set)
 		b.view.StoreProblem = problem
+		b.view.addEarly()
 	}
 	return b.view
 }

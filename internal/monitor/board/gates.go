@@ -66,20 +66,30 @@ type spell struct{ since, lastSeen time.Time }
 // Polled notes a gate's poll. It shows from the next round on.
 func (b *Board) Polled(p Poll) { b.gates.hear(p, time.Now()) }
 
-func (g *gates) hear(p Poll, now time.Time) {
+func (p *Poll) key() gateKey {
 	key := gateKey{p.Group, p.Gate}
 	key.topic.Name = p.Topic
-	g.mu.Lock()
-	defer g.mu.Unlock()
+	return key
+}
+
+// last returns the gate's poll before this one, if any, and whether there is room to keep this one.
+func (g *gates) last(p Poll) (last heardGate, room bool) {
 	if g.heard == nil {
 		g.heard, g.spells = map[gateKey]heardGate{}, map[report.ID]spell{}
 	}
-	last, known := g.heard[key]
-	if !known && len(g.heard) >= mostGates {
+	last, known := g.heard[p.key()]
+	return last, known || len(g.heard) < mostGates
+}
+
+func (g *gates) hear(p Poll, now time.Time) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	last, room := g.last(p)
+	if !room {
 		return
 	}
 	next := heardGate{Poll: p, at: now, life: shortestLife, steady: 1}
-	if gap := now.Sub(last.at); known {
+	if gap := now.Sub(last.at); !last.at.IsZero() {
 		next.life = min(max(missedPolls*gap, shortestLife), longestLife)
 		if gap <= steadyGap {
 			next.steady = min(last.steady+1, steadyPolls)
@@ -88,7 +98,7 @@ func (g *gates) hear(p Poll, now time.Time) {
 			next.Group = last.Group // Among calm groups, which is the worst is chance.
 		}
 	}
-	g.heard[key] = next
+	g.heard[p.key()] = next
 }
 
 func (h *heardGate) live(now time.Time) bool {

@@ -11,6 +11,7 @@ import (
 	"github.com/headway/headway/internal/human"
 	"github.com/headway/headway/internal/monitor/report"
 	"github.com/headway/headway/internal/monitor/saved"
+	"github.com/headway/headway/internal/monitor/silence"
 	"github.com/headway/headway/internal/names"
 )
 
@@ -24,6 +25,10 @@ type View struct {
 	Ready bool
 	// StoreProblem says why the past is being kept only in memory, and what to do. It is empty if all is well.
 	StoreProblem string
+	// Silences are those in force, also of groups that are not listed.
+	Silences silence.Set
+	// withEarly is nil unless some cluster has early offsets.
+	withEarly *View
 }
 
 // Cluster is one cluster's latest round.
@@ -38,13 +43,16 @@ type Cluster struct {
 	// problem. When Stale, it holds a problem, and groups that are unknown.
 	Report *report.Report
 	Stale  bool
+	// Silences are the View's.
+	Silences silence.Set
 	// IncompleteRounds are the Rounds in which something could not be measured.
 	Rounds, IncompleteRounds uint64
 	RoundTook                time.Duration
+	// early is nil from the first round on.
+	early *report.Report
 }
 
-func newView(clusters []Cluster, ready bool) *View {
-	clusterNames, reports := make([]string, len(clusters)), make([]*report.Report, len(clusters))
+func newView(clusters []Cluster, ready bool, silences silence.Set) *View {
 	for i := range clusters {
 		switch c := &clusters[i]; {
 		case c.Rounds == 0:
@@ -54,9 +62,17 @@ func newView(clusters []Cluster, ready bool) *View {
 		case c.Stale:
 			c.Report = withdrawn(c.Report, c.Interval)
 		}
+		clusters[i].Report, clusters[i].Silences = silences.Mark(clusters[i].Report), silences
+	}
+	return &View{Report: merged(clusters), Clusters: clusters, Ready: ready, Silences: silences}
+}
+
+func merged(clusters []Cluster) *report.Report {
+	clusterNames, reports := make([]string, len(clusters)), make([]*report.Report, len(clusters))
+	for i := range clusters {
 		clusterNames[i], reports[i] = clusters[i].Name, clusters[i].Report
 	}
-	return &View{Report: report.Merge(clusterNames, reports), Clusters: clusters, Ready: ready}
+	return report.Merge(clusterNames, reports)
 }
 
 // withdrawn keeps the groups' names, and nothing that was measured.

@@ -116,16 +116,16 @@ func (g *group) word() string {
 	switch {
 	case blind(g.Group), rewound, g.Status == report.Stalled:
 		return failed
-	case g.Status == report.OK, g.Status == report.CatchingUp && !g.mayBeLate(g.Backlog.Or(1), g.TimeLag):
+	case g.Status == report.OK, g.Status == report.CatchingUp && !mayBeLate(g.Backlog.Or(1), g.JudgedTimeLag(), g.ObjectiveSeconds):
 		return ok
 	default:
 		return warn
 	}
 }
 
-func (g *group) mayBeLate(backlog int64, wait report.TimeLag) bool {
+func mayBeLate(backlog int64, wait report.TimeLag, objective float64) bool {
 	seconds, dated := wait.TimeLagSeconds.Get()
-	return backlog > 0 && (!dated || seconds > g.ObjectiveSeconds)
+	return backlog > 0 && (!dated || seconds > objective)
 }
 
 func (g *group) complete() float64 {
@@ -178,7 +178,7 @@ func (g *group) partitionWord(p *report.Partition, m mention) string {
 		return stall
 	case g.Status == report.Unknown:
 		return warn
-	case g.Status != report.OK && g.mayBeLate(backlog, p.TimeLag):
+	case g.Status != report.OK && mayBeLate(backlog, p.TimeLag, g.ObjectiveOf(p)):
 		return warn
 	case g.Status != report.OK && g.Status != report.CatchingUp && backlog > 0 && (m.named || grows):
 		return warn

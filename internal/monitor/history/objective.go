@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/headway/headway/internal/human"
+	"github.com/headway/headway/internal/monitor/phrase"
 	"github.com/headway/headway/internal/monitor/report"
 )
 
@@ -25,8 +26,10 @@ type breach struct {
 
 // follow returns the event of a round, if it has one. The status must agree, so that a lag that hovers at the objective is one breach.
 func (b *breach) follow(g *report.Group, at time.Time) (report.Event, bool) {
-	proved, objective := g.TimeLagAtLeastSeconds.Or(0), human.Seconds(g.ObjectiveSeconds)
-	if lag := firmTimeLag(g).Or(proved); lag > b.peak || !b.open {
+	proved, objective := g.TimeLagAtLeastSeconds.Or(0), phrase.Objective(g.ObjectiveSeconds, g.ObjectiveTopic)
+	// A topic that is within a longer objective has no part in the breach.
+	partOfIt := g.ObjectiveTopic == "" || proved > g.ObjectiveSeconds
+	if lag := firmTimeLag(g.JudgedTimeLag()).Or(proved); (lag > b.peak && partOfIt) || !b.open {
 		b.peak, b.peakAt = lag, at
 	}
 	if proved > g.ObjectiveSeconds {
@@ -57,6 +60,10 @@ func (b *breach) follow(g *report.Group, at time.Time) (report.Event, bool) {
 		return report.Event{}, false
 	}
 	b.open = false
-	return report.Event{At: b.back, Kind: ObjectiveMet, Message: fmt.Sprintf("Back within its objective of %s, after a peak of %s at %s",
-		objective, human.Seconds(b.peak), b.peakAt.UTC().Format("15:04:05 MST"))}, true
+	within := "its objective of " + objective
+	if g.ObjectiveTopic != "" {
+		within = "the objective of each topic"
+	}
+	return report.Event{At: b.back, Kind: ObjectiveMet, Message: fmt.Sprintf("Back within %s, after a peak of %s at %s",
+		within, human.Seconds(b.peak), b.peakAt.UTC().Format("15:04:05 MST"))}, true
 }

@@ -106,3 +106,14 @@ func TestJumpingOverExpiredRecordsIsNoOutput(t *testing.T) {
 	r.round(reading(held("a", 0, 8100, 9000)))
 	r.wantRates(t, []float64{0}, []float64{10})
 }
+
+func TestWorkAboveACommitThatStandsIsChartedAsOutput(t *testing.T) {
+	var r recorder
+	for round := range int64(15) {
+		p := held("a", 0, 100, 200+100*round)
+		p.Backlog, p.Notes = maybe.Of(10+10*round), []report.NoteCode{report.FinishedAhead}
+		r.round(reading(p))
+	}
+	r.round(reading(held("a", 0, 1700, 1700)))
+	r.wantRates(t, []float64{10, 10, 10}, []float64{9, 9, 25})
+}

@@ -22,17 +22,17 @@ const unknown = -1
 
 func sampleOf(g *report.Group, at time.Time) sample {
 	return sample{
-		at: at.UnixMilli(), timeLag: float32(firmTimeLag(g).Or(unknown)), backlog: float32(g.Backlog.Or(unknown)),
+		at: at.UnixMilli(), timeLag: float32(firmTimeLag(g.TimeLag).Or(unknown)), backlog: float32(g.Backlog.Or(unknown)),
 		in: float32(g.InPerSecond.Or(unknown)), out: float32(g.OutPerSecond.Or(unknown)),
 	}
 }
 
 // firmTimeLag leaves out a rough figure, which would stay in the charts as a spike.
-func firmTimeLag(g *report.Group) maybe.Value[float64] {
-	if phrase.Rough(g.TimeLag) {
+func firmTimeLag(lag report.TimeLag) maybe.Value[float64] {
+	if phrase.Rough(lag) {
 		return maybe.Value[float64]{}
 	}
-	return g.TimeLagSeconds
+	return lag.TimeLagSeconds
 }
 
 func (s sample) point(coarse bool) Point {

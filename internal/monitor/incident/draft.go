@@ -52,13 +52,16 @@ type Draft struct {
 // look is what the next one needs of a look.
 type look struct {
 	at time.Time
-	// proved is the time lag that was proved.
-	proved  float64
-	backlog int64
-	well    bool
+	// proved is the time lag that was proved. objective is what that was held to, and topic whose that was, if any's.
+	proved, objective float64
+	topic             string
+	backlog           int64
+	well              bool
 	// afterGap says that there was a time without looks before it.
 	afterGap bool
 }
+
+func (l look) over() bool { return l.proved > l.objective }
 
 // gap is a time without looks. What happened in it may be learned only some looks later. Its JSON is part of a [StoredDraft].
 type gap struct {
@@ -88,12 +91,13 @@ func (d *Draft) Ended() time.Time {
 
 // TimeLag is a group's time lag as far as it can be believed.
 func TimeLag(g *report.Group) maybe.Value[float64] {
-	figure, dated := g.TimeLagSeconds.Get()
+	judged := g.JudgedTimeLag()
+	figure, dated := judged.TimeLagSeconds.Get()
 	switch {
 	case g.CaughtUp():
 		return maybe.Of(0.0)
-	case dated && (g.TimeLagMethod == report.Estimate || g.TimeLagAtLeastSeconds.Or(0) >= provedShare*figure):
-		return g.TimeLagSeconds
+	case dated && (judged.TimeLagMethod == report.Estimate || g.TimeLagAtLeastSeconds.Or(0) >= provedShare*figure):
+		return judged.TimeLagSeconds
 	default:
 		return g.TimeLagAtLeastSeconds
 	}
@@ -109,6 +113,7 @@ func (d *Draft) Look(g *report.Group, at time.Time, interval time.Duration) {
 	d.pass(at, interval, at.Add(-seconds(lag.Or(0))))
 	now := &d.last
 	now.backlog, now.well = g.Backlog.Or(0), g.CaughtUp() || g.Status == report.OK
+	now.objective, now.topic = g.ObjectiveSeconds, g.ObjectiveTopic
 	if !g.CaughtUp() {
 		now.proved = g.TimeLagAtLeastSeconds.Or(0)
 	}
@@ -121,13 +126,10 @@ func (d *Draft) Look(g *report.Group, at time.Time, interval time.Duration) {
 			d.gap.SettledAt = e.At
 		}
 	}
-	if !d.gap.To.IsZero() && !now.well && (g.Status != report.Unknown || now.proved > g.ObjectiveSeconds) {
+	if !d.gap.To.IsZero() && !now.well && (g.Status != report.Unknown || now.over()) {
 		d.gap.BacklogLeft = true
 	}
-	d.row.ObjectiveSeconds = g.ObjectiveSeconds
-	if lag.Or(-1) > d.row.PeakTimeLagSeconds.Or(-1) {
-		d.row.PeakTimeLagSeconds, d.row.PeakAt = lag, &at
-	}
+	d.followPeak(lag)
 	if g.Backlog.Or(-1) > d.row.PeakBacklog.Or(-1) {
 		d.row.PeakBacklog, d.peakBacklogAt = g.Backlog, at
 	}
@@ -136,6 +138,25 @@ func (d *Draft) Look(g *report.Group, at time.Time, interval time.Duration) {
 	firm := !g.Undecided && !now.well && g.Status != report.CatchingUp && now.backlog >= before.backlog
 	d.causes.add(g.Findings, firm, d.atPeak(), at)
 	d.date()
+}
+
+// followPeak keeps the time lag that has used the most of its objective.
+func (d *Draft) followPeak(lag maybe.Value[float64]) {
+	now, row := d.last, &d.row
+	if now.topic == row.ObjectiveTopic || !row.PeakTimeLagSeconds.Known() {
+		row.ObjectiveSeconds, row.ObjectiveTopic = now.objective, now.topic
+	}
+	higher := lag.Or(-1) > row.PeakTimeLagSeconds.Or(-1)
+	if now.topic != row.ObjectiveTopic {
+		higher = lag.Or(-1)/now.objective > row.PeakTimeLagSeconds.Or(-1)/row.ObjectiveSeconds
+	}
+	if higher {
+		d.peakAt(now, lag)
+	}
+}
+
+func (d *Draft) peakAt(l look, lag maybe.Value[float64]) {
+	d.row.PeakTimeLagSeconds, d.row.PeakAt, d.row.ObjectiveSeconds, d.row.ObjectiveTopic = lag, &l.at, l.objective, l.topic
 }
 
 // LookAtMonitor takes a round in which it is the monitor that is in trouble, or was.
@@ -171,15 +192,23 @@ func (d *Draft) atPeak() bool { return d.row.PeakAt == nil || d.row.PeakAt.Equal
 
 // countOver takes the oldest record's word for the time before a look, so that it also covers what nobody watched.
 func (d *Draft) countOver(before look) {
-	now, objective := d.last, d.row.ObjectiveSeconds
-	wasOver := before.proved > objective && !now.afterGap
+	now := d.last
+	if before.topic == now.topic {
+		before.objective = now.objective
+	}
+	wasOver := before.over() && !now.afterGap
 	switch {
-	case now.proved > objective && wasOver:
+	case now.over() && wasOver:
 		d.addOver(before.at, now.at)
-	case now.proved > objective:
-		d.addOver(latest(now.at.Add(-seconds(now.proved-objective)), d.notBefore), now.at)
+	case now.over():
+		d.addOver(latest(now.at.Add(-seconds(now.proved-now.objective)), d.notBefore), now.at)
 	case wasOver:
-		share := (before.proved - objective) / (before.proved - now.proved)
+		// Of another topic, only the share of its objective says how far this one has come back at least.
+		left := now.proved
+		if before.topic != now.topic {
+			left *= before.objective / now.objective
+		}
+		share := (before.proved - before.objective) / (before.proved - left)
 		d.addOver(before.at, before.at.Add(seconds(share*now.at.Sub(before.at).Seconds())))
 	}
 }
@@ -238,8 +267,7 @@ func (d *Draft) Open(s Subject, heldSince, now time.Time) {
 	d.date()
 	d.events.keepSince(row.BeganAt.Add(-leadUp))
 	if row.PeakAt != nil && row.PeakAt.Before(row.BeganAt) && !d.atPeak() {
-		at := d.last.at
-		row.PeakTimeLagSeconds, row.PeakAt = maybe.Of(d.last.proved), &at
+		d.peakAt(d.last, maybe.Of(d.last.proved))
 	}
 	if row.PeakBacklog.Known() && d.peakBacklogAt.Before(row.BeganAt) {
 		row.PeakBacklog, d.peakBacklogAt = maybe.Of(d.last.backlog), d.last.at

@@ -86,3 +86,27 @@ func TestAFinishedIncidentForecastsNothing(t *testing.T) {
 		t.Errorf("once ended it has %+v", ended)
 	}
 }
+
+func TestOnlyATopicOverItsOwnObjectiveCountsAsOver(t *testing.T) {
+	d := openDraft()
+	look := func(at int, topic string, lag, objective float64) {
+		wait := report.TimeLag{TimeLagSeconds: maybe.Of(lag), TimeLagAtLeastSeconds: maybe.Of(lag)}
+		g := report.Group{
+			Status: report.Behind, Counts: report.Counts{Backlog: maybe.Of[int64](9)}, ObjectiveTopic: topic, ObjectiveSeconds: objective,
+			TimeLag:    report.TimeLag{TimeLagSeconds: maybe.Of(2400.0), TimeLagAtLeastSeconds: maybe.Of(lag)},
+			Partitions: []report.Partition{{Topic: topic, TimeLag: wait}},
+		}
+		d.Look(&g, minute(at), time.Minute)
+	}
+	look(2, "orders.retry", 2400, 3600)
+	look(3, "orders", 100, 120)
+	look(4, "orders", 160, 120)         // Over for 40 s.
+	look(5, "orders.retry", 2400, 3600) // Down from 160 s to 80 s or less, so over for half of the minute.
+	d = d.Stored(minute(5)).Draft(minute(6))
+	look(7, "orders.retry", 2400, 3600)
+	got := d.Detail()
+	if got.SecondsOverObjective != 70 || got.PeakTimeLagSeconds.Or(0) != 160 ||
+		got.ObjectiveTopic != "orders" || got.ObjectiveSeconds != 120 {
+		t.Errorf("got %+v, want 70 s over, and a peak of 160 s on orders", got.Incident)
+	}
+}

@@ -32,11 +32,13 @@ type Incident struct {
 	// LastSeenAt is set on an open one in a store's file that nothing has looked at lately.
 	LastSeenAt time.Time `json:"last_seen_at,omitzero"`
 
-	PeakTimeLagSeconds   maybe.Value[float64] `json:"peak_time_lag_seconds"`
-	PeakAt               *time.Time           `json:"peak_at"`
-	PeakBacklog          maybe.Value[int64]   `json:"peak_backlog"`
-	ObjectiveSeconds     float64              `json:"objective_seconds"`
-	SecondsOverObjective float64              `json:"seconds_over_objective"`
+	PeakTimeLagSeconds maybe.Value[float64] `json:"peak_time_lag_seconds"`
+	PeakAt             *time.Time           `json:"peak_at"`
+	PeakBacklog        maybe.Value[int64]   `json:"peak_backlog"`
+	ObjectiveSeconds   float64              `json:"objective_seconds"`
+	// ObjectiveTopic is that of the peak and the objective, where topics have their own.
+	ObjectiveTopic       string  `json:"objective_topic,omitempty"`
+	SecondsOverObjective float64 `json:"seconds_over_objective"`
 	// Summary is the symptom at its worst, and Outcome says why it closed.
 	Summary string `json:"summary"`
 	Outcome string `json:"outcome,omitempty"`

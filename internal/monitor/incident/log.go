@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -82,6 +83,14 @@ func (l *Log) Show(cluster saved.Cluster, d Detail) {
 		delete(l.recent, l.ended[0])
 		l.ended = l.ended[1:]
 	}
+}
+
+// Forget leaves a cluster's incidents to the Archive, for when another copy of the server has come to write them.
+func (l *Log) Forget(cluster string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.recent, func(_ string, e entry) bool { return e.Cluster == cluster })
+	l.ended = slices.DeleteFunc(l.ended, func(id string) bool { return l.recent[id].ID == "" })
 }
 
 // sources must be called without the lock, since the clusters are behind another.

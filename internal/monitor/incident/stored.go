@@ -28,7 +28,10 @@ type StoredDraft struct {
 
 	LookedAt time.Time `json:"looked_at,omitzero"`
 	Proved   float64   `json:"proved_seconds,omitzero"`
-	Backlog  int64     `json:"backlog,omitzero"`
+	// Objective and Topic are those of the last look, where they are not the row's.
+	Objective float64 `json:"objective_seconds,omitzero"`
+	Topic     string  `json:"objective_topic,omitzero"`
+	Backlog   int64   `json:"backlog,omitzero"`
 	// Unmeasured says that the monitor's last round told nothing of the group.
 	Unmeasured bool `json:"unmeasured,omitzero"`
 }
@@ -48,6 +51,9 @@ func (d *Draft) Stored(lookedAt time.Time) *StoredDraft {
 		ClearAt: d.clearAt, WellAt: d.wellAt, EndedUnseen: d.endedUnseen, Gap: d.gap, Forecast: d.forecast,
 		LookedAt: d.last.at, Proved: d.last.proved, Backlog: d.last.backlog, Unmeasured: d.last.at.Before(lookedAt),
 	}
+	if d.last.topic != d.row.ObjectiveTopic {
+		s.Objective, s.Topic = d.last.objective, d.last.topic
+	}
 	for i := range d.causes {
 		c := &d.causes[i]
 		s.Causes = append(s.Causes, storedCause{c.Finding, c.firmLooks, c.looks, c.seenAt})
@@ -66,7 +72,11 @@ func (s *StoredDraft) Draft(watchedUntil time.Time) *Draft {
 		clearAt: s.ClearAt, wellAt: s.WellAt, endedUnseen: s.EndedUnseen, gap: s.Gap, forecast: s.Forecast,
 		last: look{at: latest(s.LookedAt, watchedUntil), proved: s.Proved, backlog: s.Backlog}, restored: true,
 	}
-	if n := len(d.over); n > 0 && s.Proved > s.Row.ObjectiveSeconds {
+	d.last.objective, d.last.topic = s.Row.ObjectiveSeconds, s.Row.ObjectiveTopic
+	if s.Objective > 0 {
+		d.last.objective, d.last.topic = s.Objective, s.Topic
+	}
+	if n := len(d.over); n > 0 && d.last.over() {
 		d.addOver(d.over[n-1].To, latest(d.over[n-1].To, d.last.at))
 	}
 	for i := range s.Causes {
@@ -89,7 +99,7 @@ type Turn struct {
 func (d *Draft) Turn(lookedAt time.Time) Turn {
 	t := Turn{
 		id: d.row.ID, began: d.row.BeganAt.Unix(), clearAt: d.clearAt.Unix(), well: d.wellAt.Unix(),
-		events: len(d.events.events) + d.events.leftOut, causes: len(d.causes), over: d.last.proved > d.row.ObjectiveSeconds,
+		events: len(d.events.events) + d.events.leftOut, causes: len(d.causes), over: d.last.over(),
 		unmeasured: d.last.at.Before(lookedAt),
 	}
 	if root := d.causes.root(); root != nil {

@@ -57,7 +57,7 @@ func (t *timeline) add(e report.Event) {
 }
 
 func ofMonitor(kind report.EventKind) bool {
-	return kind == AlertOpened || kind == Escalated || kind == Unwatched
+	return kind == AlertOpened || kind == Escalated || kind == Unwatched || kind == Silenced || kind == SilenceEnded
 }
 
 // addOfGroup takes one of the events that every round repeats.
@@ -108,7 +108,7 @@ func (d *Draft) Detail() Detail {
 // findings has no forecast that events have overtaken. That the objective was at risk is then told by the time over it.
 func (d *Draft) findings() []report.Finding {
 	findings, ended := d.causes.findings(), d.row.EndedAt != nil
-	if ended || d.last.proved > d.row.ObjectiveSeconds {
+	if ended || d.last.over() {
 		findings = slices.DeleteFunc(findings, func(f report.Finding) bool { return f.Cause == report.ObjectiveRisk })
 	}
 	for i := range findings {
@@ -135,13 +135,16 @@ func (d *Draft) timeline(in *Detail) []report.Event {
 	if d.events.leftOut > 0 {
 		add(d.events.leftOutAt, LeftOut, human.Plural(d.events.leftOut, "event")+" from here on left out")
 	}
-	objective := human.Seconds(in.ObjectiveSeconds)
+	objective := "the objective of " + human.Seconds(in.ObjectiveSeconds)
+	if in.ObjectiveTopic != "" {
+		objective = "its topic's objective" // Each stretch may be another topic's.
+	}
 	for i, s := range in.OverObjective {
-		add(s.From, ObjectivePassed, "Time lag passed the objective of "+objective)
+		add(s.From, ObjectivePassed, "Time lag passed "+objective)
 		// A span that ends where the looks do was not seen to end.
 		cut := slices.ContainsFunc(events, func(e report.Event) bool { return e.Kind == Unwatched && e.At.Equal(s.To) })
-		if !cut && (i < len(in.OverObjective)-1 || d.last.proved <= in.ObjectiveSeconds) {
-			add(s.To, ObjectiveMet, "Time lag was within the objective of "+objective+" again")
+		if !cut && (i < len(in.OverObjective)-1 || !d.last.over()) {
+			add(s.To, ObjectiveMet, "Time lag was within "+objective+" again")
 		}
 	}
 	if peak := in.PeakTimeLagSeconds.Or(0); peak > 0 && in.PeakAt != nil && (in.EndedAt != nil || !d.atPeak()) {

@@ -90,7 +90,24 @@ func (s series) closed() []byte {
 
 func (s series) count(n int64) { s.emit(strconv.AppendInt(s.closed(), n, 10)) }
 
-func (s series) number(x float64) { s.emit(strconv.AppendFloat(s.closed(), x, 'g', -1, 64)) }
+func (s series) number(x float64) { s.emit(appendNumber(s.closed(), x)) }
+
+// appendNumber writes the shortest form. Most figures are rounded to thousandths, whose digits need no search.
+func appendNumber(text []byte, x float64) []byte {
+	const firstWithExponent = 1e6
+	n := int64(x*1000 + 0.5)
+	if x <= 0 || x >= firstWithExponent || float64(n)/1000 != x {
+		return strconv.AppendFloat(text, x, 'g', -1, 64)
+	}
+	text = strconv.AppendInt(text, n/1000, 10)
+	if n %= 1000; n > 0 {
+		text = append(text, '.')
+	}
+	for ; n > 0; n = n % 100 * 10 {
+		text = append(text, "0123456789"[n/100])
+	}
+	return text
+}
 
 func (s series) flag(set bool) {
 	if set {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
 )
 
@@ -16,8 +17,8 @@ var groupFamilies = []family[*report.Group]{
 		}
 	}},
 	{"headway_group_quiet", "1 for each group that may send no alerts, or only warnings.", func(s series, g *report.Group) {
-		if g.Alerts == report.NoAlerts || g.Alerts == report.WarningAlerts {
-			s.with("alerts", string(g.Alerts)).count(1)
+		if limit := g.MaySend(); limit != report.CriticalAlerts {
+			s.with("alerts", string(limit)).count(1)
 		}
 	}},
 	{"headway_group_status", "1 for the status that the group has now.",
@@ -52,6 +53,12 @@ var groupFamilies = []family[*report.Group]{
 				s.count(1)
 			}
 		}},
+	{"headway_group_leaderless", "1 while the group cannot read, since partitions of its own have no leader.",
+		func(s series, g *report.Group) {
+			if g.Leaderless() {
+				s.count(1)
+			}
+		}},
 	{"headway_group_limited", "1 while an optional fact about the group is missing, and whether a right to one was revoked.", writeLimited},
 	{"headway_group_members", "The group's members.", writeMembers},
 
@@ -79,6 +86,27 @@ var groupFamilies = []family[*report.Group]{
 		func(s series, g *report.Group) { s.knownNumber(g.TimeLagAtMostSeconds) }},
 	{"headway_group_usual_wait_seconds", "How long records wait by design, as for a periodic job. Absent when they do not.",
 		func(s series, g *report.Group) { s.knownNumber(g.UsualWaitSeconds) }},
+
+	{"headway_group_left_behind_tenants", "Tenants that are left behind, by reason: the most on any one partition.",
+		func(s series, g *report.Group) {
+			t := g.Tenants.OrUnknown()
+			write := func(reason string, count maybe.Value[int]) {
+				if n, known := count.Get(); known {
+					s.with("reason", reason).count(int64(n))
+				}
+			}
+			write("blocked", t.Blocked)
+			write("down", t.Down)
+			write("flooding", t.Flooding)
+		}},
+	{"headway_group_left_behind_backlog", "The backlog of the tenants that are left behind. Absent when none is.",
+		func(s series, g *report.Group) { s.knownCount(g.Tenants.OrUnknown().LeftBehind.Backlog) }},
+	{"headway_group_left_behind_time_lag_seconds", "The time lag of the tenants that are left behind. Absent when none is.",
+		func(s series, g *report.Group) { s.knownNumber(g.Tenants.OrUnknown().LeftBehind.TimeLagSeconds) }},
+	{"headway_group_others_backlog", "Everyone else's backlog, while tenants are left behind.",
+		func(s series, g *report.Group) { s.knownCount(g.Tenants.OrUnknown().Others.Backlog) }},
+	{"headway_group_others_time_lag_seconds", "Everyone else's time lag, while tenants are left behind.",
+		func(s series, g *report.Group) { s.knownNumber(g.Tenants.OrUnknown().Others.TimeLagSeconds) }},
 
 	{"headway_queue_ready", "Messages that wait for a consumer.",
 		func(s series, g *report.Group) { s.knownCount(g.QueueState().Ready) }},
@@ -108,6 +136,12 @@ var groupFamilies = []family[*report.Group]{
 
 	{"headway_group_objective_seconds", "The time lag that the group must stay under.",
 		func(s series, g *report.Group) { s.number(g.ObjectiveSeconds) }},
+	{"headway_group_objective_topic", "1 for the topic that the group is judged by, where topics have their own objectives.",
+		func(s series, g *report.Group) {
+			if g.ObjectiveTopic != "" {
+				s.with("topic", g.ObjectiveTopic).count(1)
+			}
+		}},
 	{"headway_group_reaction_time_seconds", "How far ahead the group's forecasts look.",
 		func(s series, g *report.Group) { s.number(g.ReactionTimeSeconds) }},
 }

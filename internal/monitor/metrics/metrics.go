@@ -79,6 +79,7 @@ func (o Options) write(e *exposition, view *board.View) {
 		writeFamilies(e, topicFamilies, all.topics)
 		if o.Detail != Topic {
 			writeFamilies(e, partitionFamilies, all.partitions)
+			writeFamilies(e, tenantFamilies, all.withTenants().partitions)
 		}
 	}
 	if o.KafkaExporter {

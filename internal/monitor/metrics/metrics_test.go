@@ -281,6 +281,11 @@ func TestCompressesOnlyWhenAsked(t *testing.T) {
 func TestTheManualListsEveryMetricWithItsLabels(t *testing.T) {
 	served, owned := map[string]string{}, billing()
 	owned.Team = report.Team{Owner: "payments", Alerts: report.WarningAlerts}
+	owned.Findings = append(owned.Findings, report.Finding{Cause: report.PartitionOffline})
+	wait := report.Wait{Backlog: maybe.Of[int64](1), TimeLagSeconds: maybe.Of(1.0)}
+	owned.Tenants = &report.Tenants{Down: maybe.Of(1), LeftBehind: wait, Others: wait}
+	owned.Partitions[0].Tenants = owned.Tenants
+	owned.ObjectiveTopic, owned.Partitions[0].ObjectiveSeconds = owned.Partitions[0].Topic, owned.ObjectiveSeconds
 	for _, sample := range scrape(t, showing(owned, jobs()), metrics.Options{KafkaExporter: true}) {
 		name := string(sample.Metric[model.MetricNameLabel])
 		if sample.Metric["vhost"] != "" && strings.HasPrefix(name, "headway_group_") {

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/headway/headway/internal/lists"
 	"github.com/headway/headway/internal/maybe"
 	"github.com/headway/headway/internal/monitor/report"
 )
@@ -22,6 +23,12 @@ var topicFamilies = []family[topic]{
 	}},
 	{"headway_topic_time_lag_seconds", "A group's time lag on one topic.",
 		func(s series, t topic) { s.knownNumber(t.timeLag()) }},
+	{"headway_topic_objective_seconds", "What a group is held to on one topic, where any of its topics has its own objective.",
+		func(s series, t topic) {
+			if t[0].ObjectiveSeconds > 0 {
+				s.number(t[0].ObjectiveSeconds)
+			}
+		}},
 	{"headway_topic_in_per_second", "Offsets produced each second to the group's partitions of one topic.", func(s series, t topic) {
 		s.knownNumber(t.rate(func(p *report.Partition) maybe.Value[float64] { return p.InPerSecond }))
 	}},
@@ -40,6 +47,13 @@ var partitionFamilies = []family[*report.Partition]{
 		func(s series, p *report.Partition) { s.knownCount(p.Backlog) }},
 	{"headway_partition_time_lag_seconds", "How long the oldest record of the partition's backlog has waited.",
 		func(s series, p *report.Partition) { s.knownNumber(p.TimeLagSeconds) }},
+}
+
+var tenantFamilies = []family[*report.Partition]{
+	{"headway_partition_others_backlog", "Everyone else's backlog on the partition, while tenants are left behind there.",
+		func(s series, p *report.Partition) { s.knownCount(p.Tenants.OrUnknown().Others.Backlog) }},
+	{"headway_partition_others_time_lag_seconds", "Everyone else's time lag on the partition, while tenants are left behind there.",
+		func(s series, p *report.Partition) { s.knownNumber(p.Tenants.OrUnknown().Others.TimeLagSeconds) }},
 }
 
 // A subscription is a topic that counts towards a group's totals.
@@ -73,6 +87,18 @@ func (all subscriptions) partitions(s series, visit func(series, *report.Partiti
 		for i := range t {
 			visit(s.withNumber("partition", t[i].Partition), &t[i])
 		}
+	})
+}
+
+// withTenants are those with tenants left behind, which are few.
+func (all subscriptions) withTenants() subscriptions {
+	return lists.Filter(all, func(one subscription) bool {
+		for i := range one.topic {
+			if one.topic[i].Tenants != nil {
+				return true
+			}
+		}
+		return false
 	})
 }
 

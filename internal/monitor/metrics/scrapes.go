@@ -29,7 +29,7 @@ type scrape struct {
 func (s *scrapes) begin(w http.ResponseWriter, b *board.Board) (view *board.View, end func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	own := &scrape{b.View(), http.NewResponseController(w)}
+	own := &scrape{b.View().WithEarly(), http.NewResponseController(w)}
 	s.open = append(s.open, own)
 	views := 0
 	for i, other := range slices.Backward(s.open) {

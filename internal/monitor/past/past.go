@@ -10,7 +10,7 @@ import (
 
 	"github.com/headway/headway/internal/commitnote"
 	"github.com/headway/headway/internal/monitor/snapshot"
-	"github.com/headway/headway/internal/offsets"
+	"github.com/headway/headway/internal/vitals"
 )
 
 const (
@@ -65,9 +65,9 @@ func topicsOf(first *snapshot.Snapshot, groups []*group) map[string]*topic {
 func believeNote(p *snapshot.Position) int64 {
 	committed := p.Committed.Or(0)
 	note, _ := commitnote.Decode(commitnote.Place{Topic: p.Topic, Partition: p.Partition, Commit: committed}, p.Metadata)
-	p.SameLogTo = offsets.End(note.Finished, 0)
+	p.SameLogTo = note.End()
 	if v, known := note.Vitals.Get(); known {
-		return max(p.SameLogTo, committed+int64(v.Buffered))
+		return max(p.SameLogTo, committed+int64(v.Buffered), v.Tenants.Or(vitals.Tenants{}).Front)
 	}
 	return p.SameLogTo
 }

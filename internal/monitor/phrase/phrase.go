@@ -141,7 +141,7 @@ func WorstFirst(partitions []report.Partition) []report.Partition {
 	return slices.SortedStableFunc(slices.Values(partitions), func(a, b report.Partition) int {
 		return cmp.Or(
 			cmp.Compare(rank(a), rank(b)),
-			cmp.Compare(b.TimeLagSeconds.Or(0), a.TimeLagSeconds.Or(0)),
+			cmp.Compare(b.TimeLagSeconds.Or(0)/cmp.Or(b.ObjectiveSeconds, 1), a.TimeLagSeconds.Or(0)/cmp.Or(a.ObjectiveSeconds, 1)),
 			cmp.Compare(b.Backlog.Or(0), a.Backlog.Or(0)),
 		)
 	})

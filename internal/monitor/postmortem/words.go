@@ -76,7 +76,8 @@ func Facts(in incident.Incident, now time.Time) []Fact {
 	}
 
 	lag := Fact{Label: "Peak time lag", Figure: phrase.Figure(in.PeakTimeLagSeconds, human.Seconds)}
-	over := Fact{Label: "Over objective", Figure: Overrun(in), Remark: "objective " + human.Seconds(in.ObjectiveSeconds)}
+	objective := phrase.Objective(in.ObjectiveSeconds, in.ObjectiveTopic)
+	over := Fact{Label: "Over objective", Figure: Overrun(in), Remark: "objective " + objective}
 	backlog := Fact{Label: "Peak backlog", Figure: phrase.Figure(in.PeakBacklog, human.Count)}
 	if !in.PeakTimeLagSeconds.Known() {
 		lag.Remark = "could not be measured"

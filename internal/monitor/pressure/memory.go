@@ -6,8 +6,13 @@ import "github.com/headway/headway/internal/monitor/report"
 // no diagnosis, the wait can only be told from the time lag, which after a surge is far less.
 func LastWaits(previous, g *report.Group) map[report.PartitionRef]float64 {
 	standing := map[report.PartitionRef]float64{}
-	for _, p := range partitionsOrQueue(g) {
-		if s, measured := shareOf(g, p); measured && s.backlog > 0 && s.out == 0 {
+	partitions := partitionsOrQueue(g)
+	for i := range partitions {
+		p := &partitions[i]
+		if p.OutPerSecond.Or(0) != 0 || (p.Tenants == nil && p.Backlog.Or(1) == 0) {
+			continue
+		}
+		if s, measured := shareOf(g, *p); measured && s.backlog > 0 {
 			standing[p.Ref()] = s.backlog
 		}
 	}
@@ -20,9 +25,9 @@ func LastWaits(previous, g *report.Group) map[report.PartitionRef]float64 {
 			byTopic[p.Topic] = append(byTopic[p.Topic], s)
 		}
 	}
-	limit, _ := limitOf(previous)
 	ofOwner := map[[2]string]float64{}
 	for topic, shares := range byTopic {
+		limit, _ := limitOf(previous, objectiveOn(previous, topic))
 		for _, o := range byOwner(shares) {
 			ofOwner[[2]string{topic, o.owner}] = o.wait(previous, limit)
 		}
@@ -30,6 +35,7 @@ func LastWaits(previous, g *report.Group) map[report.PartitionRef]float64 {
 	waits := map[report.PartitionRef]float64{}
 	for _, p := range partitionsOrQueue(previous) {
 		s, _ := shareOf(previous, p)
+		limit, _ := limitOf(previous, previous.ObjectiveOf(&p))
 		wait := ofOwner[[2]string{p.Topic, s.owner}]
 		// A backlog that shrinks with no output was skipped or deleted.
 		if backlog, stands := standing[p.Ref()]; (stands && backlog >= s.backlog) || (!stands && wait > limit) {

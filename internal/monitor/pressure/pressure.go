@@ -67,7 +67,7 @@ func Reads(g *report.Group, topic string) bool {
 // Of returns the pressure of a group on a topic that it [Reads], or why it is unknown.
 func Of(g *report.Group, topic string) (Group, error) {
 	out := Group{Name: g.Name}
-	out.LimitSeconds, out.Limit = limitOf(g)
+	out.LimitSeconds, out.Limit = limitOf(g, objectiveOn(g, topic))
 	if !g.HasPartitions() {
 		return ofQueue(g, out)
 	}
@@ -103,9 +103,11 @@ func Of(g *report.Group, topic string) (Group, error) {
 	if len(stuck) > len(moving) {
 		moving, stuck = stuck, nil
 	}
-	owners := byOwner(moving)
-	wait, leftOut := waitOf(owners, g, out.LimitSeconds, out.Limit)
-	out.LossPressure = lossPressure(owners, g)
+	out.LossPressure = lossPressure(byOwner(moving), g)
+	if out.Limit == Objective {
+		moving = withoutMeantWaits(moving)
+	}
+	wait, leftOut := waitOf(byOwner(moving), g, out.LimitSeconds, out.Limit)
 	out.StuckPartitions = len(stuck) + leftOut
 	out.Pressure = rounded(wait / out.LimitSeconds)
 	out.WaitSeconds = rounded(wait)
@@ -167,11 +169,18 @@ func lossPressure(owners []share, g *report.Group) float64 {
 	return rounded(max(0, 2-(retention-wait)/margin))
 }
 
-func limitOf(g *report.Group) (seconds float64, limit Limit) {
-	if allowed := max(1, retentionShare*retentionOf(g)); allowed < g.ObjectiveSeconds {
+func objectiveOn(g *report.Group, topic string) float64 {
+	if partitions := partitionsOf(g, topic); len(partitions) > 0 {
+		return g.ObjectiveOf(&partitions[0])
+	}
+	return g.ObjectiveSeconds
+}
+
+func limitOf(g *report.Group, objective float64) (seconds float64, limit Limit) {
+	if allowed := max(1, retentionShare*retentionOf(g)); allowed < objective {
 		return rounded(allowed), Retention
 	}
-	return g.ObjectiveSeconds, Objective
+	return objective, Objective
 }
 
 func stuckOn(g *report.Group, topic string) map[int32]bool {

@@ -1,6 +1,7 @@
 package pressure
 
 import (
+	"math"
 	"slices"
 
 	"github.com/headway/headway/internal/maybe"
@@ -24,10 +25,13 @@ type share struct {
 	age          maybe.Value[float64]
 	// lastWait is that of the previous round, if it has stood still since or was beyond the limit.
 	lastWait float64
+	// meant says that the wait is by design.
+	meant bool
 }
 
 func shareOf(g *report.Group, p report.Partition) (s share, measured bool) {
 	s.owner = p.LastOwner
+	p = withoutThoseLeftBehind(p)
 	backlog, counted := p.Backlog.Get()
 	if !counted {
 		// Records with no commit have a time lag only once they count as waiting.
@@ -41,11 +45,37 @@ func shareOf(g *report.Group, p report.Partition) (s share, measured bool) {
 	if backlog == 0 || slices.Contains(p.Notes, report.OnlyAborted) || (backlog == 1 && slices.Contains(p.Notes, report.MaybeMarker)) {
 		return s, counted
 	}
-	s.backlog, s.age = float64(backlog), p.TimeLagSeconds
+	s.backlog, s.age, s.meant = float64(backlog), p.TimeLagSeconds, p.MeantToWait
 	s.lastWait = g.LastWaits[p.Ref()]
 	// After a restart, wide commits give no output for minutes. A record that is late already needs none.
-	limit, _ := limitOf(g)
+	limit, _ := limitOf(g, g.ObjectiveOf(&p))
 	return s, counted && (p.OutPerSecond.Known() || (g.WarmingUp && s.age.Or(0) >= limit)) && (s.out > 0 || s.age.Known())
+}
+
+// withoutThoseLeftBehind gives a partition the backlog of everyone else, since a gate slows all tenants alike. Where the
+// consumer does not tell it, that is what lies past the front, and it has waited for as long as it took to arrive.
+func withoutThoseLeftBehind(p report.Partition) report.Partition {
+	if p.Tenants == nil {
+		return p
+	}
+	others := p.Tenants.Others
+	backlog := others.Backlog.Or(max(0, p.End.Or(0)-p.Tenants.Front.Or(0)))
+	if in := p.InPerSecond.Or(0); !others.TimeLagSeconds.Known() && in > 0 {
+		others.TimeLagSeconds = maybe.Of(min(float64(backlog)/in, p.TimeLagSeconds.Or(math.Inf(1))))
+	}
+	p.Backlog, p.TimeLagSeconds = maybe.Of(backlog), others.TimeLagSeconds
+	return p
+}
+
+// withoutMeantWaits empties the backlogs that wait by design, since less input would not shorten their wait.
+func withoutMeantWaits(partitions []share) []share {
+	rest := slices.Clone(partitions)
+	for i, s := range rest {
+		if s.meant {
+			rest[i] = share{owner: s.owner, out: s.out}
+		}
+	}
+	return rest
 }
 
 // byOwner adds up each member's partitions, because one that takes them in turn

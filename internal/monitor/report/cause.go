@@ -47,6 +47,8 @@ const (
 	CPUBound            Cause = "cpu_bound"
 	HotKeyCause         Cause = "hot_key"
 	RateLimited         Cause = "rate_limited"
+	TenantOutage        Cause = "tenant_outage"
+	TenantFlood         Cause = "tenant_flood"
 )
 
 // The causes that only queues have, but for RedeliveryLoop, which a share group can have too.
@@ -130,6 +132,8 @@ var traits = map[Cause]Traits{
 	CPUBound:            {},
 	HotKeyCause:         {HidesCapacity: true, Peek: PeekWaitingKeys},
 	RateLimited:         {},
+	TenantOutage:        {Peek: PeekRecord},
+	TenantFlood:         {},
 
 	PrefetchFull:      {},
 	RedeliveryLoop:    {HidesCapacity: true},

@@ -42,6 +42,13 @@ type Note struct {
 	Revoked bool `json:"-"`
 }
 
+// Leaderless reports whether the cluster itself says that partitions which the group needs have no leader. That is a stall, though nothing
+// can be measured there. A leader that does not answer proves nothing: only the monitor may be cut off, and a dead one is soon fenced.
+func (g *Group) Leaderless() bool {
+	return slices.ContainsFunc(g.Findings, func(f Finding) bool { return f.Cause == PartitionOffline }) &&
+		!slices.ContainsFunc(g.Notes, func(n Note) bool { return n.Code == Abandoned })
+}
+
 // CaughtUp reports whether the group has the note of that name, which is evidence that its incident is over.
 func (g *Group) CaughtUp() bool {
 	return slices.ContainsFunc(g.Notes, func(n Note) bool { return n.Code == CaughtUp })

@@ -1,6 +1,9 @@
 package report
 
-import "cmp"
+import (
+	"cmp"
+	"unicode/utf8"
+)
 
 // Name is what people know a member by, apart from its host.
 func (m Member) Name() string { return cmp.Or(m.InstanceID, m.ClientID, m.ID) }
@@ -13,8 +16,13 @@ func TellApart(members map[string]*Member) {
 		bearers[[2]string{m.Name(), m.Host}]++
 	}
 	for _, m := range members {
-		if letters := []rune(m.ID); bearers[[2]string{m.Name(), m.Host}] > 1 {
-			m.Tag = string(letters[max(len(letters)-idEnd, 0):])
+		if bearers[[2]string{m.Name(), m.Host}] > 1 {
+			from := len(m.ID)
+			for range idEnd {
+				_, size := utf8.DecodeLastRuneInString(m.ID[:from])
+				from -= size
+			}
+			m.Tag = m.ID[from:]
 		}
 	}
 }

@@ -19,6 +19,7 @@ func Merge(clusters []string, reports []*Report) *Report {
 		merged.Groups = append(merged.Groups, r.Groups...)
 		merged.NoCommitLog = cmp.Or(merged.NoCommitLog, r.NoCommitLog)
 		merged.Disks = append(merged.Disks, r.Disks...)
+		merged.SharedCauses = append(merged.SharedCauses, r.SharedCauses...)
 		for _, problem := range r.Problems {
 			problem.Cluster = clusters[i]
 			merged.Problems = append(merged.Problems, problem)

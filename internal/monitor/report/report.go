@@ -20,6 +20,8 @@ type Report struct {
 	// Partial is [Report.MayHideGroups], for those who read the JSON.
 	Partial bool   `json:"partial"`
 	Disks   []Disk `json:"disks,omitempty"`
+	// SharedCauses are those that several groups have, the widest first.
+	SharedCauses []SharedCause `json:"shared_causes,omitempty"`
 	// Problems are failures that belong to no group listed here: the cluster,
 	// a broker, or a group that was asked for and does not exist.
 	Problems []Problem `json:"problems,omitempty"`
@@ -70,6 +72,8 @@ type Group struct {
 	Counts
 	TimeLag
 	UnmeasuredPartitions int `json:"unmeasured_partitions"`
+	// Tenants is set while some are left behind. The figures above include them.
+	Tenants *Tenants `json:"tenants,omitempty"`
 
 	Rates
 	// GrowthPerSecond is the trend of the backlog's troughs: 0 within noise.
@@ -82,6 +86,9 @@ type Group struct {
 	DataLossInSeconds maybe.Value[float64] `json:"data_loss_in_seconds"`
 
 	ObjectiveSeconds float64 `json:"objective_seconds"`
+	// ObjectiveTopic is set where topics have objectives of their own, and has used the most of its objective.
+	// ObjectiveSeconds, UsualWaitSeconds and the two bounds of the time lag are then this topic's.
+	ObjectiveTopic string `json:"objective_topic,omitempty"`
 	// ReactionTimeSeconds is how far ahead the forecasts among the findings look.
 	ReactionTimeSeconds float64 `json:"reaction_time_seconds"`
 	// WindowSeconds is the span behind the rates and the verdict; 0 after one look.
@@ -107,6 +114,8 @@ type Group struct {
 
 	// Findings are ordered root cause first, and are empty for a healthy group.
 	Findings []Finding `json:"findings"`
+	// SharedCause is the ID of one of the Report's, if the group has a part in it.
+	SharedCause string `json:"shared_cause,omitempty"`
 	// Notes qualify the figures, once per code.
 	Notes []Note `json:"notes,omitempty"`
 	// Events are the recent ones, oldest first.
@@ -193,6 +202,8 @@ type Rates struct {
 type Partition struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
+	// MeantToWait says that its consumer holds records by design, within the topic's own objective.
+	MeantToWait bool `json:"-"`
 
 	Committed maybe.Value[int64] `json:"committed"`
 	Start     maybe.Value[int64] `json:"start"`
@@ -200,6 +211,10 @@ type Partition struct {
 	Counts
 	TimeLag
 	Rates
+	// Tenants is set while some are left behind. The figures above include them.
+	Tenants *Tenants `json:"tenants,omitempty"`
+	// ObjectiveSeconds is set where any of the group's topics has its own. See [Group.ObjectiveOf].
+	ObjectiveSeconds float64 `json:"objective_seconds,omitempty"`
 
 	// Owner is nil when nobody holds the partition, and for share groups, whose
 	// members hold partitions jointly.

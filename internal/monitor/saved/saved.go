@@ -1,7 +1,7 @@
 // Package saved is the seam through which the monitor's parts outlive a restart.
 package saved
 
-// Cluster tells apart two clusters that were given one name.
+// Cluster tells apart two clusters that were given one name. The zero Cluster holds what belongs to none, which all copies share.
 type Cluster struct {
 	Name string
 	// Identity is the cluster's own ID or, where it has none, a digest of its address.

@@ -82,6 +82,10 @@ func (p *Page) figures(g *report.Group, r *report.Report, past history.Series) {
 		field("Time lag", lateness(g))
 		field("", phrase.UsualWait(g))
 		field("Backlog", backlog(g))
+		if t := g.Tenants; t != nil {
+			field("Tenants", strings.TrimSuffix("left behind: "+phrase.Wait(t.LeftBehind)+"; "+phrase.TenantsBehind(t), "; "))
+			field("", "everyone else: "+phrase.Wait(t.Others))
+		}
 		if partition, found := worstPartition(g); found && len(g.Partitions) > 1 && g.Status != report.OK {
 			field("Worst", describePartition(partition))
 		}
@@ -116,7 +120,7 @@ func lateness(g *report.Group) string {
 			late += ", an estimate"
 		}
 	}
-	return late + " (objective " + human.Seconds(g.ObjectiveSeconds) + ")"
+	return late + " (" + phrase.Yardstick(g) + ")"
 }
 
 func backlog(g *report.Group) string {

@@ -145,6 +145,14 @@ func (p *Page) partitions(g *report.Group) {
 	if slices.ContainsFunc(g.Partitions, func(row report.Partition) bool { return row.Backlog != row.Lag }) {
 		columns = append(columns, count("BACKLOG", false, func(row report.Partition) string { return figure(row.Backlog, human.Count) }))
 	}
+	if g.Tenants != nil {
+		columns = append(columns, count("OTHERS", false, func(row report.Partition) string {
+			if row.Tenants == nil {
+				return timeLag(row.TimeLag)
+			}
+			return figure(row.Tenants.Others.TimeLagSeconds, human.Seconds)
+		}))
+	}
 	// Offsets have no separators, so that they can be pasted into other tools.
 	columns = append(columns,
 		count("COMMITTED", false, func(row report.Partition) string { return figure(row.Committed, offset) }),

@@ -18,6 +18,7 @@ func (p *Page) headline(r *report.Report) {
 		p.remark(join(yellow.of("Partial list."), plain.of(" "+phrase.Partial(phrase.NounFor(r.Groups)))))
 		p.Break()
 	}
+	p.sharedCauses(r)
 }
 
 // summary is one row per group. Queues have a table of their own, and the table

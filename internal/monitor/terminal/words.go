@@ -64,6 +64,9 @@ func nameOf(p report.Partition) string {
 // why is the root cause, or the reason why there is no verdict.
 func why(g *report.Group) text {
 	if len(g.Findings) == 0 {
+		if g.ObjectiveTopic != "" && (g.Status == report.OK || g.Status == report.Behind) && !g.Undecided {
+			return faint.of(phrase.Yardstick(g))
+		}
 		if g.Status == report.OK && !g.Undecided {
 			return faint.of(phrase.UsualWait(g))
 		}

@@ -41,7 +41,7 @@ type panel struct {
 	Peak         string
 	Traces       []trace
 	Levels       []mark
-	// Objective is nil when it is far above everything drawn.
+	// Objective is nil when it is far above everything drawn, or differs from topic to topic.
 	Objective *mark
 	Blank     bool
 }
@@ -53,8 +53,8 @@ type mark struct {
 
 func newChart(t timeline, events []report.Event, unit string) chart {
 	events = slices.DeleteFunc(slices.Clone(events), func(e report.Event) bool { return e.At.Before(t.from()) || e.At.After(t.to) })
-	peak, objective := t.peak(timeLagOf).Or(0), t.objective
-	nearObjective := peak >= objective/4
+	peak, objective := t.peak(timeLagOf).Or(0), t.objective.seconds
+	nearObjective := peak >= objective/4 && t.objective.topic == ""
 	if nearObjective {
 		peak = max(peak, objective)
 	}
@@ -175,7 +175,7 @@ func eventTone(kind report.EventKind) tone {
 		return bad
 	case history.ObjectiveMet:
 		return good
-	case incident.Unwatched:
+	case incident.Unwatched, incident.Silenced, incident.SilenceEnded:
 		return unknown
 	case report.FindingClosed, incident.Ended, incident.LeftOut:
 		return "" // Not green: a forecast also closes when it comes true, and an incident when its group is deleted.

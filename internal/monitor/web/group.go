@@ -34,10 +34,13 @@ type groupPage struct {
 	Kept     url.Values
 	Sorts    []choice
 	Replicas string
+	Silences silencesView
 	Findings []finding
 	Stats    []stat
-	Past     pastView
-	Events   []event
+	// Tenants splits the figures while some are left behind.
+	Tenants []stat
+	Past    pastView
+	Events  []event
 	// OlderEvents and OlderIncidents count those that are left out.
 	OlderEvents, OlderIncidents int
 	Incidents                   []incidentRow
@@ -68,10 +71,12 @@ type stat struct{ Label, Value, Remark string }
 type partitionRow struct {
 	Name, TimeLag, Backlog, In, Out, Committed, End, Owner, Notes string
 	Heat                                                          string
+	// Others and OthersBacklog are set while tenants are left behind.
+	Others, OthersBacklog string
 }
 
 func (s *site) group(w http.ResponseWriter, r *http.Request) {
-	view := s.board.View()
+	view := s.board.View().WithEarly()
 	g, err := view.Find(r.URL.Query())
 	if err != nil {
 		s.missing(w, r, view, err)
@@ -89,7 +94,7 @@ func (s *site) group(w http.ResponseWriter, r *http.Request) {
 
 	page := groupPage{
 		summary: summarise(g, len(view.Clusters) > 1), JSON: "api/v1/group?" + g.ID().Query(),
-		Notes: g.Notes, Replicas: phrase.Scale(g.Scale),
+		Notes: g.Notes, Replicas: phrase.Scale(g.Scale), Silences: silencesOf(r, view, g.ID()),
 	}
 	clusters, cluster := view.Clusters, view.Cluster(g.Cluster)
 	if cluster != nil {
@@ -99,6 +104,8 @@ func (s *site) group(w http.ResponseWriter, r *http.Request) {
 	page.Back, page.About = listAddress(list).with("page", list.Get("page")), about(g)
 	page.frame = s.frame(page.Name+": "+page.Status, phrase.NounOf(g), clusters...)
 	page.Notices, page.Stats = append(notices(g.Problems), throttled([]report.Group{*g}, false)...), stats(g, page.summary)
+	page.Tenants = tenantStats(g.Tenants)
+	page.Notices = append(sharedNotice(view.Report, g), page.Notices...)
 	for _, f := range g.Findings {
 		shown := newFinding(f, causeLabel(g, f.Cause))
 		shown.Began = phrase.Since(f, now)
@@ -113,7 +120,7 @@ func (s *site) group(w http.ResponseWriter, r *http.Request) {
 	page.Sorts = sortPartitions(at, g, partitions)
 	partitions, page.Pager = paginate(at, partitions, partitionsPerPage)
 	for i := range partitions {
-		page.Partitions = append(page.Partitions, rowOf(&partitions[i], g.ObjectiveSeconds))
+		page.Partitions = append(page.Partitions, rowOf(&partitions[i], g.ObjectiveOf(&partitions[i])))
 	}
 	render(w, http.StatusOK, "group.html", page)
 }
@@ -122,7 +129,7 @@ func (s *site) addPast(ctx context.Context, page *groupPage, at address, g *repo
 	over, problem := periodOf(at, period{to: now, span: time.Hour}, now)
 	past, incidents := s.history(g.ID(), over, chartPoints), s.incidentsOf(ctx, g.ID())
 	over, past.Events = over.fitted(past), story.Events(past)
-	t := newTimeline(over, past, cluster, g.ObjectiveSeconds, troubles(g, incidents))
+	t := newTimeline(over, past, cluster, objective{g.ObjectiveSeconds, g.ObjectiveTopic}, troubles(g, incidents))
 	page.Past = newPastView(at, newPicker(at, over, problem, chartRanges...), t, past, page.Noun, now)
 	page.Events, page.OlderEvents = newestFirst(past.Events)
 
@@ -147,7 +154,7 @@ func about(g *report.Group) string {
 
 // stats give each unknown figure its reason.
 func stats(g *report.Group, s summary) []stat {
-	lag := stat{"Time lag", s.TimeLag, "objective " + human.Seconds(g.ObjectiveSeconds)}
+	lag := stat{"Time lag", s.TimeLag, phrase.Yardstick(g)}
 	switch margin, bounded := g.TimeLagErrorSeconds.Get(); {
 	case !g.TimeLagSeconds.Known():
 		lag.Remark = "could not be measured"
@@ -192,6 +199,24 @@ func stats(g *report.Group, s summary) []stat {
 	return []stat{lag, {"Backlog", s.Backlog, backlogRemark(g)}, {"Input", s.In, window}, {"Output", s.Out, window}, catchUp, loss}
 }
 
+func tenantStats(t *report.Tenants) []stat {
+	if t == nil {
+		return nil
+	}
+	side := func(who, remark string, w report.Wait) []stat {
+		lag := stat{who + ": time lag", phrase.Figure(w.TimeLagSeconds, human.Seconds), remark}
+		backlog := stat{who + ": backlog", phrase.Figure(w.Backlog, human.Count), ""}
+		if !w.TimeLagSeconds.Known() {
+			lag.Remark = "not known just now"
+		}
+		if !w.Backlog.Known() {
+			backlog.Remark = "not known just now"
+		}
+		return []stat{lag, backlog}
+	}
+	return append(side("Left behind", phrase.TenantsBehind(t), t.LeftBehind), side("Everyone else", "", t.Others)...)
+}
+
 func backlogRemark(g *report.Group) string {
 	if !g.Backlog.Known() && g.Uncommitted.Or(0) == 0 {
 		return "could not be measured"
@@ -233,6 +258,10 @@ func rowOf(p *report.Partition, objective float64) partitionRow {
 		In: phrase.Figure(p.InPerSecond, human.Rate), Out: phrase.Figure(p.OutPerSecond, human.Rate),
 		Committed: phrase.Figure(p.Committed, offset), End: phrase.Figure(p.End, offset), Owner: phrase.Dash,
 		Notes: strings.Join(append(phrase.Each(p.Notes, phrase.Words), countRemarks(p.Counts)...), ", "),
+	}
+	if t := p.Tenants; t != nil {
+		row.Others = "everyone else " + phrase.Figure(t.Others.TimeLagSeconds, human.Seconds)
+		row.OthersBacklog = "everyone else " + phrase.Figure(t.Others.Backlog, human.Count)
 	}
 	if p.Owner != nil {
 		row.Owner = phrase.Member(*p.Owner)

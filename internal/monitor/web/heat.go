@@ -66,11 +66,15 @@ func newHeatMap(at address, g *report.Group, partitions []report.Partition) heat
 	for i := range partitions {
 		ranked[i] = &partitions[i]
 	}
-	full := g.ObjectiveSeconds
-	m.Full = "over the objective of " + human.Seconds(full)
+	full := g.ObjectiveOf
+	m.Full = "over the objective of " + human.Seconds(g.ObjectiveSeconds)
+	if g.ObjectiveTopic != "" {
+		m.Full = "over its topic's objective"
+	}
 	if m.Rates && len(ranked) > 0 {
 		slices.SortStableFunc(ranked, func(a, b *report.Partition) int { return cmp.Compare(gauge.of(b).Or(-1), gauge.of(a).Or(-1)) })
-		full, m.Full = gauge.of(ranked[0]).Or(0), phrase.Figure(gauge.of(ranked[0]), gauge.format)
+		highest := gauge.of(ranked[0])
+		full, m.Full = func(*report.Partition) float64 { return highest.Or(0) }, phrase.Figure(highest, gauge.format)
 	}
 
 	blamed := blamedIn(g)
@@ -90,7 +94,7 @@ func newHeatMap(at address, g *report.Group, partitions []report.Partition) heat
 			return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 		})
 		for _, p := range kept {
-			cell := heatCell{Number: p.Partition, Class: heatOf(p, gauge.of(p), full), Tip: tipOf(p)}
+			cell := heatCell{Number: p.Partition, Class: heatOf(p, gauge.of(p), full(p)), Tip: tipOf(p)}
 			if blamed[p.Ref()] {
 				cell.Class += " blamed"
 			}

@@ -76,7 +76,8 @@ func (s *site) incident(w http.ResponseWriter, r *http.Request) {
 		}
 		over, problem := periodOf(at, around(d.Incident, now), now)
 		past := s.history(id, over, chartPoints)
-		t := newTimeline(over, past, cluster, d.ObjectiveSeconds, troubles(nil, s.incidentsOf(r.Context(), id)))
+		limit := objective{d.ObjectiveSeconds, d.ObjectiveTopic}
+		t := newTimeline(over, past, cluster, limit, troubles(nil, s.incidentsOf(r.Context(), id)))
 		past.Events = d.Timeline
 		page.Past = new(newPastView(at, newPicker(at, over, problem, presets("Incident")...), t, past, noun, now))
 	}

@@ -124,6 +124,10 @@ func (s *site) incidents(w http.ResponseWriter, r *http.Request) {
 
 func incidentNotices(view *board.View, q incident.Query, list filter.List, refused error) []notice {
 	all := append(unknownCluster(view, q.Cluster), notices(view.Report.Problems)...)
+	if len(list.Incidents) == 0 {
+		_, unknownOwner := ofOwner(view.Report, q.Owner)
+		all = append(all, unknownOwner...)
+	}
 	switch {
 	case refused != nil:
 		all = append(all, notice{Tone: warn, Title: "Unknown filter", Message: refused.Error()})

@@ -41,6 +41,7 @@ type listPage struct {
 	Tallies          []tally
 	Clusters, Ranges []choice
 	Owners           []choice
+	Banners          []banner
 	// Sorts link to the orders: worst, name, time lag, backlog, diagnosis and input.
 	Sorts []choice
 	Span  string
@@ -72,7 +73,7 @@ type headline struct {
 }
 
 func (s *site) list(w http.ResponseWriter, r *http.Request) {
-	view := s.board.View()
+	view := s.board.View().WithEarly()
 	at := listAddress(r.URL.Query())
 	page := listPage{Search: at.query.Get("q"), Kept: at.kept("q")}
 
@@ -91,6 +92,8 @@ func (s *site) list(w http.ResponseWriter, r *http.Request) {
 	page.Notices = slices.Concat(
 		unknownCluster(view, at.query.Get("cluster")), unknownOwner, notices(whole.Problems),
 		fillingDisk(whole.Disks, len(clusters) > 1), throttled(whole.Groups, len(clusters) > 1))
+
+	page.Banners = banners(whole, len(clusters) > 1)
 
 	groups := matching(whole.Groups, page.Search, len(view.Clusters) > 1)
 	page.Tallies = tallies(at, page.Noun, groups)
@@ -138,7 +141,8 @@ func (s *site) addRows(ctx context.Context, page *listPage, at address, view *bo
 	for i, g := range groups {
 		row := groupRow{summary: summarise(g, len(view.Clusters) > 1), Key: g.ID().Query(), OwnerHref: at.with("owner", g.Owner)}
 		row.Losses, row.Also = furtherFindings(g)
-		row.Spark = sparkline(newTimeline(over, pasts[i], view.Cluster(g.Cluster), g.ObjectiveSeconds, troubles(g, incidents[g.ID()])))
+		limit := objective{g.ObjectiveSeconds, g.ObjectiveTopic}
+		row.Spark = sparkline(newTimeline(over, pasts[i], view.Cluster(g.Cluster), limit, troubles(g, incidents[g.ID()])))
 		if over.chosen {
 			row.Href += "&range=" + url.QueryEscape(at.query.Get("range"))
 		}

@@ -45,7 +45,7 @@ func troubles(g *report.Group, incidents []incident.Incident) []stretch {
 // toneOf colours a point by how things stood then. Green means within the objective, and in no trouble.
 func (t timeline) toneOf(p history.Point) tone {
 	worst := good
-	if p.TimeLagSeconds.Or(0) > t.objective {
+	if t.objective.topic == "" && p.TimeLagSeconds.Or(0) > t.objective.seconds {
 		worst = warn
 	}
 	for _, s := range t.troubles {

@@ -19,16 +19,22 @@ type timeline struct {
 	points []history.Point
 	// patience is the longest time between two rounds that is not a gap.
 	patience  time.Duration
-	objective float64
+	objective objective
 	troubles  []stretch
 }
 
-func newTimeline(over period, past history.Series, c *board.Cluster, objective float64, troubles []stretch) timeline {
+// objective is a group's, or one topic's. The time lag that is drawn is the worst of all topics, so it is not set against the latter.
+type objective struct {
+	seconds float64
+	topic   string
+}
+
+func newTimeline(over period, past history.Series, c *board.Cluster, limit objective, troubles []stretch) timeline {
 	var interval time.Duration
 	if c != nil {
 		interval = c.Interval
 	}
-	return timeline{period: over, points: past.Points, patience: board.StaleAfter(interval), objective: objective, troubles: troubles}
+	return timeline{period: over, points: past.Points, patience: board.StaleAfter(interval), objective: limit, troubles: troubles}
 }
 
 // gapBefore reports whether rounds are missing between a point and the one before it.
@@ -142,5 +148,5 @@ func (t timeline) lagTraces(top, columns float64) []trace {
 // sparkline scales to a part of the objective at least, so that a healthy
 // group's jitter does not look like an incident.
 func sparkline(t timeline) []trace {
-	return t.lagTraces(max(t.peak(timeLagOf).Or(0), t.objective/4, 0.001), sparkColumns)
+	return t.lagTraces(max(t.peak(timeLagOf).Or(0), t.objective.seconds/4, 0.001), sparkColumns)
 }

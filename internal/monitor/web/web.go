@@ -57,6 +57,9 @@ func Handler(b *board.Board, o Options) http.Handler {
 	mux.HandleFunc("GET /group", s.group)
 	mux.HandleFunc("GET /incidents", s.incidents)
 	mux.HandleFunc("GET /incident", s.incident)
+	mux.HandleFunc("GET /silences", s.silences)
+	mux.HandleFunc("POST /silences", s.addSilence)
+	mux.HandleFunc("POST /unsilence", s.endSilence)
 	mux.HandleFunc("GET /group/{name...}", byPath("group", "group", "./"))
 	mux.HandleFunc("GET /groups/{name...}", byPath("group", "group", "./"))
 	mux.HandleFunc("GET /groups", byPath("group", "group", "./"))
@@ -111,6 +114,10 @@ type frame struct {
 	StoreProblem string
 	// Section is the header's link that the page lies under. That of the groups is empty.
 	Section string
+	// AnySilence adds their link to the header.
+	AnySilence bool
+	// Still is for the answer to a form, which cannot be fetched again.
+	Still bool
 	// Noun is what the page calls the things that it lists.
 	Noun phrase.Noun
 }
@@ -118,7 +125,8 @@ type frame struct {
 func (s *site) frame(title string, noun phrase.Noun, clusters ...board.Cluster) frame {
 	const fastest, slowest = time.Second, 5 * time.Second
 	f := frame{Title: title, Noun: noun, Version: s.version, AssetsVersion: s.assetsVersion, Sight: sightOf(clusters)}
-	f.StoreProblem = s.board.View().StoreProblem
+	view := s.board.View()
+	f.StoreProblem, f.AnySilence = view.StoreProblem, len(view.Silences.All) > 0
 	refresh := slowest
 	for _, c := range clusters {
 		refresh, f.Stale = min(refresh, c.Interval), f.Stale || c.Stale

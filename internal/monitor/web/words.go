@@ -76,7 +76,7 @@ func diagnosis(g *report.Group) string {
 	if g.Undecided {
 		return phrase.Capital(phrase.Reason(g))
 	}
-	objective := human.Seconds(g.ObjectiveSeconds)
+	objective := phrase.Objective(g.ObjectiveSeconds, g.ObjectiveTopic)
 	switch g.Status {
 	case report.OK:
 		if wait := phrase.UsualWait(g); wait != "" {
@@ -157,7 +157,7 @@ type summary struct {
 func summarise(g *report.Group, severalClusters bool) summary {
 	s := summary{
 		Name: shown(g.Name), Vhost: g.Vhost, Href: "group?" + g.ID().Query(),
-		Owner: g.Owner, Quiet: quietness(g.Alerts), OwnRunbook: g.Runbook,
+		Owner: g.Owner, Quiet: quietMark(g), OwnRunbook: g.Runbook,
 		Tone: groupTone(g), Status: statusLabel(g.Status), Cause: leadingCause(g), Diagnosis: diagnosis(g),
 		TimeLag:   totalTimeLag(g),
 		Backlog:   phrase.Total(g, phrase.Figure(g.Backlog, human.Count)),
@@ -184,7 +184,7 @@ func leadingCause(g *report.Group) string {
 
 // totalTimeLag gives of a rough figure only what is proved.
 func totalTimeLag(g *report.Group) string {
-	if phrase.Rough(g.TimeLag) {
+	if phrase.Rough(g.TimeLag) && g.ObjectiveTopic == "" {
 		return phrase.AtLeast + phrase.Figure(g.TimeLagAtLeastSeconds, human.Seconds)
 	}
 	return phrase.Total(g, phrase.TimeLag(g.TimeLag))

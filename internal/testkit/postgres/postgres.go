@@ -139,7 +139,8 @@ func (s *Server) initialise(ctx context.Context, password string) error {
 }
 
 func (s *Server) serve(ctx context.Context) (err error) {
-	args := []string{"-D", "data", "-h", host, "-p", s.port, "-c", "unix_socket_directories="}
+	// Its shared memory goes in its own directory, since another test watches /dev/shm fill.
+	args := []string{"-D", "data", "-h", host, "-p", s.port, "-c", "unix_socket_directories=", "-c", "dynamic_shared_memory_type=mmap"}
 	for _, setting := range s.settings {
 		args = append(args, "-c", setting)
 	}

@@ -50,6 +50,11 @@ var rows = []row{
 	none("pages that need nobody", func(s *Scores) []string { return s.NeedlessPages }),
 	atMost("breaches not announced before", 0, func(s *Scores) Ratio { return Ratio{len(s.Unannounced), s.Breaches} }),
 	figure("  not paged before", func(s *Scores) Ratio { return Ratio{len(s.Unpaged), s.Breaches} }),
+	none("joins of unrelated groups", func(s *Scores) []string { return s.WrongJoins }),
+	{
+		name:  fmt.Sprintf("  as if on %d brokers, %d hosts", scatteredBrokers, scatteredHosts),
+		value: func(s *Scores) string { return strconv.Itoa(len(s.ScatteredJoins)) },
+	},
 	atMost("cold looks wrong", mostWrongCold, func(s *Scores) Ratio { return s.Cold.Wrong }),
 	figure("  right", func(s *Scores) Ratio { return s.Cold.Right }),
 	figure("  cannot tell", func(s *Scores) Ratio { return s.Cold.CannotTell }),
@@ -141,6 +146,8 @@ func (s *Scores) faults(details bool) (lines []string) {
 	each("needless page", s.NeedlessPages)
 	together("not announced by", strings.Join(s.Unannounced, ", "))
 	together("not paged by", strings.Join(s.Unpaged, ", "))
+	each("wrong join", s.WrongJoins)
+	each("wrong join if scattered", s.ScatteredJoins)
 	each("wrong look", s.Cold.WrongLooks)
 	together("cannot tell", s.Cold.Untold.String())
 	together("since", strings.Join(s.Cold.SinceMisses, ", "))

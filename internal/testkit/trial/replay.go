@@ -46,6 +46,7 @@ type replay struct {
 	// breaches are when each group's records first waited longer than its objective.
 	breaches map[string]time.Time
 	rounds   [variants][]*report.Report
+	joins    [variants]joins
 	colds    [][variants]coldLook
 	looks    []Look
 }
@@ -122,6 +123,7 @@ func (t *Truth) assessBoth(path string, cluster target.Cluster, use func(*snapsh
 func (r *replay) replayServe(path string) error {
 	return r.truth.assessBoth(path, serveCluster(""), func(snap *snapshot.Snapshot, reports [variants]*report.Report) bool {
 		for v := range variants {
+			r.joins[v].add(snap, reports[v])
 			r.rounds[v] = append(r.rounds[v], reports[v])
 		}
 		r.noteBreaches(snap)

@@ -42,6 +42,9 @@ type Scores struct {
 	Breaches             int
 	Unannounced, Unpaged []string
 
+	// WrongJoins are the causes that unrelated groups were given, and ScatteredJoins those that would be on more brokers and hosts.
+	WrongJoins, ScatteredJoins []string
+
 	Cold ColdScores
 
 	// Changes counts, for each group that has any, how often its first cause changed within a phase.

@@ -35,6 +35,7 @@ func (result *Result) add(r *replay) {
 	result.Trials++
 	result.Groups += len(r.truth.Groups)
 	for v, scores := range [variants]*Scores{&result.WithLog, &result.WithoutLog} {
+		r.scoreJoins(scores, variant(v))
 		told := announcements(r.rounds[v])
 		for i := range r.truth.Groups {
 			g := r.scorer(scores, &r.truth.Groups[i])

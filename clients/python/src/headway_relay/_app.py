@@ -3,12 +3,14 @@
 import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import Awaitable, Callable, Iterator, MutableMapping
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, Protocol
 
 from ._call import Calls, Handler
 from ._caller import Caller
-from ._failure import Result
+from ._failure import DONE, Result
 from ._record import Record, decode_batch, decode_one
 from ._turns import Turns
 
@@ -17,6 +19,7 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
 _TEXT = "text/plain; charset=utf-8"
+_JOINED_HEADERS = [(b"content-type", b"application/vnd.headway.results"), (b"x-accel-buffering", b"no")]
 
 
 class Router(Protocol):
@@ -59,15 +62,20 @@ class RelayApp:
         if body is None:
             await _reply(send, 503, "the request broke off", {})
             return
-        began, is_batch = time.perf_counter(), b"headway-batch" in fields
+        began, is_batch, is_joined = time.perf_counter(), b"headway-batch" in fields, b"headway-joined" in fields
         try:
-            records = decode_batch(body) if is_batch else [decode_one(fields, body)]
+            records = decode_batch(body) if is_batch or is_joined else [decode_one(fields, body)]
         except (KeyError, TypeError, ValueError):
             # Not 400, which would dead-letter a record for a fault of the request.
             await _reply(send, 500, "the request is not from headway relay", {})
             return
-        results = await self._run(records, receive)
-        headers = {"server-timing": f"total;dur={(time.perf_counter() - began) * 1000:.3f}"}
+        if is_joined:
+            with _watched(receive) as caller:
+                await self._serve_joined(records, caller, send)
+            return
+        with _watched(receive) as caller:
+            results = await self._turns.run(records, caller)
+        headers = {"server-timing": f"total;dur={(time.perf_counter() - began) * 1000:.3f}", "headway-accept": "joined"}
         if is_batch:
             entries = [{name: value for name, value in result._asdict().items() if value} for result in results]
             await _reply(send, 200, json.dumps({"results": entries}), headers | {"content-type": "application/json"})
@@ -76,17 +84,47 @@ class RelayApp:
             headers["retry-after"] = str(results[0].retry_after_seconds)
         await _reply(send, results[0].status, results[0].error, headers)
 
-    async def _run(self, records: list[Record], receive: Receive) -> list[Result]:
-        """Last as long as the work, even if the caller leaves: a server that is told to stop waits for its requests, and for no more."""
-        caller = Caller()
-        watcher = asyncio.create_task(_watch(receive, caller))
-        try:
-            return await self._turns.run(records, caller)
-        except asyncio.CancelledError:
-            caller.leave()
-            raise
-        finally:
-            watcher.cancel()
+    async def _serve_joined(self, records: list[Record], caller: Caller, send: Send) -> None:
+        """Run the records at once, and send each result as it is known: in one write, those that end together."""
+        left, ready = len(records), asyncio.Event()
+        lines: list[str] = []
+
+        def report(index: int, result: Result, seconds: float) -> None:
+            if result is DONE:
+                lines.append(f'{{"index":{index},"status":204,"duration_ms":{seconds * 1000:.2f}}}\n')
+            else:
+                lines.append(json.dumps({"index": index, **result._asdict()}) + "\n")
+            ready.set()
+
+        async def tell(message: Message) -> None:
+            try:
+                await send(message)
+            except OSError:  # It is how some servers say that the caller has left.
+                caller.leave()
+
+        for index, record in enumerate(records):
+            self._turns.start(record, caller, partial(report, index))
+        await tell({"type": "http.response.start", "status": 200, "headers": _JOINED_HEADERS})
+        while left:
+            await ready.wait()
+            ready.clear()
+            body, left = "".join(lines).encode(), left - len(lines)
+            lines.clear()
+            await tell({"type": "http.response.body", "body": body, "more_body": left > 0})
+
+
+@contextmanager
+def _watched(receive: Receive) -> Iterator[Caller]:
+    """A request lasts as long as its work, even if the caller leaves: a server that is told to stop waits for its requests, and no more."""
+    caller = Caller()
+    watcher = asyncio.create_task(_watch(receive, caller))
+    try:
+        yield caller
+    except asyncio.CancelledError:
+        caller.leave()
+        raise
+    finally:
+        watcher.cancel()
 
 
 async def _read(receive: Receive) -> bytes | None:

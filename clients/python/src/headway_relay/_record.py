@@ -66,6 +66,8 @@ def decode_batch(body: bytes) -> list[Record]:
 
 def _from_escaped(name: str) -> str:
     r"""In a batch, a name has its backslashes doubled, and \xNN for a byte that is not UTF-8. Give it as a single record does."""
+    if "\\" not in name:
+        return name
     raw = re.sub(rb"\\(?:\\|x(..))", lambda escape: bytes([int(escape[1], 16)]) if escape[1] else b"\\", name.encode())
     return raw.decode(errors="replace")
 

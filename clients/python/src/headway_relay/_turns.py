@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Hashable
+import time
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from ._record import Record
 
 _FOLLOWS_FAILURE = Result(424, "an earlier record of its key failed")
 _BUSY = Result(503, "an earlier call for its key is still running")
+_STILL_RUNS = "the handler still runs on %r long after the relay hung up, so its key is released"
 
 _log = logging.getLogger("headway_relay")
 
@@ -25,17 +27,20 @@ class _Turn:
     ended: asyncio.Future[None]
 
 
+def _key_of(record: Record) -> Hashable:
+    return object() if record.ordering_key is None else (record.topic, record.ordering_key)
+
+
 class Turns:
     def __init__(self, calls: Calls) -> None:
         self._calls = calls
         self._busy: dict[Hashable, _Turn] = {}
-        self._tasks: set[asyncio.Task[list[Result]]] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()
 
     async def run(self, records: list[Record], caller: Caller) -> list[Result]:
         indexes_by_key: dict[Hashable, list[int]] = {}
         for index, record in enumerate(records):
-            key = object() if record.ordering_key is None else (record.topic, record.ordering_key)
-            indexes_by_key.setdefault(key, []).append(index)
+            indexes_by_key.setdefault(_key_of(record), []).append(index)
         tasks = [asyncio.create_task(self._take(key, [records[i] for i in indexes], caller)) for key, indexes in indexes_by_key.items()]
         for task in tasks:
             self._tasks.add(task)
@@ -47,6 +52,42 @@ class Turns:
             for index, result in zip(indexes, outcome, strict=False):
                 results[index] = result
         return results
+
+    def start(self, record: Record, caller: Caller, report: Callable[[Result, float], None]) -> None:
+        """Run a record of a joined request, and report its result and its seconds, once. It takes one task, since those are its cost."""
+        key = _key_of(record)
+        turn = None if key in self._busy else self._busy.setdefault(key, _Turn(record, asyncio.get_running_loop().create_future()))
+        over = False
+
+        def end(result: Result, seconds: float = 0) -> None:
+            nonlocal over
+            if not over:
+                over = True
+                if turn is not None:
+                    del self._busy[key]
+                    turn.ended.set_result(None)
+                report(result, seconds)
+
+        async def work() -> None:
+            result, began = SKIPPED, time.perf_counter()
+            try:
+                await caller.is_waiting()
+                began = time.perf_counter()
+                result = (await self._take(key, [record], caller))[0] if turn is None else await self._calls.run(record, caller)
+            finally:
+                end(result, time.perf_counter() - began)
+
+        def give_up(_: object) -> None:
+            if turn is not None and not over:
+                _log.error(_STILL_RUNS, record)
+                task.cancel()
+                self._tasks.discard(task)
+                end(SKIPPED)
+
+        task = asyncio.create_task(work())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        caller.given_up.add_done_callback(give_up)
 
     async def drain(self) -> None:
         while self._tasks:
@@ -66,7 +107,7 @@ class Turns:
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             if work.done():
                 return work.result()
-            _log.error("the handler still runs on %r long after the relay hung up, so its key is released", turn.record)
+            _log.error(_STILL_RUNS, turn.record)
             work.cancel()
             return [SKIPPED]
         finally:

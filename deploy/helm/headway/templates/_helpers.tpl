@@ -29,6 +29,34 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{- end -}}
 {{- end -}}
 
+{{/* Not empty if the store is known to be PostgreSQL. A variable outranks the file. */}}
+{{- define "headway.postgres" -}}
+{{- $store := "" -}}
+{{- range $key, $value := .Values.config -}}
+  {{- if eq (include "headway.key" $key) "store" }}{{ $store = toString $value }}{{ end -}}
+{{- end -}}
+{{- range .Values.env -}}
+  {{- if and (eq .name "HEADWAY_STORE") (or .value .valueFrom) }}{{ $store = toString .value }}{{ end -}}
+{{- end -}}
+{{- if (.Values.postgres).existingSecret -}}
+  {{- if include "headway.sets" (dict "Values" .Values "key" "store") -}}
+    {{- fail "postgres.existingSecret gives the store: remove store from config, and HEADWAY_STORE from env" -}}
+  {{- end -}}
+  yes
+{{- else if regexMatch "^postgres(ql)?://" $store -}}
+  yes
+{{- end -}}
+{{- end -}}
+
+{{- define "headway.replicas" -}}
+{{- $replicas := .Values.replicas | default 1 | int -}}
+{{- if and (gt $replicas 1) (not (include "headway.postgres" .)) -}}
+  {{- fail (print "replicas above 1 need a shared store, or each copy would announce every incident: "
+    "put a postgres:// URL in a Secret, and name that in postgres.existingSecret") -}}
+{{- end -}}
+{{- $replicas -}}
+{{- end -}}
+
 {{/* Fails on a password or a private key that is written out anywhere in .value: a values file is no place for one. */}}
 {{- define "headway.refuseSecrets" -}}
 {{- if kindIs "map" .value -}}
@@ -55,7 +83,9 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
   {{- fail "the chart sets listen, since the probes and the Service depend on it: set service.port instead" -}}
 {{- end -}}
 {{- $own := dict "listen" ":9480" -}}
-{{- if not (include "headway.sets" (dict "Values" .Values "key" "store")) }}{{ $_ := set $own "store" "/var/lib/headway/headway.db" }}{{ end -}}
+{{- if not (or (include "headway.postgres" .) (include "headway.sets" (dict "Values" .Values "key" "store"))) -}}
+  {{- $_ := set $own "store" "/var/lib/headway/headway.db" -}}
+{{- end -}}
 {{- toYaml (merge $own (.Values.config | default dict)) -}}
 {{- end -}}
 
@@ -84,6 +114,10 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 
 {{- define "headway.env" -}}
 {{- $env := list -}}
+{{- with (.Values.postgres).existingSecret -}}
+  {{- $reference := dict "secretKeyRef" (dict "name" . "key" ($.Values.postgres.key | default "uri")) -}}
+  {{- $env = append $env (dict "name" "HEADWAY_STORE" "valueFrom" $reference) -}}
+{{- end -}}
 {{- range .Values.env -}}
   {{- $reference := dict "secretKeyRef" (dict "name" (print (include "headway.name" $) "-chart-env") "key" .name) -}}
   {{- $env = append $env (ternary . (dict "name" .name "valueFrom" $reference) (empty (include "headway.literal" .))) -}}
@@ -112,10 +146,15 @@ readinessProbe:
 {{- end -}}
 {{- end -}}
 
-{{/* Not empty if the store gets a claim. With no default StorageClass a claim would keep the pod pending for ever. */}}
+{{/* Not empty if there is to be a claim. With no default StorageClass a claim would keep the pod pending for ever. */}}
 {{- define "headway.persists" -}}
 {{- $wanted := .Values.persistence | default dict -}}
-{{- if kindIs "bool" $wanted.enabled -}}
+{{- if include "headway.postgres" . -}}
+  {{- /* A claim from before PostgreSQL holds the only copy of that past, so the move must not delete it. */ -}}
+  {{- if and (ne (toString $wanted.enabled) "false") (lookup "v1" "PersistentVolumeClaim" .Release.Namespace (include "headway.name" .)) -}}
+    yes
+  {{- end -}}
+{{- else if kindIs "bool" $wanted.enabled -}}
   {{- if $wanted.enabled }}yes{{ end -}}
 {{- else if or $wanted.existingClaim $wanted.storageClass -}}
   yes

@@ -24,13 +24,15 @@ type Point[V any] struct {
 // the last hour with the same relative precision.
 type Series[V any] []Point[V]
 
-// Add appends a point, and thins the older ones so that there are at most limit.
-func (s *Series[V]) Add(at float64, value V, limit int) {
+// Add appends a point, and thins the older ones so that there are at most limit. It returns how many of the first have stayed in place.
+func (s *Series[V]) Add(at float64, value V, limit int) (unchanged int) {
+	unchanged = len(*s)
 	for len(*s) >= limit {
 		i := s.leastNeeded(at)
-		*s = slices.Delete(*s, i, i+1)
+		*s, unchanged = slices.Delete(*s, i, i+1), min(unchanged, i)
 	}
 	*s = append(*s, Point[V]{at, value})
+	return unchanged
 }
 
 // leastNeeded picks the point whose removal leaves the smallest gap for its age.

@@ -172,13 +172,16 @@ func (g *group) joinPositions(wantTopic func(string) bool) {
 		return
 	}
 	g.Joined = g.Kind != report.Classic || g.protocol == consumerProtocol
-	slices.SortFunc(g.Positions, comparePositions)
+	sortPositions(g.Positions)
 	committed := maps.Collect(snapshot.ByTopic(g.Positions))
 	var uncommitted []snapshot.Position
 	for _, a := range g.assigned {
 		positions := committed[a.topic]
 		for _, partition := range a.partitions {
-			i := sort.Search(len(positions), func(i int) bool { return positions[i].Partition >= partition })
+			i := int(partition) // A group mostly has all of a topic.
+			if i < 0 || i >= len(positions) || positions[i].Partition != partition {
+				i = sort.Search(len(positions), func(i int) bool { return positions[i].Partition >= partition })
+			}
 			if i < len(positions) && positions[i].Partition == partition {
 				positions[i].Owner = a.owner
 			} else {
@@ -207,6 +210,16 @@ func (g *group) joinPositions(wantTopic func(string) bool) {
 	}
 	g.Positions = kept
 	g.Subscribed = lists.Filter(slices.Sorted(maps.Keys(g.subscribed)), func(topic string) bool { return topic != "" && wantTopic(topic) })
+}
+
+// sortPositions looks first, since they mostly come in order and a sort copies two for every comparison.
+func sortPositions(positions []snapshot.Position) {
+	for i := 1; i < len(positions); i++ {
+		if a, b := &positions[i-1], &positions[i]; a.Topic == b.Topic && a.Partition > b.Partition || a.Topic > b.Topic {
+			slices.SortFunc(positions, comparePositions)
+			return
+		}
+	}
 }
 
 func comparePositions(a, b snapshot.Position) int {

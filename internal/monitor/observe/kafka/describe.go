@@ -132,6 +132,7 @@ func describeClassic(ctx context.Context, conn *cluster.Conn, groups []*group) e
 		if g.coordinatesOnly() {
 			g.subscribed = nil
 		}
+		g.Members, g.assigned = slices.Grow(g.Members, len(a.Members)), slices.Grow(g.assigned, len(a.Members))
 		for i := range a.Members {
 			m := &a.Members[i]
 			g.join(m.MemberID, m.InstanceID, m.ClientID, m.ClientHost)

@@ -122,6 +122,7 @@ func (o *Observer) mayHideCommits(g *group) bool {
 // publishGroups puts the groups into the snapshot, and remembers them.
 func (o *Observer) publishGroups(snap *snapshot.Snapshot, groups []*group) {
 	o.commitsMayBeHidden = false
+	snap.Groups = slices.Grow(snap.Groups, len(groups))
 	for _, g := range groups {
 		if o.mayHideCommits(g) {
 			g.Gaps = addProblem(g.Gaps, o.hiddenTopics.problem)

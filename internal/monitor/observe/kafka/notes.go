@@ -33,7 +33,7 @@ func (o *Observer) verifyNotes(ctx context.Context, snap *snapshot.Snapshot) {
 			commit := commitnote.Commit{Offset: p.Committed.Or(-1), Epoch: p.Epoch}
 			note, _ := commitnote.Decode(commitnote.Place{Topic: p.Topic, Partition: p.Partition, Commit: commit.Offset}, p.Metadata)
 			topic := snap.Topics[p.Topic]
-			if len(note.Finished) == 0 || topic == nil || int(p.Partition) >= len(topic.Logs) {
+			if note.End() == 0 || topic == nil || int(p.Partition) >= len(topic.Logs) {
 				continue
 			}
 			log := &topic.Logs[p.Partition]
@@ -53,6 +53,9 @@ func (o *Observer) verifyNotes(ctx context.Context, snap *snapshot.Snapshot) {
 	for _, l := range commits {
 		if l.check.Err == nil {
 			l.position.SameLogTo = offsets.End(l.claim.Finished(l.check.History, l.logEnd), 0)
+			if behind := l.claim.Behind(l.check.History, l.logEnd); behind != nil {
+				l.position.SameLogTo = offsets.End(behind.Finished, behind.From)
+			}
 		}
 	}
 }

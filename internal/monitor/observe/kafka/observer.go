@@ -137,6 +137,7 @@ func (o *Observer) Observe(ctx context.Context) *snapshot.Snapshot {
 	groups := o.readGroups(ctx, snap)
 	o.readTopics(ctx, snap, groups)
 	o.publishGroups(snap, groups)
+	snap.ShowEarly(ctx)
 	addLogs := o.readCommitLog(ctx, snap, groups, began)
 	o.verifyNotes(ctx, snap)
 	addUnassigned(snap)

@@ -81,7 +81,7 @@ func (o *Observer) vanishedFrom(g *group) (vanished []topicPartitions) {
 // that we may not describe. Asked by name, it tells them apart.
 func (o *Observer) readVanished(ctx context.Context, b *cluster.Broker, groups []*group) {
 	readCommits(ctx, b, lists.Filter(groups, func(g *group) bool {
-		slices.SortFunc(g.Positions, comparePositions)
+		sortPositions(g.Positions)
 		g.only = o.vanishedFrom(g)
 		return len(g.only) > 0
 	}))

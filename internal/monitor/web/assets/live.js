@@ -42,6 +42,7 @@ async function refresh(asked) {
     if (url) history.replaceState(null, "", url);
     morph(main, next, (list) => !asked && held(list));
     if (asked) document.forms.namedItem("span")?.reset();
+    byID("to-silences").hidden = page.getElementById("to-silences")?.hidden ?? true;
     title = page.title;
     fetchedAt = Date.now();
     document.dispatchEvent(new Event("refreshed"));
@@ -136,8 +137,9 @@ main.addEventListener("input", ({ target }) => {
 });
 
 main.addEventListener("submit", (event) => {
-  event.preventDefault();
   const form = event.target;
+  if (form instanceof HTMLFormElement && form.method === "post") return;
+  event.preventDefault();
   if (!(form instanceof HTMLFormElement) || form.name !== "span") return;
   const url = new URL(form.action);
   for (const [name, value] of new FormData(form)) {

@@ -115,7 +115,7 @@ func runAll(ctx context.Context, probers []*prober, run func(*prober, context.Co
 // fillPositions gives each position what its task has found so far.
 func (d *Dater) fillPositions(snap *snapshot.Snapshot) {
 	d.eachBacklog(snap, func(b backlog) {
-		t := b.topic.tasks[b.key()]
+		t := b.topic.task(b.key())
 		if t == nil {
 			return
 		}

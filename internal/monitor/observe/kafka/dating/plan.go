@@ -79,7 +79,7 @@ func (d *Dater) planTasks(snap *snapshot.Snapshot) []*partition {
 				byNumber[key.partition] = p
 			}
 			if t.lastRound != d.round {
-				delete(memory.tasks, key)
+				memory.dropTask(key)
 			} else if t.needsSearch(p, now, mayRead) || mayRead && t.needsFetch(p, now) {
 				p.tasks = append(p.tasks, t)
 			}
@@ -109,7 +109,7 @@ func (d *Dater) renewTasks(snap *snapshot.Snapshot) {
 	urgent, refined := shortlist{limit: cappedUrgent}, shortlist{limit: cappedRefined}
 	d.eachBacklog(snap, func(b backlog) {
 		switch {
-		case d.config.MaxProbes == 0 || b.topic.tasks[b.key()] != nil:
+		case d.config.MaxProbes == 0 || b.topic.task(b.key()) != nil:
 			d.taskAt(b, snap.At).lastRound = d.round
 		case b.urgent(): // Logs take turns, so that deep backlogs which move cannot keep the rest out.
 			urgent.offer(candidate{b, b.memory().lastBegun, b.log.End - b.offset})
@@ -130,7 +130,7 @@ func (d *Dater) renewTasks(snap *snapshot.Snapshot) {
 
 func (d *Dater) taskAt(b backlog, now time.Time) *task {
 	compacted := b.topic.Compacted
-	t := b.topic.tasks[b.key()]
+	t := b.topic.task(b.key())
 	// Compaction can remove a record that was dated or counted.
 	if t != nil && (!compacted || now.Sub(t.created) < compactedLife) {
 		if s := &t.scan; s.settled < s.next && s.settled < b.log.Stable {
@@ -147,10 +147,7 @@ func (d *Dater) taskAt(b backlog, now time.Time) *task {
 	if hint.Millis > 0 && b.log.Start <= hint.Offset && hint.Offset < b.offset && b.topic.HasID && !compacted {
 		t.search.below = hint
 	}
-	if b.topic.tasks == nil {
-		b.topic.tasks = map[taskKey]*task{}
-	}
-	b.topic.tasks[b.key()] = t
+	b.topic.setTask(b.key(), t)
 	return t
 }
 

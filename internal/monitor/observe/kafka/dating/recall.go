@@ -77,8 +77,9 @@ func (d *Dater) planRecalls(snap *snapshot.Snapshot) []*logRecall {
 	if d.config.MaxProbes == 0 {
 		ages = fineAges
 	}
-	begun := 0
+	begun, allRecalled := 0, true
 	for name := range snap.Topics {
+		allRecalled = allRecalled && d.topics[name].recalled
 		if recall := d.topics[name].recall; recall != nil {
 			begun += len(recall.logs)
 		}
@@ -90,7 +91,9 @@ func (d *Dater) planRecalls(snap *snapshot.Snapshot) []*logRecall {
 			begun += len(topic.recall.logs)
 		}
 	}
-	d.eachBacklog(snap, func(b backlog) { begin(b.position) })
+	if !allRecalled {
+		d.eachBacklog(snap, func(b backlog) { begin(b.position) })
+	}
 	for i := 0; d.round == 1 && i < len(snap.Groups); i++ {
 		if g := &snap.Groups[i]; g.Log != nil {
 			for _, positions := range snapshot.ByTopic(g.Positions) {

@@ -50,10 +50,35 @@ type logMemory struct {
 	seen     bool
 	// idle says that the log did not grow between the last two looks.
 	idle bool
+	// tasks counts the topic's that are on this log. On a large cluster most logs have none, and need no look-up.
+	tasks int32
 	// lastBegun is the last round that began a task here.
 	lastBegun int
 	// searchHint is a record behind the commits, from which new searches set out.
 	searchHint cluster.Record
+}
+
+// task returns the one at an offset, or nil.
+func (t *Topic) task(key taskKey) *task {
+	if t.logs[key.partition].tasks == 0 {
+		return nil
+	}
+	return t.tasks[key]
+}
+
+func (t *Topic) setTask(key taskKey, to *task) {
+	if t.tasks == nil {
+		t.tasks = map[taskKey]*task{}
+	}
+	if t.tasks[key] == nil {
+		t.logs[key.partition].tasks++
+	}
+	t.tasks[key] = to
+}
+
+func (t *Topic) dropTask(key taskKey) {
+	t.logs[key.partition].tasks--
+	delete(t.tasks, key)
 }
 
 func (m *logMemory) wentBack(log *snapshot.Log) bool { return log.End < m.end || log.Start < m.start }

@@ -1,0 +1,215 @@
+package concurrency
+
+import (
+	"math"
+	"math/bits"
+	"time"
+)
+
+const (
+	// swing is how far to either side of its centre the limit goes. Near a rounded top that costs a few percent.
+	swing = math.Sqrt2
+	// leastReturn is the share of added throughput, for a share of added calls, that is worth their wait: 3.5% for a doubling.
+	leastReturn = 0.05
+	// A turn begins with a time to settle, which is not counted. It lasts at least turnSettles of those, and shortestTurn.
+	turnSettles  = 4
+	shortestTurn = 50 * time.Millisecond
+	// Until quickRises, that time is one usual call. This finds the way down sooner, but flatters the higher limit.
+	quickRises = 3
+	// The centre moves by the gain in throughput times the stride, which shrinks when it turns back and grows when it goes on.
+	shortestStride = 1
+	longestStride  = 5
+	// Quick calls that take less than one part in reachedOneIn of the others have not reached the dependency, and show nothing of it.
+	reachedOneIn = 20
+	// mostGain bounds what one comparison counts for, since a pause of the machine can make any difference.
+	mostGain = 0.3
+	// Where calls take n times as long as at low load, about one part in n of the dependency is left to win. A gain of
+	// more than ownGain of that part has come from other clients, whose loss does not show here.
+	ownGain = 0.7
+	// A climb ends after narrowWindows in a row that show a queue, or levelMoves in a row that show a level stretch.
+	narrowWindows = 4
+	levelMoves    = 2
+	// A stretch is level if calls keep their pace at loads that are levelLoad times apart.
+	levelLoad = 1.35
+)
+
+// climb finds the top of a dependency that has no knee. Its calls slow down long before it gives all that it can, or
+// are slow at any load that the search tries, so latency cannot tell where the top is. The limit takes turns below and
+// above a centre, which moves towards the side that completes more records. Short turns cancel the machine's drift.
+//
+// The turns follow the time of day, as dips do. Consumers that share a dependency then rise together,
+// and do not take each other's throughput for a gain.
+type climb struct {
+	// centre is 0 while the search holds the limit.
+	centre, stride float64
+	rising         bool
+	// rises counts the moves upwards.
+	rises int
+	// narrow and level count the signs of a knee that have come in a row.
+	narrow, level int
+
+	// The present turn has this side and limit, and counts the calls that end from opens until ends.
+	side, limit int
+	opens, ends time.Duration
+	sides       [2]side
+}
+
+const (
+	below = iota
+	above
+)
+
+// side sums up the turns on one side of the centre since it last moved.
+type side struct {
+	limit, calls, records, waiting int
+	time, lengths                  time.Duration
+}
+
+func (s *side) rate() float64 { return float64(s.records) / float64(s.time) }
+
+func (s *side) mean() float64 { return float64(s.lengths) / float64(s.calls) }
+
+// levelWith reports whether calls at another load, with this mean, kept the same pace.
+func (s *side) levelWith(running, mean float64) bool {
+	return math.Abs(math.Log(float64(s.limit)/running)) > math.Log(levelLoad) && math.Abs(math.Log(s.mean()/mean)) < leastDelay
+}
+
+func (k *climb) active() bool { return k.centre > 0 }
+
+func (c *Controller) climbing() bool { return c.climb.active() && !c.baseline.dipping() }
+
+// highest is the most that a climb may try: no call times out there, even if they all queue.
+func (c *Controller) highest() int {
+	if c.ceiling.timeout == 0 {
+		return c.most
+	}
+	return min(c.most, c.ceiling.most, c.ceiling.free())
+}
+
+// mayClimb reports whether the limit is in use, and nothing but latency holds it.
+func (c *Controller) mayClimb(r reading) bool {
+	return r.waiting*usedOneIn > 1 && c.bound != Overload && c.limit <= c.highest() && c.least < c.highest() &&
+		c.baseline.quick > c.baseline.body/reachedOneIn
+}
+
+// startClimb takes the limit from the search.
+func (c *Controller) startClimb(now time.Duration, r reading) {
+	c.climb = climb{centre: c.signs.best.running / swing, stride: longestStride}
+	c.usual, c.bound, c.refusals.regain = r.usual(), Saturation, 0
+	c.window.reset(now, now)
+	c.startTurn(now)
+}
+
+// judgeClimb reads the calls of the upper turns, and gives the limit back to the search if all of them queue.
+func (c *Controller) judgeClimb(now time.Duration, r reading) {
+	k, b := &c.climb, &c.baseline
+	b.before, b.peak = r, max(b.peak, int(k.centre))
+	k.narrow = streak(k.narrow, r.showsQueue(b.reading))
+	c.window.reset(c.window.since, now)
+	if k.narrow >= narrowWindows {
+		c.endClimb(now, int(k.centre))
+	}
+}
+
+func (c *Controller) endClimb(now time.Duration, limit int) {
+	c.climb, c.signs = climb{}, signs{}
+	c.search = search{step: smallestStep}
+	c.move(now, max(limit, 1))
+}
+
+// climbEnded counts a call, and reports whether the window should too.
+func (c *Controller) climbEnded(call *Call) bool {
+	k := &c.climb
+	switch {
+	case c.limit != k.limit || c.refusals.cut:
+		// Refusals, a stall or the timeout have moved the limit, and they know better.
+		c.endClimb(call.End, c.limit)
+	case call.End >= k.ends:
+		c.endTurn(call.End)
+	case call.End >= k.opens:
+		s := &k.sides[k.side]
+		s.calls++
+		s.records += call.Records
+		s.lengths += call.End - call.Start
+		if call.Waiting {
+			s.waiting++
+		}
+		return k.side == above
+	}
+	return false
+}
+
+func (c *Controller) startTurn(now time.Duration) {
+	k := &c.climb
+	// At a bound the two sides close up, so that little is lost if the top lies beyond it.
+	const beyond = 1.25
+	highest := c.highest()
+	k.centre = max(min(k.centre, float64(highest)*beyond), float64(c.least)/beyond)
+	limit := max(min(int(k.centre/swing+0.5), highest-1), c.least)
+
+	settle, shortest := c.usual, shortestTurn
+	if k.rises >= quickRises {
+		// With quick calls, all consumers then have turns of the same length.
+		settle, shortest = settleCalls*settle, 2*shortest
+	}
+	period := bits.Len64(uint64(max(turnSettles*settle, shortest)))
+	turn := (c.origin + now) >> period
+	if k.side = int(turn & 1); k.side == above {
+		limit = min(max(int(k.centre*swing+0.5), limit+1), highest)
+	}
+	c.set(limit)
+	k.limit, k.sides[k.side].limit = c.limit, c.limit
+	k.opens, k.ends = now+settle, (turn+1)<<period-c.origin
+}
+
+// resumeClimb leaves out the turns before a gap.
+func (c *Controller) resumeClimb(now time.Duration) {
+	if c.climb.active() {
+		c.climb.sides = [2]side{}
+		c.startTurn(now)
+	}
+}
+
+func (c *Controller) endTurn(now time.Duration) {
+	k := &c.climb
+	k.sides[k.side].time += max(k.ends-k.opens, 0)
+	low, high := &k.sides[below], &k.sides[above]
+	if min(low.calls, high.calls) >= fewCalls/2 {
+		if low.waiting*usedOneIn <= low.calls {
+			c.endClimb(now, high.limit)
+			return
+		}
+		k.level = streak(k.level, low.levelWith(float64(high.limit), high.mean()) || low.levelWith(c.baseline.running, c.baseline.mean))
+		if k.level >= levelMoves {
+			// There is a knee after all, which the search holds at less cost.
+			c.endClimb(now, int(k.centre))
+			return
+		}
+		gain := min(math.Log(high.rate()/low.rate()), ownGain*c.baseline.mean/low.mean())
+		k.moveCentre(gain - leastReturn*math.Log(float64(high.limit)/float64(low.limit)))
+		// A few calls that hung would make the mean meaningless.
+		c.usual = min((low.lengths+high.lengths)/time.Duration(low.calls+high.calls), 2*c.usual) + 1
+		c.bound = Saturation
+		if k.centre >= float64(c.most) {
+			c.bound = Maximum
+		}
+		k.sides = [2]side{}
+	}
+	c.startTurn(now)
+}
+
+func (k *climb) moveCentre(gain float64) {
+	if gain > 0 {
+		k.rises++
+	}
+	if math.IsNaN(gain) {
+		return
+	}
+	if rising := gain > 0; rising == k.rising {
+		k.stride = min(k.stride*1.25, longestStride)
+	} else {
+		k.stride, k.rising = max(k.stride/2, shortestStride), rising
+	}
+	step := k.stride * min(max(gain, -mostGain), mostGain)
+	k.centre *= min(max(math.Exp(step), 1.0/3), 2)
+}
