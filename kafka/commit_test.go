@@ -51,7 +51,7 @@ func TestBrokerUntrustworthyMetadataSkipsNothing(t *testing.T) {
 	note := func(topic string, commit int64, finished offsets.Range) string {
 		var log commitnote.Log
 		log.History.Extend(finished.To, 0)
-		note := commitnote.Note{Finished: []offsets.Range{finished}, Log: maybe.Of(log)}
+		note := commitnote.Note{Finished: []offsets.Range{finished}, Log: maybe.Some(log)}
 		text, _ := commitnote.Encode(commitnote.Place{Topic: topic, Commit: commit}, note, commitnote.MaxLength)
 		return text
 	}

@@ -108,7 +108,7 @@ func (f *letterFilter) addHeader(typed string) error {
 	case len(f.filter.Headers) == most:
 		return fmt.Errorf("give it at most %d times", most)
 	case hasValue:
-		header.Value = maybe.Of(names.Unescape(value))
+		header.Value = maybe.Some(names.Unescape(value))
 	}
 	f.filter.Headers = append(f.filter.Headers, header)
 	return nil

@@ -32,7 +32,7 @@ type skipCommand struct {
 	record              skip.Target
 	isolation           assess.Isolation
 	saveTopic, saveFile string
-	undo                maybe.Value[skip.Undo]
+	undo                maybe.Option[skip.Undo]
 	quiet               time.Duration
 	execute             bool
 	document            *longjson.Document
@@ -89,7 +89,7 @@ func (s *skipCommand) resolve(args []string) error {
 	}
 	s.group = s.target.Named[0]
 	if s.isolation != "" {
-		s.record.ReadUncommitted = maybe.Of(s.isolation == assess.ReadUncommitted)
+		s.record.ReadUncommitted = maybe.Some(s.isolation == assess.ReadUncommitted)
 	}
 	if err := s.resolveTopics(); err != nil {
 		return err
@@ -123,7 +123,7 @@ func (s *skipCommand) resolveTopics() error {
 			if s.record.Partition.Or(partition) != partition {
 				return errors.New("--topic and --partition name different partitions")
 			}
-			s.record.Topic, s.record.Partition = s.record.Topic[:i], maybe.Of(partition)
+			s.record.Topic, s.record.Partition = s.record.Topic[:i], maybe.Some(partition)
 		}
 	}
 	for flag, topic := range map[string]string{"topic": s.record.Topic, "save-topic": s.saveTopic} {

@@ -94,8 +94,8 @@ func TestBrokerSkipLeavesARecordThatIsNotTheOneThatFails(t *testing.T) {
 	s := stuckAtThree(t, kafkatest.Shared(t))
 	s.skip("--offset", "5", "--json").refuses(t, skip.WrongOffset, "unsaved")
 
-	failing := vitals.Vitals{WrittenAt: time.Now(), Blocker: maybe.Of(vitals.Blocker{Offset: 5, Attempts: 9})}
-	note, _ := commitnote.Encode(commitnote.Place{Topic: s.topic, Commit: 3}, commitnote.Note{Vitals: maybe.Of(failing)},
+	failing := vitals.Vitals{WrittenAt: time.Now(), Blocker: maybe.Some(vitals.Blocker{Offset: 5, Attempts: 9})}
+	note, _ := commitnote.Encode(commitnote.Place{Topic: s.topic, Commit: 3}, commitnote.Note{Vitals: maybe.Some(failing)},
 		commitnote.MaxLength)
 	var commits kadm.Offsets
 	commits.Add(kadm.Offset{Topic: s.topic, At: 3, LeaderEpoch: -1, Metadata: note})

@@ -19,7 +19,7 @@ func TestBrokerSkipKeepsTheStretchOfATenantLeftBehindOrSaysWhatItRepeats(t *test
 	s := stuckAtThree(t, kafkatest.Shared(t))
 	s.Produce(t, s.topic, 0, 20)
 	note, _ := commitnote.Encode(commitnote.Place{Topic: s.topic, Commit: 3}, commitnote.Note{
-		Log: maybe.Of(commitnote.Log{History: leaderepoch.OfCommit(20, 0)}), Vitals: maybe.Of(vitals.Vitals{WrittenAt: time.Now()}),
+		Log: maybe.Some(commitnote.Log{History: leaderepoch.OfCommit(20, 0)}), Vitals: maybe.Some(vitals.Vitals{WrittenAt: time.Now()}),
 		Behind: &offsets.Behind{
 			From: 3, To: 20, Cursors: []offsets.Cursor{{Tenant: 1, From: 3}},
 			Digest: offsets.Digest(3) + offsets.Digest(9), Finished: []offsets.Range{{From: 3, To: 20}},

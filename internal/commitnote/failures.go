@@ -36,10 +36,10 @@ func withFailures(v vitals.Vitals, body []byte) vitals.Vitals {
 	if in.failed {
 		return v
 	}
-	v.Failures = maybe.Of(f)
+	v.Failures = maybe.Some(f)
 	if blocker, blocked := v.Blocker.Get(); blocked {
 		blocker.Failure = blockerFailure
-		v.Blocker = maybe.Of(blocker)
+		v.Blocker = maybe.Some(blocker)
 	}
 	return v
 }

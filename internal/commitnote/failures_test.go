@@ -18,8 +18,8 @@ var failureNumbers = []uint64{300, 1, 1025, 4, 7, 2}
 
 func failingVitals() vitals.Vitals {
 	v := sampleVitals
-	v.Failures = maybe.Of(vitals.Failures{Outage: 300, Partial: true, Share: 0.1025, Commonest: vitals.FailureUnavailable, Held: 7})
-	v.Blocker = maybe.Of(vitals.Blocker{
+	v.Failures = maybe.Some(vitals.Failures{Outage: 300, Partial: true, Share: 0.1025, Commonest: vitals.FailureUnavailable, Held: 7})
+	v.Blocker = maybe.Some(vitals.Blocker{
 		Offset: 125005, Attempts: 9, Counted: 5, Held: vitals.HeldNoDestination, Failure: vitals.FailurePanic,
 	})
 	return v
@@ -34,7 +34,7 @@ func failuresSection(numbers ...uint64) []byte {
 }
 
 func TestFailuresAreStoredBesideUnchangedVitals(t *testing.T) {
-	want := maybe.Of(failingVitals())
+	want := maybe.Some(failingVitals())
 	text, _ := Encode(samplePlace, Note{Vitals: want}, MaxLength)
 	if described := forge(vitalsSection(), failuresSection(failureNumbers...)); text != described || text != version1WithFailures {
 		t.Errorf("it is written as %s, and described as %s", text, described)
@@ -52,7 +52,7 @@ func TestFailuresAreStoredBesideUnchangedVitals(t *testing.T) {
 
 func TestFailuresStayInANoteThatIsCutShort(t *testing.T) {
 	note := inOneEpoch(0, everyOther(MaxRanges))
-	note.Vitals = maybe.Of(failingVitals())
+	note.Vitals = maybe.Some(failingVitals())
 	text, _ := Encode(Place{}, note, 300)
 	if got, _ := Decode(Place{}, text); len(text) > 300 || !got.CutShort || got.Vitals != note.Vitals {
 		t.Errorf("%d characters are read as %+v", len(text), got.Vitals)
@@ -68,7 +68,7 @@ func TestBadFailuresLeaveTheRestStanding(t *testing.T) {
 		"too many records": failuresSection(math.MaxUint64, 1, 1025, 4, 7, 2),
 	} {
 		note, ok := Decode(samplePlace, forge(vitalsSection(), section, runsSection(1, 3)))
-		if !ok || note.Vitals != maybe.Of(sampleVitals) || !slices.Equal(note.Finished, sampleFinished[:1]) {
+		if !ok || note.Vitals != maybe.Some(sampleVitals) || !slices.Equal(note.Finished, sampleFinished[:1]) {
 			t.Errorf("%s: Decode = %+v, %t", name, note, ok)
 		}
 	}
@@ -83,8 +83,8 @@ func FuzzFailuresAreBounded(f *testing.F) {
 	f.Add(-1, math.MaxInt, math.NaN(), uint8(0))
 	f.Fuzz(func(t *testing.T, outage, held int, share float64, how uint8) {
 		v := sampleVitals
-		v.Failures = maybe.Of(vitals.Failures{Outage: outage, Held: held, Share: share, Commonest: vitals.Failure(how)})
-		text, _ := Encode(samplePlace, Note{Vitals: maybe.Of(v)}, MaxLength)
+		v.Failures = maybe.Some(vitals.Failures{Outage: outage, Held: held, Share: share, Commonest: vitals.Failure(how)})
+		text, _ := Encode(samplePlace, Note{Vitals: maybe.Some(v)}, MaxLength)
 		note, _ := Decode(samplePlace, text)
 		got, known := note.Vitals.Or(vitals.Vitals{}).Failures.Get()
 		if !known || got.Outage < 0 || got.Held < 0 || !(got.Share >= 0 && got.Share <= 1) || got.Commonest != vitals.Failure(how) {

@@ -24,7 +24,7 @@ var (
 )
 
 func TestVersion1WithLog(t *testing.T) {
-	want := Note{Finished: sampleFinished, Log: maybe.Of(sampleLog), FirstRun: maybe.Of(sampleFirstRun), Vitals: maybe.Of(sampleVitals)}
+	want := Note{Finished: sampleFinished, Log: maybe.Some(sampleLog), FirstRun: maybe.Some(sampleFirstRun), Vitals: maybe.Some(sampleVitals)}
 	if got, ok := Decode(samplePlace, version1WithLog); !ok || !reflect.DeepEqual(got, want) {
 		t.Errorf("Decode = %+v, %t; want %+v", got, ok, want)
 	}
@@ -73,7 +73,7 @@ func TestANoteListsNoOffsetsBeyondTheEpochsThatItHasRoomFor(t *testing.T) {
 	}
 	place := Place{Commit: 1000}
 	finished := []offsets.Range{{From: 1001, To: 1300}, {From: 1301, To: 2000}}
-	text, whole := Encode(place, Note{Finished: finished, Log: maybe.Of(log)}, MaxLength)
+	text, whole := Encode(place, Note{Finished: finished, Log: maybe.Some(log)}, MaxLength)
 	note, _ := Decode(place, text)
 	history := note.Log.Or(Log{}).History
 	if whole || !slices.Equal(note.Finished, finished[:1]) || history.At(999) != 99 || history.At(1299) != 129 {
@@ -108,7 +108,7 @@ func TestAFirstReleaseNoteIsClaimedOnlyWhereTheEpochShowsThatSafe(t *testing.T) 
 }
 
 func TestANoteOfAnotherTopicClaimsNothing(t *testing.T) {
-	note, commit := Note{Finished: sampleFinished, Log: maybe.Of(sampleLog)}, Commit{samplePlace.Commit, 4}
+	note, commit := Note{Finished: sampleFinished, Log: maybe.Some(sampleLog)}, Commit{samplePlace.Commit, 4}
 	for name, c := range map[string]struct {
 		id                 LogID
 		claimed, recreated bool
@@ -129,7 +129,7 @@ func TestATopicSetLacksMostTopicsThatItWasNotGiven(t *testing.T) {
 	for i := range 2128 {
 		topics = append(topics, Topic{Name: "orders", ID: [16]byte{byte(i), byte(i >> 8)}})
 	}
-	text, _ := Encode(samplePlace, Note{FirstRun: maybe.Of(FirstRun{At: sampleFirstRun.At, Topics: NewTopicSet(topics[:128])})}, MaxLength)
+	text, _ := Encode(samplePlace, Note{FirstRun: maybe.Some(FirstRun{At: sampleFirstRun.At, Topics: NewTopicSet(topics[:128])})}, MaxLength)
 	note, _ := Decode(samplePlace, text)
 	set := note.FirstRun.Or(FirstRun{}).Topics
 	if slices.ContainsFunc(topics[:128], set.Lacks) {

@@ -157,9 +157,9 @@ type Note struct {
 	Finished []offsets.Range
 	// Behind is nil unless tenants were left behind. It must be proved before it is believed.
 	Behind   *offsets.Behind
-	Log      maybe.Value[Log]
-	FirstRun maybe.Value[FirstRun]
-	Vitals   maybe.Value[vitals.Vitals]
+	Log      maybe.Option[Log]
+	FirstRun maybe.Option[FirstRun]
+	Vitals   maybe.Option[vitals.Vitals]
 	// CutShort, which [Decode] sets beside Vitals, says that the writer had more
 	// finished offsets than the note had room for.
 	CutShort bool
@@ -276,14 +276,14 @@ func Decode(place Place, text string) (Note, bool) {
 		return Note{}, false
 	}
 	if seen[tagVitals] > 1 {
-		note.Vitals, note.CutShort = maybe.Value[vitals.Vitals]{}, false
+		note.Vitals, note.CutShort = maybe.Option[vitals.Vitals]{}, false
 	}
 	if v, known := note.Vitals.Get(); known && seen[tagFailures] == 1 {
-		note.Vitals = maybe.Of(withFailures(v, bodies[tagFailures]))
+		note.Vitals = maybe.Some(withFailures(v, bodies[tagFailures]))
 	}
 	if v, known := note.Vitals.Get(); known && seen[tagTenants] == 1 {
 		v.Tenants = decodeTenants(place.Commit, bodies[tagTenants])
-		note.Vitals = maybe.Of(v)
+		note.Vitals = maybe.Some(v)
 	}
 	return note, true
 }
@@ -296,14 +296,14 @@ func (n *Note) decodeSection(commit int64, tag byte, body []byte) (ok bool) {
 		return ok
 	case tagLog:
 		log, ok := decodeLog(commit, body)
-		n.Log = maybe.Of(log)
+		n.Log = maybe.Some(log)
 		return ok
 	case tagBehind:
 		n.Behind = decodeBehind(commit, body)
 		return n.Behind != nil
 	case tagFirstRun:
 		if run, ok := decodeFirstRun(body); ok {
-			n.FirstRun = maybe.Of(run)
+			n.FirstRun = maybe.Some(run)
 		}
 	case tagVitals:
 		n.Vitals, n.CutShort = decodeVitals(commit, body)

@@ -34,7 +34,7 @@ func TestVersion1(t *testing.T) {
 // inOneEpoch is a note whose log has had one leader.
 func inOneEpoch(commit int64, finished []offsets.Range) Note {
 	history := leaderepoch.History{Starts: []leaderepoch.Start{{Offset: commit}}, End: offsets.End(finished, commit)}
-	return Note{Finished: finished, Log: maybe.Of(Log{History: history})}
+	return Note{Finished: finished, Log: maybe.Some(Log{History: history})}
 }
 
 func TestEncodeKeepsTheLongestPrefixThatFits(t *testing.T) {

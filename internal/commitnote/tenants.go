@@ -100,7 +100,7 @@ func appendTenants(payload []byte, commit int64, v vitals.Vitals) []byte {
 		int64(t.Down), int64(t.Flooding), int64(t.Blocked), t.Records, t.For.Milliseconds(), t.Front-commit, published, bits))
 }
 
-func decodeTenants(commit int64, body []byte) maybe.Value[vitals.Tenants] {
+func decodeTenants(commit int64, body []byte) maybe.Option[vitals.Tenants] {
 	in := numbers{rest: body}
 	var t vitals.Tenants
 	t.Down, t.Flooding, t.Blocked = int(in.next(math.MaxInt32)), int(in.next(math.MaxInt32)), int(in.next(math.MaxInt32))
@@ -113,7 +113,7 @@ func decodeTenants(commit int64, body []byte) maybe.Value[vitals.Tenants] {
 	bits := in.next(math.MaxInt64)
 	t.Proving, t.AtBound = bits&provingBit != 0, bits&atBoundBit != 0
 	if in.failed {
-		return maybe.Value[vitals.Tenants]{}
+		return maybe.Option[vitals.Tenants]{}
 	}
-	return maybe.Of(t)
+	return maybe.Some(t)
 }

@@ -25,8 +25,8 @@ func noteWithTenants() Note {
 			Cursors:  []offsets.Cursor{{Tenant: offsets.TenantID("acme"), From: 1500}, {Tenant: offsets.TenantID(""), From: 9000}},
 			Finished: []offsets.Range{{From: 1500, To: 7_199_990}, {From: 7_199_992, To: 7_200_000}},
 		},
-		Log: maybe.Of(Log{History: leaderepoch.History{Starts: []leaderepoch.Start{{Offset: 0, Epoch: 2}}, End: 7_200_000}}),
-		Vitals: maybe.Of(vitals.Vitals{WrittenAt: time.UnixMilli(1_800_000_000_000).UTC(), Tenants: maybe.Of(vitals.Tenants{
+		Log: maybe.Some(Log{History: leaderepoch.History{Starts: []leaderepoch.Start{{Offset: 0, Epoch: 2}}, End: 7_200_000}}),
+		Vitals: maybe.Some(vitals.Vitals{WrittenAt: time.UnixMilli(1_800_000_000_000).UTC(), Tenants: maybe.Some(vitals.Tenants{
 			Down: 1, Flooding: 2, Blocked: 3, Records: 720_000, For: time.Hour,
 			Front: 7_199_990, FrontPublished: time.UnixMilli(1_799_999_999_000).UTC(), AtBound: true,
 		})}),

@@ -91,9 +91,9 @@ func appendVitals(payload []byte, commit int64, v vitals.Vitals, cut bool) []byt
 }
 
 // decodeVitals gives none if a number is missing or out of bounds.
-func decodeVitals(commit int64, body []byte) (v maybe.Value[vitals.Vitals], cut bool) {
+func decodeVitals(commit int64, body []byte) (v maybe.Option[vitals.Vitals], cut bool) {
 	var n [vitalsNumbers]int64
-	var relay maybe.Value[vitals.Relay]
+	var relay maybe.Option[vitals.Relay]
 	for i := range n {
 		number, size := binary.Uvarint(body)
 		if size <= 0 || number > uint64(ceilings[i]) {
@@ -104,20 +104,20 @@ func decodeVitals(commit int64, body []byte) (v maybe.Value[vitals.Vitals], cut 
 		}
 		n[i], body = int64(number), body[size:]
 		if i == transitTime {
-			relay = maybe.Of(vitals.Relay{
+			relay = maybe.Some(vitals.Relay{
 				ServiceTime: time.Duration(n[serviceTime]) * time.Microsecond, TransitTime: time.Duration(n[i]) * time.Microsecond,
 			})
 		}
 	}
-	var blocker maybe.Value[vitals.Blocker]
+	var blocker maybe.Option[vitals.Blocker]
 	if above := n[blockerOffset] - 1; above > math.MaxInt64-commit {
 		return v, false
 	} else if above >= 0 {
-		blocker = maybe.Of(vitals.Blocker{
+		blocker = maybe.Some(vitals.Blocker{
 			Offset: commit + above, Attempts: int(n[blockerAttempts]), Counted: int(n[blockerCounted]), Held: vitals.Held(n[blockerHeld]),
 		})
 	}
-	return maybe.Of(vitals.Vitals{
+	return maybe.Some(vitals.Vitals{
 		WrittenAt:       time.UnixMilli(n[writtenAt]).UTC(),
 		HandlerTime:     time.Duration(n[handlerTime]) * time.Microsecond,
 		BestHandlerTime: time.Duration(n[bestHandlerTime]) * time.Microsecond,

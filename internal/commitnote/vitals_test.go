@@ -21,7 +21,7 @@ var sampleVitals = vitals.Vitals{
 	BreakerOpenFor: 1500 * time.Millisecond, RateLimit: 2000,
 	CPUShare: maybe.Of(0.07), Processors: 4, Retransmits: maybe.Of(0.0),
 	Finished: 4893, Buffered: 995, LongestKey: 40,
-	Blocker: maybe.Of(vitals.Blocker{Offset: 125005, Attempts: 9, Counted: 5, Held: vitals.HeldNoDestination}),
+	Blocker: maybe.Some(vitals.Blocker{Offset: 125005, Attempts: 9, Counted: 5, Held: vitals.HeldNoDestination}),
 }
 
 // sampleNumbers are sampleVitals, worked out from the description of the format.
@@ -41,7 +41,7 @@ func vitalsSection(edits ...func([]uint64) []uint64) []byte {
 }
 
 func TestVersion1WithVitals(t *testing.T) {
-	want := Note{Finished: sampleFinished, Vitals: maybe.Of(sampleVitals)}
+	want := Note{Finished: sampleFinished, Vitals: maybe.Some(sampleVitals)}
 	got, ok := Decode(samplePlace, version1WithVitals)
 	if !ok || !slices.Equal(got.Finished, want.Finished) || got.Vitals != want.Vitals || got.CutShort {
 		t.Errorf("Decode = %+v, %t; want %+v", got, ok, want)
@@ -49,13 +49,13 @@ func TestVersion1WithVitals(t *testing.T) {
 }
 
 func TestANoteMayHoldVitalsAlone(t *testing.T) {
-	text, whole := Encode(samplePlace, Note{Vitals: maybe.Of(sampleVitals)}, MaxLength)
+	text, whole := Encode(samplePlace, Note{Vitals: maybe.Some(sampleVitals)}, MaxLength)
 	if want := forge(vitalsSection()); text != want || !whole {
 		t.Errorf("Encode = %q, %t; want %q", text, whole, want)
 	}
 	later := forge(vitalsSection(func(n []uint64) []uint64 { return append(n, 7, 1<<60) }))
 	for _, text := range []string{text, later} {
-		if note, ok := Decode(samplePlace, text); !ok || note.Vitals != maybe.Of(sampleVitals) || note.Finished != nil {
+		if note, ok := Decode(samplePlace, text); !ok || note.Vitals != maybe.Some(sampleVitals) || note.Finished != nil {
 			t.Errorf("Decode(%q) = %+v, %t", text, note, ok)
 		}
 	}
@@ -63,7 +63,7 @@ func TestANoteMayHoldVitalsAlone(t *testing.T) {
 
 func TestVitalsTakeTheirRoomBeforeTheFinishedOffsets(t *testing.T) {
 	note := inOneEpoch(0, everyOther(MaxRanges))
-	note.Vitals = maybe.Of(sampleVitals)
+	note.Vitals = maybe.Some(sampleVitals)
 	log, _ := note.Log.Get()
 	alone := seal(Place{}, appendVitals(appendLog([]byte{0}, 0, log), 0, sampleVitals, true))
 	for _, limit := range []int{50, len(alone) - 1, len(alone), len(alone) + 9, 300, MaxLength} {
@@ -87,11 +87,11 @@ func TestWildVitalsAreBoundedAndStillFit(t *testing.T) {
 		n := wild.n
 		d := time.Duration(wild.n)
 		x := wild.x
-		text, _ := Encode(place, Note{Vitals: maybe.Of(vitals.Vitals{
+		text, _ := Encode(place, Note{Vitals: maybe.Some(vitals.Vitals{
 			WrittenAt: time.UnixMilli(int64(n)), HandlerTime: d, BestHandlerTime: d, BreakerOpenFor: d,
 			CallsPerSecond: x, ErrorRate: x, RateLimit: x, CPUShare: maybe.Of(x), Retransmits: maybe.Of(x),
 			Running: n, Concurrency: n, Limit: 255, Processors: n, Finished: int64(n), Buffered: n, LongestKey: n,
-			Blocker: maybe.Of(vitals.Blocker{Offset: place.Commit + 1<<42, Attempts: n, Counted: n, Held: 255}),
+			Blocker: maybe.Some(vitals.Blocker{Offset: place.Commit + 1<<42, Attempts: n, Counted: n, Held: 255}),
 		})}, 200)
 		note, _ := Decode(place, text)
 		if v, ok := note.Vitals.Get(); !ok || v.ErrorRate > 1 || v.CPUShare.Or(0) > 1 || v.Buffered < 0 || v.BreakerOpenFor < 0 {
@@ -124,12 +124,12 @@ func TestARelaysTimingIsStored(t *testing.T) {
 	place := Place{Topic: "orders", Partition: 2, Commit: 7}
 	want := vitals.Vitals{
 		WrittenAt: time.UnixMilli(1).UTC(),
-		Relay:     maybe.Of(vitals.Relay{ServiceTime: 10 * time.Millisecond, TransitTime: time.Millisecond}),
+		Relay:     maybe.Some(vitals.Relay{ServiceTime: 10 * time.Millisecond, TransitTime: time.Millisecond}),
 	}
-	if text, _ := Encode(place, Note{Vitals: maybe.Of(want)}, MaxLength); text != stored {
+	if text, _ := Encode(place, Note{Vitals: maybe.Some(want)}, MaxLength); text != stored {
 		t.Errorf("it is written as %s", text)
 	}
-	if note, _ := Decode(place, stored); note.Vitals != maybe.Of(want) {
+	if note, _ := Decode(place, stored); note.Vitals != maybe.Some(want) {
 		t.Errorf("it is read as %+v", note)
 	}
 }

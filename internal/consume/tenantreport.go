@@ -43,9 +43,9 @@ func hasDown(lane lifecycle.State) bool {
 	return slices.ContainsFunc(lane.Apart, func(a lifecycle.Apart) bool { return a.Trouble == lifecycle.Down })
 }
 
-func tenantVitals(s lifecycle.TenancyState, now time.Duration) maybe.Value[vitals.Tenants] {
+func tenantVitals(s lifecycle.TenancyState, now time.Duration) maybe.Option[vitals.Tenants] {
 	if len(s.Apart) == 0 && !s.Proving {
-		return maybe.Value[vitals.Tenants]{}
+		return maybe.Option[vitals.Tenants]{}
 	}
 	v := vitals.Tenants{Front: s.Front, Proving: s.Proving, AtBound: s.AtBound}
 	if s.FrontPublished != 0 {
@@ -57,7 +57,7 @@ func tenantVitals(s lifecycle.TenancyState, now time.Duration) maybe.Value[vital
 		v.Records += a.Records
 		v.For = max(v.For, now-a.Since)
 	}
-	return maybe.Of(v)
+	return maybe.Some(v)
 }
 
 // reportTenants makes a problem of those that are down, unless all are, and logs the others now and then.

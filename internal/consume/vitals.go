@@ -153,9 +153,9 @@ func (l *Lane) Vitals() vitals.Vitals {
 		v.CallsPerSecond, v.ErrorRate = p.calls/p.seconds, p.failed/p.calls
 		v.HandlerTime = time.Duration(p.inCalls / p.calls * float64(time.Second))
 	}
-	v.Failures = maybe.Of(p.failuresSeen)
+	v.Failures = maybe.Some(p.failuresSeen)
 	if p.relay != nil {
-		v.Relay = maybe.Of(p.relay())
+		v.Relay = maybe.Some(p.relay())
 	}
 	v.BreakerOpenFor = e.breakerOpenFor(now)
 	v.Tenants = tenantVitals(state.TenancyState, now)

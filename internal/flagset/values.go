@@ -251,19 +251,19 @@ func (f *Flag) Choices() []string {
 }
 
 type optionalValue[T any] struct {
-	target *maybe.Value[T]
+	target *maybe.Option[T]
 	parse  func(string) (T, error)
 }
 
 // Optional is for a flag that has no default, and for which zero is a value.
-func Optional[T any](target *maybe.Value[T], parse func(string) (T, error)) pflag.Value {
+func Optional[T any](target *maybe.Option[T], parse func(string) (T, error)) pflag.Value {
 	return optionalValue[T]{target, parse}
 }
 
 func (o optionalValue[T]) Set(typed string) error {
 	value, err := o.parse(typed)
 	if err == nil {
-		*o.target = maybe.Of(value)
+		*o.target = maybe.Some(value)
 	}
 	return err
 }

@@ -2,48 +2,62 @@
 // measurement cannot be mistaken for zero.
 package maybe
 
-import "encoding/json"
+import (
+	"fmt"
+	"math"
+)
 
-// Value is a T or unknown. The zero Value is unknown, and is null in JSON.
-type Value[T any] struct {
-	value T
-	known bool
+// Number is what a Value can hold.
+type Number interface {
+	~int | ~int32 | ~int64 | ~float64
 }
 
-// Of returns a known value.
-func Of[T any](v T) Value[T] { return Value[T]{value: v, known: true} }
+// Value is a number or unknown. The zero Value is unknown, and is null in JSON.
+//
+// It takes one word, since a large cluster has millions. One pattern of bits is given up to mean unknown, and the
+// number is stored as its difference from that.
+type Value[N Number] struct{ bits uint64 }
 
-// Get returns the value and whether it is known.
-func (m Value[T]) Get() (T, bool) { return m.value, m.known }
+const (
+	unknownInteger = 1 << 63           // The least int64.
+	unknownFloat   = 0x7ff<<52 | 0xbad // A NaN that no arithmetic yields.
+)
 
-// Known reports whether there is a value.
-func (m Value[T]) Known() bool { return m.known }
-
-// Or returns the value, or fallback when it is unknown.
-func (m Value[T]) Or(fallback T) T {
-	if m.known {
-		return m.value
+// Of returns a known Value.
+func Of[N Number](n N) Value[N] {
+	if N(1)/2 == 0 {
+		return Value[N]{uint64(int64(n)) ^ unknownInteger}
 	}
-	return fallback
+	return Value[N]{math.Float64bits(float64(n)+0) ^ unknownFloat} // The sum turns -0 into 0, so that the two are equal.
 }
 
-// MarshalJSON writes the value, or null.
-func (m Value[T]) MarshalJSON() ([]byte, error) {
-	if !m.known {
-		return []byte("null"), nil
+// Known reports whether there is a number.
+func (m Value[N]) Known() bool { return m.bits != 0 }
+
+// Get returns the number and whether it is known.
+func (m Value[N]) Get() (N, bool) { return m.Or(0), m.bits != 0 }
+
+// Or returns the number, or fallback when it is unknown.
+func (m Value[N]) Or(fallback N) N {
+	if m.bits == 0 {
+		return fallback
 	}
-	return json.Marshal(m.value)
+	if N(1)/2 == 0 {
+		return N(int64(m.bits ^ unknownInteger))
+	}
+	return N(math.Float64frombits(m.bits ^ unknownFloat))
 }
+
+// String is for logs and tests.
+func (m Value[N]) String() string {
+	if !m.Known() {
+		return "unknown"
+	}
+	return fmt.Sprint(m.Or(0))
+}
+
+// MarshalJSON writes the number, or null.
+func (m Value[N]) MarshalJSON() ([]byte, error) { return Option[N]{m.Or(0), m.Known()}.MarshalJSON() }
 
 // UnmarshalJSON reads null as unknown.
-func (m *Value[T]) UnmarshalJSON(data []byte) error {
-	var v *T
-	if err := json.Unmarshal(data, &v); err != nil {
-		return err
-	}
-	*m = Value[T]{}
-	if v != nil {
-		*m = Of(*v)
-	}
-	return nil
-}
+func (m *Value[N]) UnmarshalJSON(data []byte) error { return unmarshal(data, m, Of) }

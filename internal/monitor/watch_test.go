@@ -174,12 +174,12 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-func known[T comparable](t *testing.T, what string, got maybe.Value[T], want T) {
+func known[T maybe.Number](t *testing.T, what string, got maybe.Value[T], want T) {
 	t.Helper()
 	equal(t, what, got, maybe.Of(want))
 }
 
-func unknown[T comparable](t *testing.T, what string, got maybe.Value[T]) {
+func unknown[T maybe.Number](t *testing.T, what string, got maybe.Value[T]) {
 	t.Helper()
 	equal(t, what, got, maybe.Value[T]{})
 }

@@ -10,10 +10,10 @@ import (
 
 // Current is the group as it stands.
 type Current struct {
-	Partitions  int               `json:"partitions"`
-	Members     int               `json:"members"`
-	CarriesPeak maybe.Value[bool] `json:"carries_peak"`
-	Reason      string            `json:"reason"`
+	Partitions  int                `json:"partitions"`
+	Members     int                `json:"members"`
+	CarriesPeak maybe.Option[bool] `json:"carries_peak"`
+	Reason      string             `json:"reason"`
 }
 
 // surelyCarried is how busy a worker may be for the errors of measuring not to matter.
@@ -25,7 +25,7 @@ func (in *Inputs) judge() *Current {
 	var why string
 	c.CarriesPeak, why = in.carries(c.Members)
 	if in.demandHidden && c.CarriesPeak.Or(false) {
-		c.CarriesPeak, why = maybe.Value[bool]{}, "gates hide some of the demand, and without that part "+why
+		c.CarriesPeak, why = maybe.Option[bool]{}, "gates hide some of the demand, and without that part "+why
 	}
 	verdict := "Cannot tell whether the group as it stands would carry"
 	if carries, known := c.CarriesPeak.Get(); carries {
@@ -37,19 +37,19 @@ func (in *Inputs) judge() *Current {
 	return c
 }
 
-func (in *Inputs) carries(members int) (carries maybe.Value[bool], why string) {
+func (in *Inputs) carries(members int) (carries maybe.Option[bool], why string) {
 	g, peak := in.live.Group, in.PerSecond*in.Peak
 	busy := peak * in.HandlerTime.Seconds()
 	member, partition, unowned := in.busiestShares(members)
 	switch {
 	case g.Status == report.Stalled:
-		return maybe.Of(false), "it is stalled now"
+		return maybe.Some(false), "it is stalled now"
 	case members == 0 || unowned:
 		return carries, "some partitions have no member now"
 	case g.Status == report.FallingBehind && peak >= g.InPerSecond.Or(0):
-		return maybe.Of(false), "it falls behind already"
+		return maybe.Some(false), "it falls behind already"
 	case in.HottestKey*busy >= 1 && g.Kind != report.Share:
-		return maybe.Of(false), "its hottest key would get more than one worker can do"
+		return maybe.Some(false), "its hottest key would get more than one worker can do"
 	}
 
 	w := g.Workload
@@ -71,7 +71,7 @@ func (in *Inputs) carries(members int) (carries maybe.Value[bool], why string) {
 }
 
 // runtimeCarries judges members that raise their limit on calls as needed, up to a most that vitals show only once it is reached.
-func (in *Inputs) runtimeCarries(calls, hot, cores float64) (carries maybe.Value[bool], why string) {
+func (in *Inputs) runtimeCarries(calls, hot, cores float64) (carries maybe.Option[bool], why string) {
 	w := in.live.Group.Workload
 	why = fmt.Sprintf("its busiest member would need %s calls at once", human.Number(calls))
 	allowed, final := w.Calls, w.CallsAtMost
@@ -92,9 +92,9 @@ func (in *Inputs) runtimeCarries(calls, hot, cores float64) (carries maybe.Value
 }
 
 // verdictOn takes the least and the most that the busiest worker may be busy.
-func verdictOn(least, most float64) (carries maybe.Value[bool]) {
+func verdictOn(least, most float64) (carries maybe.Option[bool]) {
 	if least >= 1 || most <= surelyCarried {
-		return maybe.Of(least < 1)
+		return maybe.Some(least < 1)
 	}
 	return carries
 }

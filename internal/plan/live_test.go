@@ -62,12 +62,12 @@ func TestTheSafeReadingOfTheHandlersTimeIsPlannedOn(t *testing.T) {
 }
 
 func TestTheGroupIsJudgedAsItStands(t *testing.T) {
-	yes, no, unknown := maybe.Of(true), maybe.Of(false), maybe.Value[bool]{}
+	yes, no, unknown := maybe.Some(true), maybe.Some(false), maybe.Option[bool]{}
 	// 108/s of 30 ms keep 3.24 workers busy.
 	for _, c := range []struct {
 		members int
 		w       report.Workload
-		want    maybe.Value[bool]
+		want    maybe.Option[bool]
 	}{
 		{6, report.Workload{Workers: report.WorkerPerMember}, yes},
 		{4, report.Workload{Workers: report.WorkerPerMember}, no}, // Two of them have two partitions.

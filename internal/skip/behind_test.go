@@ -58,13 +58,13 @@ func stageTenants(random *rand.Rand) (tenantLog, Commit) {
 	}
 	var v vitals.Vitals
 	if first := int64(slices.Index(l.done, false)); first > commit {
-		v.Blocker = maybe.Of(vitals.Blocker{Offset: first, Attempts: 3})
+		v.Blocker = maybe.Some(vitals.Blocker{Offset: first, Attempts: 3})
 	}
 	b.From = max(b.From, commit)
 	b.Finished, b.Digest = offsets.From(listed, b.From), l.digest(b)
 	text, _ := commitnote.Encode(commitnote.Place{Topic: "t", Commit: commit}, commitnote.Note{
 		Finished: offsets.From(offsets.Below(listed, b.From), commit), Behind: b,
-		Log: maybe.Of(commitnote.Log{History: leaderepoch.OfCommit(size, 0)}), Vitals: maybe.Of(v),
+		Log: maybe.Some(commitnote.Log{History: leaderepoch.OfCommit(size, 0)}), Vitals: maybe.Some(v),
 	}, commitnote.MaxLength)
 	return l, Commit{commit, text}
 }

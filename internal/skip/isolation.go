@@ -18,7 +18,7 @@ const tellIsolation = "Give the consumers' isolation.level: --isolation-level re
 
 // blockerOf returns the record that the consumers of a partition get next. Brokers
 // do not reveal their isolation level, so unless it is told, both levels must agree.
-func (s *Skipper) blockerOf(ctx context.Context, p position, readUncommitted maybe.Value[bool]) (*kgo.Record, error) {
+func (s *Skipper) blockerOf(ctx context.Context, p position, readUncommitted maybe.Option[bool]) (*kgo.Record, error) {
 	if at := p.commit.Offset; at < p.bounds.Start || at > p.bounds.End {
 		return nil, fail(OutOfRange,
 			"The consumer's auto.offset.reset decides where it goes on. To choose, use kafka-consumer-groups.sh --reset-offsets.",

@@ -59,7 +59,7 @@ func (p position) commitPast(plan *Plan) {
 	log.History.Extend(record.Offset+1, record.LeaderEpoch)
 	note := commitnote.Note{
 		Finished: offsets.From(p.finished, to.Offset), Behind: p.behindPast(record.Offset, to.Offset),
-		Log: maybe.Of(log), FirstRun: p.note.FirstRun,
+		Log: maybe.Some(log), FirstRun: p.note.FirstRun,
 	}
 	if note.Behind == nil && to.Offset < record.Offset {
 		note.Finished = []offsets.Range{{From: record.Offset, To: record.Offset + 1}}

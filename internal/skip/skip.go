@@ -67,12 +67,12 @@ func hasCode(err error, code Code) bool {
 type Target struct {
 	// Topic and Partition may be left out if only one partition has a backlog.
 	Topic     string
-	Partition maybe.Value[int32]
+	Partition maybe.Option[int32]
 	// Offset, if known, must be that of the blocking record.
-	Offset maybe.Value[int64]
+	Offset maybe.Option[int64]
 	// ReadUncommitted says that the consumers see aborted records and open
 	// transactions. It may be unknown where that makes no difference.
-	ReadUncommitted maybe.Value[bool]
+	ReadUncommitted maybe.Option[bool]
 }
 
 // A Commit is what a group has stored for a partition.

@@ -39,10 +39,10 @@ type Vitals struct {
 	Retransmits maybe.Value[float64]
 
 	// Relay is known when the handler posts to a service.
-	Relay maybe.Value[Relay]
+	Relay maybe.Option[Relay]
 
 	// Failures is known from a consumer that says what kind of failures it meets.
-	Failures maybe.Value[Failures]
+	Failures maybe.Option[Failures]
 
 	// The rest concern the partition.
 
@@ -52,9 +52,9 @@ type Vitals struct {
 	// that belong to the key with the most.
 	Buffered, LongestKey int
 	// Blocker is the oldest record that has failed and is not finished, if any.
-	Blocker maybe.Value[Blocker]
+	Blocker maybe.Option[Blocker]
 	// Tenants is known while some tenants wait apart from everyone else.
-	Tenants maybe.Value[Tenants]
+	Tenants maybe.Option[Tenants]
 }
 
 // Tenants describes those of a partition whose records the others do not wait for.

@@ -25,7 +25,7 @@ type checkpoint struct {
 	epoch  int32
 	note   string
 	// commitKey is unknown for a commit that was read from the broker.
-	commitKey maybe.Value[commitKey]
+	commitKey maybe.Option[commitKey]
 }
 
 // A commitKey is the part of a note whose change is worth a commit. The figures in
@@ -104,12 +104,12 @@ func (p *partition) snapshot(noteLimit int) (snapshot, bool) {
 	place := p.place(progress.Commit)
 	note := commitnote.Note{
 		Finished: progress.Finished, Behind: behind, FirstRun: p.firstRun,
-		Log: maybe.Of(commitnote.Log{ID: p.logID, History: p.history}),
+		Log: maybe.Some(commitnote.Log{ID: p.logID, History: p.history}),
 	}
 	if noteLimit > 0 {
 		withoutVitals, _ := commitnote.Encode(place, note, noteLimit)
 		v := p.lane.Vitals()
-		point.commitKey, note.Vitals = maybe.Of(commitKeyOf(withoutVitals, v)), maybe.Of(v)
+		point.commitKey, note.Vitals = maybe.Some(commitKeyOf(withoutVitals, v)), maybe.Some(v)
 	}
 	if point.repeats(p.acked, time.Since(p.ackedAt)) {
 		return snapshot{}, false

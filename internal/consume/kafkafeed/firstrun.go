@@ -104,7 +104,7 @@ func earlier(a, b commitnote.FirstRun) commitnote.FirstRun {
 
 // firstPosition says where a partition with no commit starts, as ListOffsets takes it,
 // and what its notes are to pass on. In doubt, that is the oldest record.
-func (m *member) firstPosition(p located, past groupPast) (at int64, passOn maybe.Value[commitnote.FirstRun]) {
+func (m *member) firstPosition(p located, past groupPast) (at int64, passOn maybe.Option[commitnote.FirstRun]) {
 	found := m.topicsAtStart[p.topic]
 	if m.StartAt == StartAtOldest || found.id != p.at.topicID || p.index >= found.partitions {
 		return StartAtOldest, passOn
@@ -138,7 +138,7 @@ func (m *member) firstPosition(p located, past groupPast) (at int64, passOn mayb
 
 // firstPositionByTime keeps to the time with which the group began. This member's own may be an age, and so
 // later at each start: it would pass over the first records of a partition that was added in between.
-func (m *member) firstPositionByTime(p located, past groupPast) (at int64, passOn maybe.Value[commitnote.FirstRun]) {
+func (m *member) firstPositionByTime(p located, past groupPast) (at int64, passOn maybe.Option[commitnote.FirstRun]) {
 	var run commitnote.FirstRun
 	for _, other := range past.firstRuns {
 		run = earlier(run, other)
@@ -158,9 +158,9 @@ func (m *member) firstPositionByTime(p located, past groupPast) (at int64, passO
 	return at, passedOn(run, p.index)
 }
 
-func passedOn(run commitnote.FirstRun, partition int32) maybe.Value[commitnote.FirstRun] {
+func passedOn(run commitnote.FirstRun, partition int32) maybe.Option[commitnote.FirstRun] {
 	if partition != 0 {
 		run.Topics = ""
 	}
-	return maybe.Of(run)
+	return maybe.Some(run)
 }

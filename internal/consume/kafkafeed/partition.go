@@ -52,7 +52,7 @@ type partition struct {
 	logID        commitnote.LogID
 	leader       leader              // The one that history has been checked with.
 	history      leaderepoch.History // It covers the lane's position, and all that is finished.
-	firstRun     maybe.Value[commitnote.FirstRun]
+	firstRun     maybe.Option[commitnote.FirstRun]
 	replicaUntil time.Time // When to ask the leader again, while reading from a follower.
 	leaderOnly   bool      // A follower has failed, so the leader must give the next answer itself.
 

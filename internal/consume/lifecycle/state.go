@@ -24,7 +24,7 @@ type State struct {
 	HeadAttempt   int
 	HeadPublished int64
 	// Blocker is the oldest item that has failed, if one is near the head.
-	Blocker maybe.Value[vitals.Blocker]
+	Blocker maybe.Option[vitals.Blocker]
 	// Outage counts the items that wait for their dependency. BlockedAt is when the Blocker first failed.
 	Outage    int
 	BlockedAt time.Duration
@@ -43,7 +43,7 @@ func (l *Lane) State() State {
 	}
 	for item, n := l.head, 0; item != nil && item != l.scan && n < sampled; item, n = item.next, n+1 {
 		if c := item.History(); c != nil && c.Failures > 0 {
-			s.Blocker = maybe.Of(vitals.Blocker{
+			s.Blocker = maybe.Some(vitals.Blocker{
 				Offset: item.offset, Attempts: item.retry.calls, Counted: c.Counted, Held: c.Held, Failure: c.Last,
 			})
 			s.BlockedAt = c.FirstAt

@@ -11,7 +11,7 @@ import (
 func TestTheStoredNamesOfAReplaysGroup(t *testing.T) {
 	all := Filter{
 		Error: "Timeout", SourceTopic: "orders", Group: "billing", Since: time.Unix(1, 0), Until: time.Unix(2, 0),
-		Partition: maybe.Of[int32](3), Offsets: maybe.Of(Offsets{7, 20}),
+		Partition: maybe.Some[int32](3), Offsets: maybe.Some(Offsets{7, 20}),
 	}
 	for want, got := range map[string]string{
 		"headway-replay.orders.dlq.8cfe8d08de2c": groupFor("orders.dlq", [16]byte{1}, Filter{}, ""),

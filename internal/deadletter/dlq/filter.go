@@ -22,14 +22,14 @@ type Filter struct {
 	// Since and Until bound when the letter was written. Until is excluded.
 	Since, Until time.Time
 	// Partition and Offsets are places in the dead-letter topic.
-	Partition maybe.Value[int32]
-	Offsets   maybe.Value[Offsets]
+	Partition maybe.Option[int32]
+	Offsets   maybe.Option[Offsets]
 }
 
 // A Header is one that a letter must have, with the whole of a value if that is given.
 type Header struct {
 	Name  string
-	Value maybe.Value[string]
+	Value maybe.Option[string]
 }
 
 func (h Header) isIn(r *kgo.Record) bool {

@@ -128,7 +128,7 @@ func (s selection) picks(e Entry) bool {
 func (s selection) findsHeaders(e Entry) bool {
 	var met []Header
 	for _, h := range e.Record.Headers {
-		met = append(met, Header{Name: h.Key}, Header{h.Key, maybe.Of(string(h.Value))})
+		met = append(met, Header{Name: h.Key}, Header{h.Key, maybe.Some(string(h.Value))})
 	}
 	digests := digestHeaders(met)
 	return !slices.ContainsFunc(s.Headers, func(wanted string) bool { return !slices.Contains(digests, wanted) })

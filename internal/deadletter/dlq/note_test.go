@@ -20,7 +20,7 @@ const storedNote = `{"v":1,"topic_id":"01000000000000000000000000000000","epoch"
 func TestTheStoredNotes(t *testing.T) {
 	filter := Filter{
 		Error: "Timeout", SourceTopic: "orders", Group: "billing", Since: time.Unix(1, 0), Until: time.Unix(2, 0),
-		Offsets: maybe.Of(Offsets{7, 20}),
+		Offsets: maybe.Some(Offsets{7, 20}),
 	}
 	want := note{1, "01000000000000000000000000000000", 5, selectionOf(filter, "retry"), 2, 15, 21, []int64{1, 4}}
 	if got := readNote(storedNote); !reflect.DeepEqual(got, want) || want.encode() != storedNote {
@@ -57,8 +57,8 @@ func FuzzAStoredFilterPicksWhatItDid(f *testing.F) {
 		}
 		for _, filter := range []Filter{
 			{Error: part}, {Group: part}, {Since: time.Unix(0, nanos)}, {Until: time.Unix(0, nanos)}, {Key: part}, {Key: message},
-			{Headers: []Header{{Name: part}}}, {Headers: []Header{{Name: message}, {message, maybe.Of(part)}}},
-			{Headers: []Header{{message, maybe.Of(message)}}},
+			{Headers: []Header{{Name: part}}}, {Headers: []Header{{Name: message}, {message, maybe.Some(part)}}},
+			{Headers: []Header{{message, maybe.Some(message)}}},
 		} {
 			picks := selectionOf(filter, "")
 			stored := readNote(note{Version: picks.version(), Picks: picks}.encode())

@@ -50,8 +50,8 @@ func TestEveryWayOfReplayingHasAGroupOfItsOwn(t *testing.T) {
 	seen := map[string]bool{groupFor("dlq", [16]byte{1}, Filter{}, ""): true, groupFor("dlq", [16]byte{}, Filter{}, "x"): true}
 	for _, f := range []Filter{
 		{}, {Error: "x"}, {SourceTopic: "x"}, {Group: "x"}, {Key: "x"}, {Headers: []Header{{Name: "x"}}},
-		{Headers: []Header{{"x", maybe.Of("")}}}, {Since: at}, {Until: at},
-		{Partition: maybe.Of[int32](0)}, {Offsets: maybe.Of(Offsets{})},
+		{Headers: []Header{{"x", maybe.Some("")}}}, {Since: at}, {Until: at},
+		{Partition: maybe.Some[int32](0)}, {Offsets: maybe.Some(Offsets{})},
 	} {
 		group := groupFor("dlq", [16]byte{}, f, "")
 		if seen[group] {

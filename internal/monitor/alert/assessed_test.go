@@ -64,7 +64,7 @@ func (tr *traffic) run(rounds int, rates ...int64) {
 func (tr *traffic) leaveTenantBehind(p *snapshot.Position) {
 	place := commitnote.Place{Topic: p.Topic, Partition: p.Partition, Commit: p.Committed.Or(0)}
 	tenants := vitals.Tenants{Down: 1, Front: tr.end, Records: (tr.end - place.Commit) / 10}
-	note := commitnote.Note{Vitals: maybe.Of(vitals.Vitals{WrittenAt: time.Now(), Tenants: maybe.Of(tenants)})}
+	note := commitnote.Note{Vitals: maybe.Some(vitals.Vitals{WrittenAt: time.Now(), Tenants: maybe.Some(tenants)})}
 	p.Metadata, _ = commitnote.Encode(place, note, commitnote.MaxLength)
 }
 

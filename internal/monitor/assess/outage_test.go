@@ -17,10 +17,10 @@ import (
 func failingBy(how vitals.Failure, seen vitals.Failures) vitalsEdit {
 	return func(v *vitals.Vitals, _ *simLog) {
 		seen.Commonest = how
-		v.Failures = maybe.Of(seen)
+		v.Failures = maybe.Some(seen)
 		if b, blocked := v.Blocker.Get(); blocked {
 			b.Failure = how
-			v.Blocker = maybe.Of(b)
+			v.Blocker = maybe.Some(b)
 		}
 	}
 }
@@ -29,7 +29,7 @@ func calling(perSecond, errorRate float64) vitalsEdit {
 	return func(v *vitals.Vitals, _ *simLog) { v.CallsPerSecond, v.ErrorRate, v.Running = perSecond, errorRate, 0 }
 }
 
-func asRelay(v *vitals.Vitals, _ *simLog) { v.Relay = maybe.Of(vitals.Relay{}) }
+func asRelay(v *vitals.Vitals, _ *simLog) { v.Relay = maybe.Some(vitals.Relay{}) }
 
 func neverSays(t *testing.T, f report.Finding, phrases ...string) {
 	t.Helper()

@@ -31,7 +31,7 @@ func TestARelaysFindingsHaveNoGoNames(t *testing.T) {
 		for _, partial := range []bool{false, true} {
 			failing := func(v *vitals.Vitals, _ *simLog) {
 				v.ErrorRate = 0.9
-				v.Failures = maybe.Of(vitals.Failures{Commonest: failure, Partial: partial})
+				v.Failures = maybe.Some(vitals.Failures{Commonest: failure, Partial: partial})
 			}
 			check(stopped(t), failing)
 			check(stopped(t), failing, breakerOpen, blockedBy(12, 0, vitals.HeldNoProof))

@@ -65,7 +65,7 @@ func (s *tenancy) write(snap *snapshot.Snapshot, p *snapshot.Position, log *simL
 			blockedBy(30, 0, vitals.HeldManyFail)(&v, log)
 			failingBy(vitals.FailureUnavailable, vitals.Failures{Outage: 40, Partial: true, Share: 0.1})(&v, log)
 		}
-		v.Tenants = maybe.Of(told)
+		v.Tenants = maybe.Some(told)
 		note.Behind = &offsets.Behind{
 			From: log.committed, To: front, Cursors: []offsets.Cursor{{Tenant: 1, From: log.committed}},
 			Finished: []offsets.Range{{From: log.committed, To: front}},
@@ -74,7 +74,7 @@ func (s *tenancy) write(snap *snapshot.Snapshot, p *snapshot.Position, log *simL
 	s.say(&v, log)
 	var described commitnote.Log
 	described.History.Extend(int64(log.read), 0)
-	note.Log, note.Vitals, p.SameLogTo = maybe.Of(described), maybe.Of(v), note.End()
+	note.Log, note.Vitals, p.SameLogTo = maybe.Some(described), maybe.Some(v), note.End()
 	p.Metadata, _ = commitnote.Encode(commitnote.Place{Topic: p.Topic, Partition: p.Partition, Commit: log.committed}, note, 4000)
 }
 

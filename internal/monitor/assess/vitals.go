@@ -62,7 +62,7 @@ func (g *group) readVitals(p *partition, note commitnote.Note, committed, listed
 		p.finished = v.Finished
 	}
 	if b, blocked := v.Blocker.Get(); blocked && (b.Offset >= p.log.End || contains(note.Finished, b.Offset)) {
-		v.Blocker = maybe.Value[vitals.Blocker]{}
+		v.Blocker = maybe.Option[vitals.Blocker]{}
 	}
 	v.LongestKey = min(v.LongestKey, v.Buffered)
 	p.vitals = new(v)

@@ -37,7 +37,7 @@ func (s *scenario) tell(vitalsEdits ...vitalsEdit) {
 			for _, tell := range vitalsEdits {
 				tell(&v, log)
 			}
-			note.Vitals = maybe.Of(v)
+			note.Vitals = maybe.Some(v)
 			writeNote(&snap.Groups[0].Positions[i], note, commitnote.MaxLength)
 		}
 	}
@@ -46,7 +46,7 @@ func (s *scenario) tell(vitalsEdits ...vitalsEdit) {
 func writeNote(p *snapshot.Position, note commitnote.Note, limit int) {
 	var log commitnote.Log
 	log.History.Extend(offsets.End(note.Finished, p.Committed.Or(0)), 0)
-	note.Log, p.SameLogTo = maybe.Of(log), log.History.End
+	note.Log, p.SameLogTo = maybe.Some(log), log.History.End
 	p.Metadata, _ = commitnote.Encode(commitnote.Place{Topic: p.Topic, Partition: p.Partition, Commit: p.Committed.Or(0)}, note, limit)
 }
 
@@ -57,7 +57,7 @@ func limitedBy(limit vitals.Limit) vitalsEdit {
 func blockedBy(attempts, counted int, held vitals.Held) vitalsEdit {
 	return func(v *vitals.Vitals, log *simLog) {
 		if log.pinnedCommit || log.blocked {
-			v.Blocker = maybe.Of(vitals.Blocker{Offset: log.committed, Attempts: attempts, Counted: counted, Held: held})
+			v.Blocker = maybe.Some(vitals.Blocker{Offset: log.committed, Attempts: attempts, Counted: counted, Held: held})
 		}
 	}
 }
@@ -298,7 +298,7 @@ func TestOnlyBelievableVitalsAreEvidence(t *testing.T) {
 		"a billion calls":         {func(v *vitals.Vitals, _ *simLog) { v.Running = 1e9 }, report.GroupStalled},
 		"a blocker past the end": {func(v *vitals.Vitals, log *simLog) {
 			*v = vitals.Vitals{
-				WrittenAt: v.WrittenAt, Blocker: maybe.Of(vitals.Blocker{Offset: log.end, Attempts: 50, Held: vitals.HeldNoToken}),
+				WrittenAt: v.WrittenAt, Blocker: maybe.Some(vitals.Blocker{Offset: log.end, Attempts: 50, Held: vitals.HeldNoToken}),
 			}
 		}, report.GroupStalled},
 		"claiming to be fine": {func(v *vitals.Vitals, log *simLog) {
@@ -359,7 +359,7 @@ func TestBacklogLeavesOutWhatIsFinished(t *testing.T) {
 			position := &snap.Groups[0].Positions[0]
 			position.Pending = c.pending
 			writeNote(position, commitnote.Note{
-				Finished: c.finished, Vitals: maybe.Of(vitals.Vitals{WrittenAt: snap.At, Finished: c.claimed}),
+				Finished: c.finished, Vitals: maybe.Some(vitals.Vitals{WrittenAt: snap.At, Finished: c.claimed}),
 			}, cmp.Or(c.limit, commitnote.MaxLength))
 		}
 		g := s.glance()

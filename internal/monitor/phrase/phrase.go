@@ -52,7 +52,7 @@ func Each[T any](items []T, describe func(T) string) []string {
 }
 
 // Figure formats a value that may be unknown.
-func Figure[T any](value maybe.Value[T], format func(T) string) string {
+func Figure[T maybe.Number](value maybe.Value[T], format func(T) string) string {
 	if v, known := value.Get(); known {
 		return format(v)
 	}

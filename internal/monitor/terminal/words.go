@@ -34,7 +34,7 @@ func words[S ~string](code S) string { return phrase.Words(code) }
 
 func each[T any](items []T, describe func(T) string) []string { return phrase.Each(items, describe) }
 
-func figure[T any](value maybe.Value[T], format func(T) string) string {
+func figure[T maybe.Number](value maybe.Value[T], format func(T) string) string {
 	return phrase.Figure(value, format)
 }
 

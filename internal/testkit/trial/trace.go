@@ -204,7 +204,7 @@ func join(words []string) string {
 	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " ")
 }
 
-func shown[T any](format string, value maybe.Value[T]) string {
+func shown[T maybe.Number](format string, value maybe.Value[T]) string {
 	if v, known := value.Get(); known {
 		return fmt.Sprintf(format, v)
 	}

@@ -53,7 +53,7 @@ type neighbours struct {
 	follower cluster.Record
 	end      int64
 	// preceded is whether a record comes shortly before.
-	preceded maybe.Value[bool]
+	preceded maybe.Option[bool]
 }
 
 // A scan is what fetching from an offset has shown.
@@ -177,7 +177,7 @@ func (t *task) question(p *partition, now int64, newest bool) int64 {
 func (t *task) learnNeighbour(found cluster.Record, end int64) {
 	switch n := &t.neighbours; {
 	case n.follower != noRecord:
-		n.preceded = maybe.Of(found.Offset < t.offset())
+		n.preceded = maybe.Some(found.Offset < t.offset())
 	case found.Offset < 0:
 		n.end = end
 	default:
