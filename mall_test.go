@@ -98,8 +98,8 @@ func (m *mall) handOver() {
 		progress, behind := lane.Checkpoint(commitnote.MaxRanges)
 		place := commitnote.Place{Commit: progress.Commit}
 		text, _ := commitnote.Encode(place, commitnote.Note{
-			Finished: progress.Finished, Behind: behind, Vitals: maybe.Of(lane.Vitals()),
-			Log: maybe.Of(commitnote.Log{History: leaderepoch.History{End: int64(len(log))}}),
+			Finished: progress.Finished, Behind: behind, Vitals: maybe.Some(lane.Vitals()),
+			Log: maybe.Some(commitnote.Log{History: leaderepoch.History{End: int64(len(log))}}),
 		}, commitnote.MaxLength)
 		note, _ := commitnote.Decode(place, text)
 		m.engine.Drop(lane)
@@ -274,7 +274,8 @@ func (m *mall) wantOthersServed(p99 time.Duration) {
 // wantAllDone also finds a repeat or a loss, by the count.
 func (m *mall) wantAllDone() {
 	m.t.Helper()
-	for range 40 * time.Second / fetchTime {
+	// A record that was told to wait a minute, just before its tenant was mended, may wait a tenth more.
+	for range 70 * time.Second / fetchTime {
 		m.fetch()
 		time.Sleep(fetchTime)
 	}
