@@ -46,6 +46,7 @@ type Assessor struct {
 	partitionBuffer            []partition
 	measuredBuffer, waitBuffer []*partition
 	holdBuffer                 []float64
+	packer                     trackPacker
 	// memory is nil unless what is learned is saved. hasRecalled says that some round has taken it up.
 	memory      *memory
 	hasRecalled bool
@@ -108,7 +109,7 @@ func (a *Assessor) beginWithPast(first *snapshot.Snapshot) {
 		topic.since = a.liveSince
 	}
 	for _, history := range a.groups {
-		history.forgetArrivals()
+		history.forgetArrivals(&a.packer)
 	}
 }
 
@@ -235,15 +236,15 @@ func (r *round) unjudged(seen *snapshot.Group) report.Group {
 }
 
 func (r *round) assessGroup(seen *snapshot.Group, history *groupHistory) report.Group {
-	out := r.unjudged(seen)
+	out, tracks := r.unjudged(seen), r.packer.unpack(history.tracks)
 	if seen.Problem != nil {
-		history.disturbedAt, out.Hidden = r.now, history.hiddenBacklogs(r.now)
-		for _, tracks := range history.tracks {
-			out.UnmeasuredPartitions += len(tracks)
+		history.disturbedAt, out.Hidden = r.now, tracks.hiddenBacklogs(r.now)
+		for _, onTopic := range tracks {
+			out.UnmeasuredPartitions += len(onTopic)
 		}
 		return out
 	}
-	g := &group{round: r, seen: seen, history: history, out: &out}
+	g := &group{round: r, seen: seen, history: history, tracks: tracks, out: &out}
 	g.positions = g.choosePositions()
 	r.partitionBuffer = slices.Grow(r.partitionBuffer[:0], len(g.positions))[:len(g.positions)]
 	g.all = r.partitionBuffer
@@ -267,7 +268,7 @@ func (r *round) assessGroup(seen *snapshot.Group, history *groupHistory) report.
 	}
 	g.rememberBacklogs()
 	if out.UnmeasuredPartitions > 0 {
-		out.Hidden = history.hiddenBacklogs(r.now)
+		out.Hidden = tracks.hiddenBacklogs(r.now)
 	}
 	for i := range g.all {
 		p := &g.all[i]
@@ -276,6 +277,7 @@ func (r *round) assessGroup(seen *snapshot.Group, history *groupHistory) report.
 		}
 		*p = partition{troughs: p.troughs} // Lets go of the snapshot.
 	}
+	r.packer.pack(tracks, history.tracks)
 	return out
 }
 

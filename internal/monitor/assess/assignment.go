@@ -56,7 +56,7 @@ func (g *group) chooseOnTopic(chosen, positions []snapshot.Position) []snapshot.
 	meantForAll := g.emptied() || slices.Contains(g.seen.Subscribed, name) ||
 		slices.ContainsFunc(positions, func(p snapshot.Position) bool { return p.Owner != "" })
 	for _, p := range positions {
-		if !p.Unassigned || meantForAll || sawAdded || g.history.tracks[name][p.Partition] != nil {
+		if !p.Unassigned || meantForAll || sawAdded || g.tracks.of(name, p.Partition) != nil {
 			chosen = append(chosen, p)
 		} else if retained := g.retainedOn(&p); retained > 0 {
 			ref := report.PartitionRef{Topic: names.Escape(name), Partition: p.Partition}

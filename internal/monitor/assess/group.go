@@ -15,8 +15,10 @@ type group struct {
 	*round
 	seen    *snapshot.Group
 	history *groupHistory
-	out     *report.Group
-	client  client.Client
+	// tracks are the history's, unpacked.
+	tracks tracks
+	out    *report.Group
+	client client.Client
 
 	// lastLook is never at the first.
 	lastLook float64

@@ -2,7 +2,6 @@ package assess
 
 import (
 	"hash/fnv"
-	"maps"
 	"slices"
 
 	"github.com/headway/headway/internal/maybe"
@@ -26,8 +25,7 @@ type groupHistory struct {
 	hasCommitted, reachedEnd bool
 	// seenAtWork says that some look found a member or a new commit, and longDead that none did and that it was gone for days before.
 	seenAtWork, longDead bool
-	// tracks are by topic and partition.
-	tracks map[string]map[int32]*track
+	tracks               packedTracks
 	// The first and the latest look, and the longest recent time between two.
 	since, lookedAt, lookGap float64
 	// window is the stretched window of the latest look.
@@ -64,7 +62,7 @@ type groupHistory struct {
 
 func newGroupHistory() *groupHistory {
 	return &groupHistory{
-		tracks: map[string]map[int32]*track{}, since: never, lookedAt: never, disturbedAt: never, resumedAt: never,
+		tracks: packedTracks{}, since: never, lookedAt: never, disturbedAt: never, resumedAt: never,
 		roster: roster{members: map[string]*memberHistory{}, returnedAt: never}, client: client.Unknown,
 		runs: runs{began: never}, delays: map[string]*delay{}, verdict: verdict{risingAt: never, fallingAt: never},
 		membership: membership{settledAt: never, unsettledAt: never, populatedAt: never, leftAt: never, joinedAt: never, grewAt: never},
@@ -80,24 +78,14 @@ func (h *groupHistory) look(now float64) {
 	h.lookedAt = now
 }
 
-func (h *groupHistory) forgetUnnamedTracks() {
-	for topic, tracks := range h.tracks {
-		maps.DeleteFunc(tracks, func(_ int32, t *track) bool { return !t.named })
-		if len(tracks) == 0 {
-			delete(h.tracks, topic)
-			delete(h.delays, topic)
-		}
-	}
-}
-
 // forgetArrivals leaves nothing that was learned of when records came, or of what an offset holds.
-func (h *groupHistory) forgetArrivals() {
+func (h *groupHistory) forgetArrivals(packer *trackPacker) {
 	h.reachedEnd = false
-	for _, tracks := range h.tracks {
-		for _, t := range tracks {
-			t.arrival, t.emptyUntil, t.doubtfulHead, t.stalledHead = arrival{offset: -1}, 0, false, false
-		}
+	tracks := packer.unpack(h.tracks)
+	for t := range tracks.all() {
+		t.arrival, t.emptyUntil, t.doubtfulHead, t.stalledHead = arrival{offset: -1}, 0, false, false
 	}
+	packer.pack(tracks, h.tracks)
 }
 
 func (h *groupHistory) record(event report.Event) {

@@ -28,28 +28,14 @@ type lastBacklog struct {
 }
 
 // hiddenBacklogs returns the partitions that were behind when last seen, before now.
-func (h *groupHistory) hiddenBacklogs(now float64) (hidden []report.LastSeen) {
-	for _, tracks := range h.tracks {
-		for _, t := range tracks {
-			if t.lastSeen != nil && t.lastSeen.at < now && !t.unsubscribed {
-				hidden = append(hidden, t.lastSeen.LastSeen)
-			}
+func (ts tracks) hiddenBacklogs(now float64) (hidden []report.LastSeen) {
+	for t := range ts.all() {
+		if t.lastSeen != nil && t.lastSeen.at < now && !t.unsubscribed {
+			hidden = append(hidden, t.lastSeen.LastSeen)
 		}
 	}
 	slices.SortFunc(hidden, func(a, b report.LastSeen) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition.Partition, b.Partition.Partition))
 	})
 	return hidden
-}
-
-// unnamedTracks counts the partitions that the group had, and that this look leaves out.
-func (h *groupHistory) unnamedTracks() (n int) {
-	for _, tracks := range h.tracks {
-		for _, t := range tracks {
-			if !t.named && !t.unsubscribed {
-				n++
-			}
-		}
-	}
-	return n
 }

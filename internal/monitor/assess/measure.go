@@ -39,7 +39,7 @@ func (g *group) measure() {
 		t := g.trackOf(&topic, position)
 		// The last group has left it zero, but for the room of its troughs.
 		p.track, p.position, p.config, p.ownObjective, p.out = t, position, topic.config, topic.objective, &g.out.Partitions[i]
-		p.newOwner, p.ageBefore = position.Owner != "" && position.Owner != t.ownerID, float64(t.lastAge)
+		p.newOwner, p.ageBefore = position.Owner != "" && position.Owner != t.ownerID(), float64(t.lastAge)
 		p.stoodBefore, p.stoodAlone = t.wasStopped, g.history.verdict.root == report.StuckPartition
 		p.troughs = t.packed.unpack(p.troughs[:0])
 		p.unchanged = len(p.troughs)
@@ -57,9 +57,9 @@ func (g *group) measure() {
 		}
 	}
 	if len(g.seen.Gaps) > 0 {
-		g.out.UnmeasuredPartitions += g.history.unnamedTracks()
+		g.out.UnmeasuredPartitions += g.tracks.unnamed()
 	} else if !g.seen.Rebalancing {
-		g.history.forgetUnnamedTracks()
+		g.forgetUnnamedTracks()
 	}
 	for i := range g.all {
 		g.all[i].named = false
@@ -114,28 +114,28 @@ type topicInRound struct {
 	name, escaped string
 	config        *snapshot.Topic
 	history       *topicHistory
-	tracks        map[int32]*track
+	tracks        []*track
 	objective     float64
 }
 
 func (g *group) topicNamed(name string) topicInRound {
-	if g.history.tracks[name] == nil {
-		g.history.tracks[name] = map[int32]*track{}
-	}
-	return topicInRound{name, names.Escape(name), g.snapshot.Topics[name], g.topics[name], g.history.tracks[name], g.topicObjective(name)}
+	return topicInRound{name, names.Escape(name), g.snapshot.Topics[name], g.topics[name], g.tracks[name], g.topicObjective(name)}
 }
 
 func (g *group) trackOf(topic *topicInRound, position *snapshot.Position) *track {
-	t := topic.tracks[position.Partition]
-	if t == nil || (topic.history != nil && t.topic != topic.history) {
-		if t != nil && topic.history.recreated {
+	i, found := placeOf(topic.tracks, position.Partition)
+	switch {
+	case !found:
+		topic.tracks = slices.Insert(topic.tracks, i, newTrack(topic.history, position.Partition, g.now))
+		g.tracks[topic.name] = topic.tracks
+	case topic.history != nil && topic.tracks[i].topic != topic.history:
+		if topic.history.recreated {
 			g.event(report.TopicRecreated, fmt.Sprintf("Topic %s was deleted and created again", topic.escaped))
 		}
-		t = newTrack(topic.history, g.now)
-		topic.tracks[position.Partition] = t
+		topic.tracks[i] = newTrack(topic.history, position.Partition, g.now)
 	}
-	t.named = true
-	return t
+	topic.tracks[i].named = true
+	return topic.tracks[i]
 }
 
 func (g *group) followOwner(p *partition) {
@@ -146,7 +146,7 @@ func (g *group) followOwner(p *partition) {
 		p.ownedSince = g.now
 	}
 	if !g.seen.Rebalancing || p.position.Owner != "" {
-		p.ownerID = p.position.Owner
+		p.owned = p.position.Owner != ""
 	}
 	p.lastOwnerID = cmp.Or(p.position.Owner, p.lastOwnerID)
 }

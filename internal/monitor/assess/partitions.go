@@ -122,12 +122,12 @@ func (g *group) gatherOwners(members map[string]*report.Member) {
 	byID := make(map[string]*owner, len(members))
 	g.owners = make([]*owner, 0, len(members))
 	for _, p := range g.partitions {
-		p.owner = byID[p.ownerID]
-		if p.owner == nil {
-			p.owner = &owner{member: members[p.ownerID], history: g.history.roster.members[p.ownerID], onset: never}
+		id := p.ownerID()
+		if p.owner = byID[id]; p.owner == nil {
+			p.owner = &owner{member: members[id], history: g.history.roster.members[id], onset: never}
 			g.owners = append(g.owners, p.owner)
-			if p.ownerID != "" {
-				byID[p.ownerID] = p.owner
+			if id != "" {
+				byID[id] = p.owner
 				p.owner.partitions = make([]*partition, 0, 1+len(g.partitions)/max(1, len(members)))
 			}
 		}

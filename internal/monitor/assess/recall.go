@@ -180,7 +180,7 @@ func (c *recalling) recallGroup(seen *snapshot.Group) {
 
 // recallTopics reports whether the topics of a history could be restored. One that this run has looked at itself stays as it is.
 func (c *recalling) recallTopics(h *groupHistory) bool {
-	for name, tracks := range h.tracks {
+	for name, packed := range h.tracks {
 		topic := c.topics[name]
 		if !c.takenTopics[name] && (topic == nil || topic.ends.Last().At < c.liveSince) {
 			earlier := new(topicHistory)
@@ -192,8 +192,8 @@ func (c *recalling) recallTopics(h *groupHistory) bool {
 			}
 			*topic, c.topics[name], c.takenTopics[name] = *earlier, topic, true // Other groups may point to it.
 		}
-		for _, t := range tracks {
-			t.topic = topic
+		for i := range packed.links {
+			packed.links[i].topic = topic
 		}
 	}
 	return true

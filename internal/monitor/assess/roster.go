@@ -165,7 +165,7 @@ func (g *group) ownersThatCommitted() map[string]bool {
 	owners := map[string]bool{}
 	for i := range g.positions {
 		p := &g.positions[i]
-		if t := g.history.tracks[p.Topic][p.Partition]; t != nil && p.Committed.Or(0) > t.committed.Or(0) {
+		if t := g.tracks.of(p.Topic, p.Partition); t != nil && p.Committed.Or(0) > t.committed.Or(0) {
 			owners[t.lastOwnerID] = true
 		}
 	}

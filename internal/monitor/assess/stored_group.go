@@ -65,15 +65,7 @@ func (h *groupHistory) stored(f *saved.Form) {
 		}
 		(*d).stored(f)
 	})
-	saved.Map(f, "topics", &h.tracks, cmp.Compare, func(topic *string, tracks *map[int32]*track, f *saved.Form) {
-		f.Name("topic", topic)
-		saved.Map(f, "partitions", tracks, cmp.Compare, func(partition *int32, t **track, f *saved.Form) {
-			if saved.Field(f, "partition", partition); f.Reading() {
-				*t = newTrack(nil, 0)
-			}
-			(*t).stored(f)
-		})
-	})
+	h.tracks.stored(f)
 }
 
 func (s *scalingTrials) stored(f *saved.Form) {

@@ -2,18 +2,44 @@ package assess
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/headway/headway/internal/monitor/assess/series"
 	"github.com/headway/headway/internal/monitor/saved"
 )
 
+func (p *packedTracks) stored(f *saved.Form) {
+	var packer trackPacker
+	open := map[string][]*track(packer.unpack(*p))
+	saved.Map(f, "topics", &open, cmp.Compare, func(topic *string, onTopic *[]*track, f *saved.Form) {
+		f.Name("topic", topic)
+		saved.List(f, "partitions", onTopic, func(t **track, f *saved.Form) {
+			if f.Reading() {
+				*t = new(track)
+			}
+			(*t).stored(f)
+		})
+		f.Require(slices.IsSortedFunc(*onTopic, func(a, b *track) int { return cmp.Compare(a.number, b.number) }), "partitions in order")
+	})
+	if f.Reading() {
+		*p = packedTracks{}
+		packer.pack(open, *p)
+	}
+}
+
 func (t *track) stored(f *saved.Form) {
+	if f.Reading() {
+		*t = *newTrack(nil, 0, 0)
+	}
+	saved.Field(f, "partition", &t.number)
 	saved.Field(f, "committed", &t.committed)
 	saved.Field(f, "start", &t.start)
 	saved.Field(f, "end", &t.end)
 	saved.Field(f, "stable", &t.stable)
 	saved.Field(f, "end_when_owned", &t.endWhenOwned)
-	f.Name("owner", &t.ownerID)
+	owner := t.ownerID()
+	f.Name("owner", &owner)
+	t.owned = owner != ""
 	f.Name("last_owner", &t.lastOwnerID)
 	saved.Field(f, "unsubscribed", &t.unsubscribed)
 	saved.Field(f, "measured", &t.measured)

@@ -1,6 +1,7 @@
 package assess
 
 import (
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -15,7 +16,7 @@ import (
 
 // notStored are found again by the first round, or belong to one.
 var notStored = []string{
-	"groupHistory.recalled", "queueHistory.recalled", "track.topic", "track.named", "track.lastSeen",
+	"groupHistory.recalled", "queueHistory.recalled", "trackLinks.topic", "trackFigures.named", "trackLinks.lastSeen",
 	"shift.overload", "delay.meant", "delay.named",
 }
 
@@ -31,6 +32,13 @@ func fill(v reflect.Value) {
 		value.Add(1)
 	case *packedTroughs:
 		value.pack(series.Series[trough]{{At: 1, Value: trough{1, 2}}})
+	case *packedTracks:
+		var open tracks
+		fill(reflect.ValueOf(&open).Elem())
+		*value = packedTracks{}
+		new(trackPacker).pack(open, *value)
+	case json.Unmarshaler: // A number that may be unknown.
+		_ = value.UnmarshalJSON([]byte("1"))
 	case **ends:
 		*value = &ends{base: []int64{1}}
 	default:
@@ -106,6 +114,7 @@ func roundTrip[T any](t *testing.T, stored func(*T, *saved.Form)) {
 
 func TestEveryFieldOfAHistoryOutlivesARestart(t *testing.T) {
 	roundTrip(t, (*groupHistory).stored)
+	roundTrip(t, (*track).stored)
 	roundTrip(t, (*topicHistory).stored)
 	roundTrip(t, (*queueHistory).stored)
 }

@@ -7,8 +7,27 @@ import (
 
 // track is what is remembered of one group on one partition.
 type track struct {
-	topic *topicHistory
+	trackFigures
+	trackLinks
+	packed packedTroughs
+}
 
+// trackLinks are the fields of a track that hold a pointer.
+type trackLinks struct {
+	topic *topicHistory
+	// lastSeen is nil unless the partition was behind at the last look that measured it.
+	lastSeen *lastBacklog
+	// lastOwnerID outlasts the group's members.
+	lastOwnerID string
+	// vitalsHistory is nil until vitals have been seen.
+	vitalsHistory *vitalsHistory
+	// tenants is nil unless some were left behind at the last look.
+	tenants *tenantHistory
+	*rewindAndExpiry
+}
+
+// trackFigures are those that hold none.
+type trackFigures struct {
 	// As of the last look that measured the partition.
 	committed          maybe.Value[int64]
 	start, end, stable int64
@@ -16,13 +35,10 @@ type track struct {
 	// endWhenOwned is where the log ended when members were first seen to hold it without a commit.
 	endWhenOwned maybe.Value[int64]
 
-	// lastSeen is nil unless the partition was behind at the last look that measured it.
-	lastSeen *lastBacklog
-	// lastOwnerID outlasts the group's members.
-	lastOwnerID string
-	// ownerID and unsubscribed outlast the times when the group does not show them.
-	ownerID      string
-	unsubscribed bool
+	// number is the partition's.
+	number int32
+	// owned says that the last owner still has it. That and unsubscribed outlast the times when the group does not show them.
+	owned, unsubscribed bool
 	// named is set from when a snapshot names the partition until the group has been measured.
 	named bool
 	// measured says that some look has measured the partition.
@@ -50,12 +66,7 @@ type track struct {
 	// done counts the offsets that the commit has passed or that are finished above
 	// it, as doneAbove were at the last look. Rewinds and expiry leave it alone.
 	done, doneAbove int64
-	// vitalsHistory is nil until vitals have been seen.
-	vitalsHistory *vitalsHistory
-	// tenants is nil unless some were left behind at the last look.
-	tenants *tenantHistory
-	packed  packedTroughs
-	cadence cadence
+	cadence         cadence
 
 	// workedAt is the last look that found more finished above a commit that had not moved.
 	movedAt, workedAt float64
@@ -77,7 +88,6 @@ type track struct {
 	// commit and it are markers.
 	emptyUntil int64
 	arrival    arrival
-	*rewindAndExpiry
 }
 
 // rewindAndExpiry is the last of each. They are rare, so tracks share noRewindOrExpiry. A value is replaced, never changed.
@@ -94,12 +104,22 @@ type rewind struct {
 	from, to int64
 }
 
-func newTrack(topic *topicHistory, now float64) *track {
+func newTrack(topic *topicHistory, number int32, now float64) *track {
 	return &track{
-		topic: topic, waitingSince: now, loggedAt: never,
-		ownedSince: never, movedAt: never, workedAt: never, clearAt: never, laggingSince: never,
-		arrival: arrival{offset: -1}, rewindAndExpiry: noRewindOrExpiry,
+		trackLinks: trackLinks{topic: topic, rewindAndExpiry: noRewindOrExpiry},
+		trackFigures: trackFigures{
+			number: number, waitingSince: now, loggedAt: never, arrival: arrival{offset: -1},
+			ownedSince: never, movedAt: never, workedAt: never, clearAt: never, laggingSince: never,
+		},
 	}
+}
+
+// ownerID is empty while nobody holds the partition.
+func (t *track) ownerID() string {
+	if t.owned {
+		return t.lastOwnerID
+	}
+	return ""
 }
 
 // advance learns from a look at the partition, whose figures are in p.

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
-	"slices"
 
 	"github.com/headway/headway/internal/monitor/assess/series"
 )
@@ -15,8 +14,7 @@ const keptTroughs = 16
 // troughs, lag rises only because the commit is out of date.
 type trough struct{ done, end int64 }
 
-// packedTroughs is a series between rounds, exactly, in about a third of the
-// room. They are most of what is remembered of a large cluster.
+// packedTroughs is a series between rounds, exactly, in about a third of the room.
 //
 // A trough is a byte of widths, then how the time, the end and the lead of done over
 // the end have changed, each in that many bytes. Varints are far slower to read.
@@ -71,9 +69,6 @@ func (p *packedTroughs) repack(troughs series.Series[trough], unchanged int) {
 		put(lead, leadWidth)
 		before = t.Value
 		ticksBefore += ticks
-	}
-	if kept+n > cap(*p) {
-		*p = append(slices.Grow([]byte(nil), kept+n), (*p)[:kept]...) // Appending would double it.
 	}
 	*p = append((*p)[:kept], packed[:n]...)
 }

@@ -37,7 +37,7 @@ func (g *group) learnCommitHabits() {
 // at the end owes a commit only for what arrives once it holds the partition, and one that never commits owes none.
 func (g *group) mayNeverRead(p *partition) bool {
 	shared := g.seen.Kind == report.Share && len(g.seen.Members) > 0 // All of them hold it, and the broker commits for them.
-	if p.ownerID == "" && !shared {
+	if !p.owned && !shared {
 		// A commit that was owed stays owed, or a member that keeps crashing would never be found.
 		if p.endWhenOwned == maybe.Of(p.end) {
 			p.endWhenOwned = maybe.Value[int64]{}
