@@ -79,7 +79,10 @@ func Start(t testing.TB, settings ...string) *Broker {
 func (b *Broker) Vhost(t testing.TB) string {
 	t.Helper()
 	name := "test-" + strings.ToLower(rand.Text()[:8])
-	b.API(t, http.MethodPut, "vhosts/"+name, struct{}{})
+	// On a busy machine this can outlast the minute after which the API hangs up. Asking twice does no harm.
+	if _, err := b.Request(context.Background(), http.MethodPut, "vhosts/"+name, struct{}{}); err != nil {
+		b.API(t, http.MethodPut, "vhosts/"+name, struct{}{})
+	}
 	b.API(t, http.MethodPut, "permissions/"+name+"/"+b.User, map[string]string{"configure": ".*", "write": ".*", "read": ".*"})
 	t.Cleanup(func() { _, _ = b.Request(context.Background(), http.MethodDelete, "vhosts/"+name, nil) }) // The node may be down.
 	return name
