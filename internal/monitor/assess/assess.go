@@ -46,6 +46,7 @@ type Assessor struct {
 	partitionBuffer            []partition
 	measuredBuffer, waitBuffer []*partition
 	holdBuffer                 []float64
+	ownerBuffer                []*owner
 	packer                     trackPacker
 	// memory is nil unless what is learned is saved. hasRecalled says that some round has taken it up.
 	memory      *memory

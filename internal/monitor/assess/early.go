@@ -38,7 +38,7 @@ func (r *round) earlyGroup(seen *snapshot.Group) report.Group {
 	out.Status, out.Reason, out.Scale.Reason, out.WarmingUp = report.Unknown, notYetDated, notYetDated, true
 	out.Members, out.Problems = maybe.Of(len(seen.Members)), slices.Clone(seen.Gaps)
 	out.Partitions = make([]report.Partition, 0, len(seen.Positions))
-	members := membersByID(seen)
+	members := new(shownMembers).byID(seen.Members)
 	for name, positions := range snapshot.ByTopic(seen.Positions) {
 		topic, escaped := r.snapshot.Topics[name], names.Escape(name)
 		for i := range positions {

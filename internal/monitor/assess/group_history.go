@@ -32,6 +32,7 @@ type groupHistory struct {
 	window     float64
 	membership membership
 	roster     roster
+	members    shownMembers
 	client     client.Client
 	runs       runs
 	// delays are by topic. allowedWait is the wait by design that the default objective is counted from.

@@ -23,7 +23,7 @@ func (g *group) measure() {
 	g.out.Members = maybe.Of(len(g.seen.Members))
 	g.out.Problems = slices.Clone(g.seen.Gaps)
 
-	members := membersByID(g.seen)
+	members := g.history.members.byID(g.seen.Members)
 	g.learnCommitHabits()
 	g.out.Partitions = make([]report.Partition, len(g.positions))
 	g.measuredBuffer = slices.Grow(g.measuredBuffer[:0], len(g.positions))
@@ -65,19 +65,6 @@ func (g *group) measure() {
 		g.all[i].named = false
 	}
 	g.gatherOwners(members)
-}
-
-// membersByID returns the members by their raw IDs.
-func membersByID(seen *snapshot.Group) map[string]*report.Member {
-	members := make(map[string]*report.Member, len(seen.Members))
-	for _, m := range seen.Members {
-		members[m.ID] = &report.Member{
-			ID: names.Escape(m.ID), InstanceID: names.Escape(m.InstanceID),
-			ClientID: names.Escape(m.ClientID), Host: names.Escape(m.Host),
-		}
-	}
-	report.TellApart(members)
-	return members
 }
 
 // measurePartition reports whether the partition counts towards the verdict.

@@ -28,18 +28,21 @@ func (f *trackFigures) words() *figureWords {
 
 // A trackPacker reuses its room for each group in turn. What it unpacks is good until it next does.
 type trackPacker struct {
-	spare   []*track
-	figures []byte
+	// lent lists those of spare that are in use, for its borrower to change.
+	spare, lent []*track
+	figures     []byte
 }
 
 func (p *trackPacker) unpack(packed packedTracks) tracks {
-	open, used := make(tracks, len(packed)), 0
+	open := make(tracks, len(packed))
+	p.lent = p.lent[:0]
 	for name, topic := range packed {
-		for len(p.spare) < used+len(topic.links) {
+		from, to := len(p.lent), len(p.lent)+len(topic.links)
+		for len(p.spare) < to {
 			p.spare = append(p.spare, new(track))
 		}
-		open[name] = slices.Clone(p.spare[used : used+len(topic.links)])
-		used += len(topic.links)
+		p.lent = append(p.lent, p.spare[from:to]...)
+		open[name] = slices.Clip(p.lent[from:to])
 		topic.unpackInto(open[name])
 	}
 	return open

@@ -118,17 +118,23 @@ func (p *partition) excuse() { p.age, p.out.TimeLagAtLeastSeconds = 0, maybe.Of(
 // note adds a caveat to the partition's figures in the report.
 func (p *partition) note(code report.NoteCode) { p.out.Notes = append(p.out.Notes, code) }
 
+func (g *group) addOwner(member *report.Member, history *memberHistory) *owner {
+	if len(g.owners) == len(g.ownerBuffer) {
+		g.ownerBuffer = append(g.ownerBuffer, new(owner))
+	}
+	g.owners = slices.Clip(g.ownerBuffer[:len(g.owners)+1])
+	o := g.owners[len(g.owners)-1]
+	*o = owner{member: member, history: history, onset: never, partitions: o.partitions[:0]}
+	return o
+}
+
 func (g *group) gatherOwners(members map[string]*report.Member) {
 	byID := make(map[string]*owner, len(members))
-	g.owners = make([]*owner, 0, len(members))
 	for _, p := range g.partitions {
 		id := p.ownerID()
 		if p.owner = byID[id]; p.owner == nil {
-			p.owner = &owner{member: members[id], history: g.history.roster.members[id], onset: never}
-			g.owners = append(g.owners, p.owner)
-			if id != "" {
+			if p.owner = g.addOwner(members[id], g.history.roster.members[id]); id != "" {
 				byID[id] = p.owner
-				p.owner.partitions = make([]*partition, 0, 1+len(g.partitions)/max(1, len(members)))
 			}
 		}
 		p.owner.partitions = append(p.owner.partitions, p)

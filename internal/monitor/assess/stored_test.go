@@ -17,7 +17,7 @@ import (
 // notStored are found again by the first round, or belong to one.
 var notStored = []string{
 	"groupHistory.recalled", "queueHistory.recalled", "trackLinks.topic", "trackFigures.named", "trackLinks.lastSeen",
-	"shift.overload", "delay.meant", "delay.named",
+	"groupHistory.members", "shift.overload", "delay.meant", "delay.named",
 }
 
 // fill gives every field a value that is not zero.

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/headway/headway/internal/names"
@@ -35,14 +36,20 @@ type formState struct {
 // Never is the time, in seconds, of what has not happened.
 var Never = math.Inf(-1)
 
+// rooms spare each value the garbage of growing to its size.
+var rooms = sync.Pool{New: func() any { return new([]byte) }}
+
 // Write returns a value as of a time, which is now on the clock that its times in seconds go by.
 func Write(version int, at time.Time, now float64, fields func(*Form)) []byte {
-	f := &Form{formState: &formState{now: now, out: fmt.Appendf(nil, `{"version":%d,"value":{`, version)}}
+	room := rooms.Get().(*[]byte)
+	defer rooms.Put(room)
+	f := &Form{formState: &formState{now: now, out: fmt.Appendf((*room)[:0], `{"version":%d,"value":{`, version)}}
 	Field(f, "at", new(at.UTC()))
 	if fields(f); f.err != nil {
 		return nil
 	}
-	return append(f.out, "}}"...)
+	*room = append(f.out, "}}"...)
+	return slices.Clone(*room)
 }
 
 // Read fills in what Write wrote, by another clock. It returns when that was, on this clock.
@@ -99,12 +106,18 @@ func (f *Form) put(name string, value any) {
 	case *int64:
 		f.out = strconv.AppendInt(f.out, *v, 10)
 	case *float64:
-		f.Require(!math.IsNaN(*v) && !math.IsInf(*v, 0), "a number for "+name)
-		f.out = strconv.AppendFloat(f.out, *v, 'g', -1, 64)
+		f.appendNumber(name, *v)
 	default:
 		text, err := json.Marshal(value)
 		f.out, f.err = append(f.out, text...), errors.Join(f.err, err)
 	}
+}
+
+func (f *Form) appendNumber(name string, x float64) {
+	if math.IsNaN(x) || math.IsInf(x, 0) {
+		f.Require(false, "a number for "+name)
+	}
+	f.out = strconv.AppendFloat(f.out, x, 'g', -1, 64)
 }
 
 // Field is a value with a JSON form of its own.
@@ -139,15 +152,16 @@ func (f *Form) Name(name string, raw *string) {
 // Time is one in seconds, which is stored as its distance from the value's own, to the microsecond. One that is missing is Never.
 func (f *Form) Time(name string, at *float64) {
 	microseconds := func(seconds float64) float64 { return math.Round(seconds*1e6) / 1e6 }
-	var offset *float64
 	switch {
 	case f.reading:
+		var offset *float64
 		*at = Never
 		if f.take(name, &offset); offset != nil {
 			*at = microseconds(f.now + *offset)
 		}
 	case !math.IsInf(*at, 0):
-		f.put(name, new(microseconds(*at-f.now)))
+		f.begin(name)
+		f.appendNumber(name, microseconds(*at-f.now))
 	case f.row:
 		f.put(name, nil)
 	}
