@@ -90,7 +90,7 @@ func lost(path string, want, got reflect.Value) (paths []string) {
 		return lost(path, want.Elem(), got.Elem())
 	case kind == reflect.Slice && want.Len() == 1 && got.Len() == 1:
 		return lost(path, want.Index(0), got.Index(0))
-	case kind == reflect.Map && got.MapIndex(want.MapKeys()[0]).IsValid():
+	case kind == reflect.Map && want.Len() == 1 && got.MapIndex(want.MapKeys()[0]).IsValid():
 		return lost(path, want.MapIndex(want.MapKeys()[0]), got.MapIndex(want.MapKeys()[0]))
 	case fmt.Sprint(want) != fmt.Sprint(got):
 		return []string{path}

@@ -1,9 +1,12 @@
 package trial
 
 import (
+	"encoding/json"
 	"errors"
 	"path/filepath"
 	"reflect"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 	"unsafe"
@@ -28,6 +31,8 @@ func fill(t *testing.T, v reflect.Value, n *int64) {
 	switch kind := v.Kind(); {
 	case v.Type() == reflect.TypeFor[time.Time]():
 		v.Set(reflect.ValueOf(time.Unix(*n, *n).UTC()))
+	case strings.HasPrefix(v.Type().String(), "maybe.Value["):
+		must(t, json.Unmarshal(strconv.AppendInt(nil, *n, 10), v.Addr().Interface()))
 	case kind == reflect.Bool:
 		v.SetBool(true)
 	case kind == reflect.String:
