@@ -357,6 +357,9 @@ func TestSimulatedOutageOfAnyLengthSparesCritical(t *testing.T) {
 
 // The gates swing under so short an objective, so the monitor is killed at each point of the swing.
 func TestSimulatedSurgeOutlastsARestartOfTheMonitor(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long simulation")
+	}
 	low := always(Critical, Low, Low, Low, Low, Low)
 	normal := always(Critical, Normal, Normal, Normal, Normal, Normal)
 	mixed := always(Critical, Normal, Normal, Low, Low, Low)

@@ -267,7 +267,9 @@ func TestMCPOnTheStdioOfTheBinary(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	binary := filepath.Join(dir, "headway.exe") // Windows needs the ending, and others do not mind it.
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, repository+"cmd/headway").CombinedOutput(); err != nil {
+	build := exec.CommandContext(t.Context(), "go", "build", "-o", binary, repository+"cmd/headway")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // As it is shipped. The race detector's setting would compile everything again.
+	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	command := exec.CommandContext(t.Context(), binary, "mcp", "-b", clusterWithMarkers(t).address, "--window", "1s")

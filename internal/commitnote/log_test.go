@@ -24,7 +24,9 @@ var (
 )
 
 func TestVersion1WithLog(t *testing.T) {
-	want := Note{Finished: sampleFinished, Log: maybe.Some(sampleLog), FirstRun: maybe.Some(sampleFirstRun), Vitals: maybe.Some(sampleVitals)}
+	want := Note{
+		Finished: sampleFinished, Log: maybe.Some(sampleLog), FirstRun: maybe.Some(sampleFirstRun), Vitals: maybe.Some(sampleVitals),
+	}
 	if got, ok := Decode(samplePlace, version1WithLog); !ok || !reflect.DeepEqual(got, want) {
 		t.Errorf("Decode = %+v, %t; want %+v", got, ok, want)
 	}
@@ -129,7 +131,8 @@ func TestATopicSetLacksMostTopicsThatItWasNotGiven(t *testing.T) {
 	for i := range 2128 {
 		topics = append(topics, Topic{Name: "orders", ID: [16]byte{byte(i), byte(i >> 8)}})
 	}
-	text, _ := Encode(samplePlace, Note{FirstRun: maybe.Some(FirstRun{At: sampleFirstRun.At, Topics: NewTopicSet(topics[:128])})}, MaxLength)
+	note := Note{FirstRun: maybe.Some(FirstRun{At: sampleFirstRun.At, Topics: NewTopicSet(topics[:128])})}
+	text, _ := Encode(samplePlace, note, MaxLength)
 	note, _ := Decode(samplePlace, text)
 	set := note.FirstRun.Or(FirstRun{}).Topics
 	if slices.ContainsFunc(topics[:128], set.Lacks) {

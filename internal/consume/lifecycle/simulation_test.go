@@ -21,6 +21,9 @@ var (
 // failures, pauses and shutdowns, beside a plain model of what has been done.
 // Then the faults end, and everything must drain.
 func TestSimulation(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long, and it starts no goroutine for the race detector to watch")
+	}
 	reached := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		for _, withTenants := range []bool{false, true} {

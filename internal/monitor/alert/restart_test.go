@@ -374,7 +374,11 @@ func told(t *testing.T, rounds []report.Report, killBefore int) (bySubject map[s
 }
 
 func TestRestartAtAnyStepAnnouncesTheSame(t *testing.T) {
-	for seed := range uint64(*seeds) {
+	stories := uint64(*seeds)
+	if testing.Short() {
+		stories = 1
+	}
+	for seed := range stories {
 		rounds := story(seed)
 		want := told(t, rounds, -1)
 		if len(want["changes"]) == 0 {

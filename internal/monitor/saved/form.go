@@ -48,8 +48,8 @@ func Write(version int, at time.Time, now float64, fields func(*Form)) []byte {
 	if fields(f); f.err != nil {
 		return nil
 	}
-	*room = append(f.out, "}}"...)
-	return slices.Clone(*room)
+	*room = f.out
+	return slices.Concat(f.out, []byte("}}"))
 }
 
 // Read fills in what Write wrote, by another clock. It returns when that was, on this clock.
