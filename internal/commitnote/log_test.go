@@ -131,8 +131,8 @@ func TestATopicSetLacksMostTopicsThatItWasNotGiven(t *testing.T) {
 	for i := range 2128 {
 		topics = append(topics, Topic{Name: "orders", ID: [16]byte{byte(i), byte(i >> 8)}})
 	}
-	note := Note{FirstRun: maybe.Some(FirstRun{At: sampleFirstRun.At, Topics: NewTopicSet(topics[:128])})}
-	text, _ := Encode(samplePlace, note, MaxLength)
+	full := Note{FirstRun: maybe.Some(FirstRun{At: sampleFirstRun.At, Topics: NewTopicSet(topics[:128])})}
+	text, _ := Encode(samplePlace, full, MaxLength)
 	note, _ := Decode(samplePlace, text)
 	set := note.FirstRun.Or(FirstRun{}).Topics
 	if slices.ContainsFunc(topics[:128], set.Lacks) {
