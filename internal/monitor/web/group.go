@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -219,7 +220,7 @@ func tenantStats(t *report.Tenants) []stat {
 
 func backlogRemark(g *report.Group) string {
 	if !g.Backlog.Known() && g.Uncommitted.Or(0) == 0 {
-		return "could not be measured"
+		return cmp.Or(bareLag(g), "could not be measured")
 	}
 	parts := countRemarks(g.Counts)
 	if depth := phrase.Depth(g); depth != "" {

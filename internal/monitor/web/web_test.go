@@ -81,6 +81,19 @@ func TestOnlyWhatWasFullyMeasuredIsCalledHealthy(t *testing.T) {
 	}
 }
 
+func TestEarlyLagsAreShownBeforeTheirBacklogs(t *testing.T) {
+	early := func(name string, unmeasured int) report.Group {
+		return report.Group{
+			Cluster: "default", Name: name, Kind: report.Classic, Status: report.Unknown, Reason: "not dated yet",
+			Counts: report.Counts{Lag: maybe.Of[int64](1287)}, UnmeasuredPartitions: unmeasured,
+		}
+	}
+	b := watching("default")
+	b.PublishEarly("default", &report.Report{ObservedAt: time.Now(), Groups: []report.Group{early("a", 0), early("b", 1), denied("c")}})
+	expect(t, "backlogs", all(get(t, b, "", http.StatusOK), `data-label="Backlog">-<small>([^<]*)`), "lag 1,287", "lag ≥1,287", "")
+	expect(t, "the group's page", all(get(t, b, "group?group=a", http.StatusOK), `>(lag [^<]*)`), "lag 1,287")
+}
+
 func TestTheQueryChoosesTheRows(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := watching("default")

@@ -113,6 +113,14 @@ func direction(g *report.Group) string {
 	}
 }
 
+// bareLag stands in for a backlog that is not known, as while the first round dates its offsets. It may be empty.
+func bareLag(g *report.Group) string {
+	if lag, known := g.Lag.Get(); known && !g.Backlog.Known() {
+		return "lag " + phrase.Total(g, human.Count(lag))
+	}
+	return ""
+}
+
 // notice is something that could not be measured, or a warning about the cluster.
 type notice struct {
 	Tone                         tone
@@ -161,7 +169,7 @@ func summarise(g *report.Group, severalClusters bool) summary {
 		Tone: groupTone(g), Status: statusLabel(g.Status), Cause: leadingCause(g), Diagnosis: diagnosis(g),
 		TimeLag:   totalTimeLag(g),
 		Backlog:   phrase.Total(g, phrase.Figure(g.Backlog, human.Count)),
-		Direction: direction(g), Members: phrase.Size(g), Depth: phrase.Depth(g),
+		Direction: cmp.Or(bareLag(g), direction(g)), Members: phrase.Size(g), Depth: phrase.Depth(g),
 		In: phrase.Figure(g.InPerSecond, human.Rate), Out: phrase.Figure(g.OutPerSecond, human.Rate),
 	}
 	if severalClusters {
