@@ -186,6 +186,17 @@ func TestAnAmbiguousNameIsRefused(t *testing.T) {
 	c.get("/api/v1/groups?cluster=moon", http.StatusNotFound)
 }
 
+func TestARefusalBeforeTheFirstRoundSaysToWait(t *testing.T) {
+	c := watch(t, "eu", "us")
+	c.board.Publish("us", &report.Report{ObservedAt: time.Now(), Partial: true, Problems: []report.Problem{{Kind: report.Stale}}}, 0)
+	for cluster, waits := range map[string]bool{"eu": true, "us": false} {
+		answer := c.get("/api/v1/scale?group=billing&cluster="+cluster, http.StatusServiceUnavailable)
+		if strings.Contains(answer, "first round") != waits {
+			t.Errorf("%s: %s", cluster, answer)
+		}
+	}
+}
+
 func TestWhatIsNotKnownIsNeverHealthyOrAbsent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := watch(t, "default")

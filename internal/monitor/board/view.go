@@ -149,6 +149,8 @@ func (v *View) Find(query url.Values) (*report.Group, error) {
 		return found, nil
 	case len(places) > 1:
 		return nil, fmt.Errorf("%w: ask for one of %s", ErrAmbiguous, strings.Join(places, ", "))
+	case v.awaitsRound(scope):
+		return nil, fmt.Errorf("%w yet: its first round has not ended, so try again in a few seconds", ErrUnseen)
 	case v.Hides(scope):
 		return nil, ErrUnseen
 	default:
@@ -161,6 +163,10 @@ func (v *View) Hides(scope Scope) bool {
 	return slices.ContainsFunc(v.Clusters, func(c Cluster) bool {
 		return scope.allows("cluster", c.Name) && c.Report.MayHideGroups()
 	})
+}
+
+func (v *View) awaitsRound(scope Scope) bool {
+	return slices.ContainsFunc(v.Clusters, func(c Cluster) bool { return scope.allows("cluster", c.Name) && c.Rounds == 0 })
 }
 
 // Cluster returns the cluster of a name, or nil.
