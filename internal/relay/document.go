@@ -25,10 +25,6 @@ func (r *Relay) encodeBatch(records []*headway.Record) []byte {
 }
 
 func (r *Relay) appendRecord(b []byte, record *headway.Record) []byte {
-	if b == nil {
-		const besideData = 256
-		b = make([]byte, 0, besideData+base64.StdEncoding.EncodedLen(2*len(record.Key)+len(record.Value)))
-	}
 	b = appendName(append(b, `{"topic":`...), record.Topic)
 	b = strconv.AppendInt(append(b, `,"partition":`...), int64(record.Partition), 10)
 	b = strconv.AppendInt(append(b, `,"offset":"`...), record.Offset, 10) // JavaScript's numbers cannot hold every offset.

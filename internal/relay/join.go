@@ -100,9 +100,9 @@ func (j *joiner) flush(send func([]*joinedCall)) {
 	j.mu.Unlock()
 	from, size := 0, 0
 	for i, call := range calls {
-		if size += len(call.encoded) + 1; size > joinedBytes {
+		if size += len(call.encoded); size > joinedBytes {
 			go send(calls[from:i])
-			from, size = i, len(call.encoded)+1
+			from, size = i, len(call.encoded)
 		}
 	}
 	send(calls[from:])
@@ -129,7 +129,7 @@ func (r *Relay) join(ctx context.Context, t *target, record *headway.Record, who
 	if t.running.Load() < joinFrom || !t.joiner.open(now) || !r.joinable(record) {
 		return reply{}, errAlone
 	}
-	call := &joinedCall{encoded: r.appendRecord(nil, record), began: now, done: make(chan struct{})}
+	call := &joinedCall{encoded: r.appendPacked(make([]byte, 0, 128+2*len(record.Key)+len(record.Value)), record), began: now, done: make(chan struct{})}
 	if len(call.encoded) >= joinedBytes { // It has thousands of empty headers.
 		return reply{}, errAlone
 	}
@@ -196,13 +196,13 @@ func eachOf(whole reply, t *target) (reply, error) {
 }
 
 func joinedBody(calls []*joinedCall) []byte {
-	size := len(recordsBegin) + len(recordsEnd)
+	size := 0
 	for _, call := range calls {
-		size += len(call.encoded) + 1
+		size += len(call.encoded)
 	}
-	body := append(make([]byte, 0, size), recordsBegin...)
+	body := make([]byte, 0, size)
 	for _, call := range calls {
-		body = append(append(body, call.encoded...), ',')
+		body = append(body, call.encoded...)
 	}
-	return append(body[:len(body)-1], recordsEnd...)
+	return body
 }

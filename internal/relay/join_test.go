@@ -2,7 +2,6 @@ package relay
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
@@ -38,16 +37,13 @@ func stageJoin(t *testing.T, joined func(w http.ResponseWriter, values []string)
 			s.alone.Add(1)
 			return
 		}
-		var body struct {
-			Records []struct {
-				Value []byte `json:"value_base64"`
-			}
-		}
-		if err := json.NewDecoder(r.Body).Decode(&body); err != nil || r.ContentLength > 100_000 {
-			t.Errorf("a joined request of %d bytes: %v", r.ContentLength, err)
+		body, err := io.ReadAll(r.Body)
+		records, _ := unpack(t, body)
+		if err != nil || r.ContentLength > 100_000 || r.Header.Get("Headway-Joined") != strconv.Itoa(len(records)) {
+			t.Errorf("a joined request of %d bytes and %d records: %v", r.ContentLength, len(records), err)
 		}
 		var values []string
-		for _, record := range body.Records {
+		for _, record := range records {
 			values = append(values, string(record.Value))
 		}
 		joined(w, values)

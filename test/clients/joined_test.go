@@ -4,6 +4,7 @@ package clients
 
 import (
 	"bufio"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -44,16 +45,9 @@ func TestRealClientsTakeJoinedRequests(t *testing.T) {
 func wantResultsAsTheyEnd(t *testing.T, s *service) {
 	t.Helper()
 	hold := newLatch(t, "hold")
-	var records []map[string]any
+	var body []byte
 	for i, value := range [][]byte{hold.value(), []byte("{}"), badValue, laterValue} {
-		records = append(records, map[string]any{
-			"topic": "joined", "partition": 0, "offset": strconv.Itoa(i), "attempt": 1, "timestamp_ms": nil,
-			"key_base64": nil, "value_base64": value, "headers": []any{}, "ordering_key_base64": fmt.Append(nil, "0/", i),
-		})
-	}
-	body, err := json.Marshal(map[string]any{"records": records})
-	if err != nil {
-		t.Fatal(err)
+		body = appendPacked(body, "joined", strconv.Itoa(i), uint64(i), value)
 	}
 	request := s.request(t, "", "", 0, body)
 	request.Header = http.Header{"Headway-Joined": {"4"}, "Content-Type": {"application/vnd.headway.joined"}}
@@ -86,4 +80,16 @@ func wantResultsAsTheyEnd(t *testing.T, s *service) {
 	if want := [4]result{{0, 204, 0}, {1, 204, 0}, {2, 422, 0}, {3, 503, 1}}; got != want || lines.Err() != nil {
 		t.Errorf("the results are %v (%v), want %v", got, lines.Err(), want)
 	}
+}
+
+// appendPacked adds a first attempt in partition 0, with no headers, as docs/relay.md describes it.
+func appendPacked(body []byte, topic, key string, offset uint64, value []byte) []byte {
+	const partition, timestamp, attempt, headers = 0, 1_800_000_000_000, 1, 0
+	be := binary.BigEndian
+	body = be.AppendUint64(be.AppendUint64(be.AppendUint32(body, partition), offset), timestamp)
+	body = be.AppendUint32(be.AppendUint32(body, attempt), headers)
+	for _, field := range []string{topic, key, "0/" + key, string(value)} {
+		body = append(be.AppendUint32(body, uint32(len(field))), field...)
+	}
+	return body
 }

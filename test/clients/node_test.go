@@ -9,7 +9,9 @@ import (
 
 func TestRealNodePackagePassesItsOwnTests(t *testing.T) {
 	t.Parallel()
-	if out, err := exec.CommandContext(t.Context(), "node", "../../clients/node/test/package.test.js").CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, out)
+	for _, file := range []string{"package.test.js", "packed.test.js"} {
+		if out, err := exec.CommandContext(t.Context(), "node", "../../clients/node/test/"+file).CombinedOutput(); err != nil {
+			t.Errorf("%s: %v\n%s", file, err, out)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 // Answers the requests of `headway relay`.
 const { Caller } = require("./caller.js");
 const { answerJoined } = require("./joined.js");
+const { decodePacked } = require("./packed.js");
 const { decodeBatch, decodeOne, isFromRelay } = require("./records.js");
 const { Turns } = require("./turns.js");
 
@@ -23,7 +24,8 @@ const relayListener = (handle) => {
     try {
       const body = await readBody(request);
       if (body === null) return;
-      if ("headway-joined" in request.headers) await answerJoined(response, decodeBatch(body), turns, caller);
+      const joined = request.headers["headway-joined"];
+      if (joined !== undefined) await answerJoined(response, decodePacked(body, Number(joined)), turns, caller);
       else await handleBody(request, response, body, (records) => turns.run(records, caller));
     } catch (error) {
       const fault = error instanceof Error ? error.message : String(error);

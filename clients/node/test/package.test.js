@@ -7,9 +7,13 @@ const { test } = require("node:test");
 const express = require("express");
 const Fastify = require("fastify");
 const client = require("..");
+const { pack } = require("./packed.js");
 
 const { permanent, relayListener, relayPlugin, retryAfter, serveRelay, unavailable } = client;
 const fromRelay = { "Headway-Topic": "orders", "Headway-Partition": "0", "Headway-Offset": "7", "Headway-Attempt": "1" };
+const record = {
+  topic: "orders", partition: 0, offset: "7", attempt: 1, timestamp: null, key: null, orderingKey: null, value: "", headers: [],
+};
 
 /** Starts a server for one test, and returns a function that posts JSON to it. */
 async function listen(t, server) {
@@ -58,6 +62,7 @@ test("a request that cannot be read runs nothing, and blames no record", async (
     ["/", {}, "{}", /not from headway relay/],
     ["/", batch, "{secret", /^the batch is not JSON$/],
     ["/", batch, '{"records": [{"topic": "orders"}]}', /upgrade the relay/],
+    ["/", { "Headway-Joined": "2" }, pack([record, record]).subarray(0, -1), /malformed/],
     ["/parsed", fromRelay, "{}", /a body parser has read/],
     ["/parsed", fromRelay, "", /a body parser has read/],
   ]) {
@@ -66,7 +71,7 @@ test("a request that cannot be read runs nothing, and blames no record", async (
     assert.match(text, why);
   }
   assert.equal(handle.mock.callCount(), 0);
-  assert.equal(printed.mock.callCount(), 3);
+  assert.equal(printed.mock.callCount(), 4);
 });
 
 test("the results of a joined request go out between handlers that block", async (t) => {
@@ -76,8 +81,7 @@ test("the results of a joined request go out between handlers that block", async
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30);
   }));
   const post = await listen(t, server.on("connection", (socket) => sockets.push(socket)));
-  const record = { topic: "orders", offset: "7", key_base64: null, ordering_key_base64: null, value_base64: "", headers: [] };
-  const { text } = await post("/", { "Headway-Joined": "3" }, JSON.stringify({ records: [record, record, record] }));
+  const { text } = await post("/", { "Headway-Joined": "3" }, pack([record, record, record]));
   const results = text.trim().split("\n").map((line) => JSON.parse(line));
   assert.deepEqual(results.map(({ index, status }) => [index, status]), [[0, 204], [1, 204], [2, 204]]);
   assert.ok(written[0] < written[1] && written[1] < written[2], String(written));

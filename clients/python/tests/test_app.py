@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from unittest import mock
 
+from test_packed import pack
+
 from headway_relay import Permanent, Record, RelayApp, RetryAfter, Unavailable
 
 logging.getLogger("headway_relay").addHandler(logging.NullHandler())
@@ -49,13 +51,19 @@ def encoded(data):
     return None if data is None else base64.b64encode(data).decode()
 
 
-def batch(app, *keys, form="batch", **fields):
+def batch(app, *keys, **fields):
     common = {"topic": "orders", "partition": 2, "attempt": 1, "timestamp_ms": None, "value_base64": "", "headers": []}
     records = [
         common | {"offset": str(offset), "key_base64": encoded(key), "ordering_key_base64": encoded(key)} | fields
         for offset, key in enumerate(keys)
     ]
-    return Request(app, {form: len(keys)}, json.dumps({"records": records}).encode())
+    return Request(app, {"batch": len(keys)}, json.dumps({"records": records}).encode())
+
+
+def joined(app, *keys, **fields):
+    common = {"topic": "orders", "partition": 2, "value": b""}
+    records = [Record(**common | {"offset": offset, "key": key, "ordering_key": key} | fields) for offset, key in enumerate(keys)]
+    return Request(app, {"joined": len(keys)}, pack(records))
 
 
 def raising(error):
@@ -225,19 +233,19 @@ class Order(unittest.IsolatedAsyncioTestCase):
         held = Held()
         app = RelayApp(lambda record: held(record) if record.attempt == 1 else None)
         with mock.patch("headway_relay._caller.ORPHAN_SECONDS", 0.01):
-            first = batch(app, b"k", form="joined")
+            first = joined(app, b"k")
             await held.started.wait()
-            later = batch(app, b"k", form="joined", offset="1", attempt=2)
+            later = joined(app, b"k", offset=1, attempt=2)
             self.assertEqual((await later.status(), json.loads(later.body)["status"]), (200, 503))
             first.leave()
-            again = batch(app, b"k", form="joined", attempt=2)
+            again = joined(app, b"k", attempt=2)
             self.assertEqual((await again.status(), json.loads(again.body)["status"]), (200, 204))
         self.assertEqual((await first.status(), json.loads(first.body)["status"]), (200, 503))
 
     async def test_joined_records_do_not_start_once_a_write_shows_that_the_caller_has_left(self):
         seen = []
         with mock.patch.object(Request, "send", side_effect=OSError):
-            await batch(RelayApp(seen.append), b"a", b"b", form="joined").task
+            await joined(RelayApp(seen.append), b"a", b"b").task
         self.assertEqual(seen, [])
 
     async def test_a_request_that_was_left_while_it_queued_is_skipped(self):

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from ._call import Calls, Handler
 from ._caller import Caller
 from ._failure import DONE, Result
+from ._packed import decode_packed
 from ._record import Record, decode_batch, decode_one
 from ._turns import Turns
 
@@ -64,7 +65,10 @@ class RelayApp:
             return
         began, is_batch, is_joined = time.perf_counter(), b"headway-batch" in fields, b"headway-joined" in fields
         try:
-            records = decode_batch(body) if is_batch or is_joined else [decode_one(fields, body)]
+            if is_joined:
+                records = decode_packed(body, int(fields[b"headway-joined"]))
+            else:
+                records = decode_batch(body) if is_batch else [decode_one(fields, body)]
         except (KeyError, TypeError, ValueError):
             # Not 400, which would dead-letter a record for a fault of the request.
             await _reply(send, 500, "the request is not from headway relay", {})
