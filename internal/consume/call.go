@@ -1,7 +1,6 @@
 package consume
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -83,10 +82,11 @@ func (e *Engine) invoke(w *worker) (err error) {
 	if e.settings.Timeout == 0 {
 		return e.settings.Handler(w.ctx, w.records, w.errs)
 	}
-	ctx, cancel := context.WithTimeoutCause(w.ctx, e.settings.Timeout, ErrTimeout)
-	defer cancel()
+	ctx := newTimeoutContext(w, e.settings.Timeout)
+	returned := false
+	defer func() { w.timedOut = ctx.end() && returned }() // A late panic is no timeout.
 	err = e.settings.Handler(ctx, w.records, w.errs)
-	w.timedOut = errors.Is(context.Cause(ctx), ErrTimeout)
+	returned = true
 	return err
 }
 
