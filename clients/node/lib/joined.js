@@ -1,5 +1,6 @@
 // Answers a joined request: its records run at once, and each result is sent as it is known.
 const { setImmediate: nextPass } = require("node:timers/promises");
+const { keyBusy } = require("./turns.js");
 
 /** Handlers that block may keep the results of others waiting for this long. */
 const sliceMs = 10;
@@ -21,25 +22,30 @@ async function answerJoined(response, records, turns, caller) {
     else response.write(lines);
     lines = "";
   };
-  /** @type {((() => void) | undefined)[]} */
-  const frees = [];
-  void caller.longGone.then(() => frees.forEach((free) => free?.()));
+  /** @type {number[]} */
+  const began = [];
+  /** @type {ReturnType<typeof turns.start>[]} */
+  const running = [];
+  /** @type {import("./turns.js").Report} */
+  const report = (index, result) => {
+    running[index] = undefined;
+    left--;
+    if (lines === "") setImmediate(flush); // One write for all that end in this pass of the event loop.
+    lines += result.status === 204
+      ? `{"index":${index},"status":204,"duration_ms":${Math.round((performance.now() - began[index]) * 100)}e-2}\n`
+      : `${JSON.stringify({ index, ...result })}\n`;
+  };
+  void caller.longGone.then(() => running.forEach((turn, index) => turn && turns.release(turn) && report(index, keyBusy)));
   let since = -Infinity;
   for (let index = 0; index < records.length; index++) {
-    if (performance.now() - since > sliceMs) {
+    let now = performance.now();
+    if (now - since > sliceMs) {
       if (index > 0) await nextPass().then(() => nextPass());
       await caller.look();
-      since = performance.now();
+      since = now = performance.now();
     }
-    const began = performance.now();
-    frees[index] = turns.start(records[index], caller, (result) => {
-      frees[index] = undefined;
-      left--;
-      if (lines === "") setImmediate(flush); // One write for all that end in this pass of the event loop.
-      lines += result.status === 204
-        ? `{"index":${index},"status":204,"duration_ms":${Math.round((performance.now() - began) * 100)}e-2}\n`
-        : `${JSON.stringify({ index, ...result })}\n`;
-    });
+    began[index] = now;
+    running[index] = turns.start(records[index], caller, index, report);
   }
 }
 

@@ -4,23 +4,55 @@ const { resultOf } = require("./errors.js");
 /** @typedef {import("../index.js").RelayRecord} RelayRecord */
 /** @typedef {import("./errors.js").Result} Result */
 /** @typedef {InstanceType<typeof import("./caller.js").Caller>} Caller */
-/** @typedef {{record: RelayRecord, ended?: Promise<unknown>, wake?: () => void}} Turn The work on one key, and the record it has reached. */
+/** @typedef {Map<string | symbol, Turn>} Keys */
+/** @typedef {(index: number, result: Result) => void} Report */
 
 const done = { status: 204 };
 const behindFailure = { status: 424, error: "an earlier record of its key failed" };
 const keyBusy = { status: 503, error: "an earlier call for its key is still running" };
 
-/** The work of each listener, which outlives a connection that the relay has closed. @type {Map<string | symbol, Turn>[]} */
+/** The work of each listener, which outlives a connection that the relay has closed. @type {Map<string, Keys>[]} */
 const running = [];
 
 /** Resolves once no handler of this process is at work. */
 async function idle() {
-  for (const busy of running) for (const turn of busy.values()) await endOf(turn);
+  for (const topics of running) for (const keys of topics.values()) for (const turn of keys.values()) await turn.ended();
+}
+
+/** The work on one key. It does not hold its record, which the collector would have to copy while the handler waits. */
+class Turn {
+  /** @type {Promise<void> | undefined} */
+  #ended;
+  /** @type {(() => void) | undefined} */
+  #wake;
+  over = false;
+
+  /** @param {string | symbol} key @param {RelayRecord} record */
+  constructor(key, { topic, partition, offset }) {
+    this.topic = topic;
+    this.key = key;
+    this.partition = partition;
+    this.offset = offset;
+  }
+
+  /** @param {RelayRecord} record */
+  isAt({ partition, offset }) {
+    return this.partition === partition && this.offset === offset;
+  }
+
+  ended() {
+    return (this.#ended ??= new Promise((resolve) => (this.#wake = resolve)));
+  }
+
+  end() {
+    this.over = true;
+    this.#wake?.();
+  }
 }
 
 class Turns {
   #handle;
-  /** @type {Map<string | symbol, Turn>} */
+  /** By topic. One map would need a longer string for each record. @type {Map<string, Keys>} */
   #busy = new Map();
 
   /** @param {import("../index.js").Handler} handle */
@@ -34,7 +66,8 @@ class Turns {
     /** @type {Map<string | symbol, RelayRecord[]>} */
     const byKey = new Map();
     for (const record of records) {
-      const key = keyOf(record);
+      const [{ topic }, own] = [record, keyOf(record)];
+      const key = typeof own === "string" ? `${topic.length}/${topic}${own}` : own;
       const ofKey = byKey.get(key) ?? [];
       ofKey.push(record);
       byKey.set(key, ofKey);
@@ -42,55 +75,67 @@ class Turns {
     /** @type {Map<RelayRecord, Result>} */
     const results = new Map();
     await caller.look();
-    await Promise.all([...byKey].map(([key, ofKey]) => this.#takeTurn(key, ofKey, caller, results)));
+    await Promise.all([...byKey.values()].map((ofKey) => this.#takeTurn(ofKey, caller, results)));
     return records.map((record) => results.get(record) ?? behindFailure);
   }
 
   /**
-   * Runs one record, and reports once. It makes as few promises as it can, since they are most of what a record costs.
-   * @param {RelayRecord} record @param {Caller} caller @param {(result: Result) => void} report
-   * @returns {(() => void) | undefined} frees the key of a handler that hangs
+   * Runs one record of a joined request, and reports once. It makes as few objects as it can, since they are most of what a record costs.
+   * @param {RelayRecord} record @param {Caller} caller @param {number} index @param {Report} report
+   * @returns {Turn | undefined} what to give up if the handler hangs
    */
-  start(record, caller, report) {
-    const [key, handle] = [keyOf(record), this.#handle];
-    if (this.#busy.has(key) || caller.hasLeft) {
-      void this.run([record], caller).then(([result]) => report(result));
+  start(record, caller, index, report) {
+    const turn = caller.hasLeft ? undefined : this.#claim(keyOf(record), record);
+    if (!turn) {
+      void this.run([record], caller).then(([result]) => report(index, result));
       return undefined;
     }
-    /** @type {Turn} */
-    const turn = { record, ended: undefined, wake: undefined };
-    this.#busy.set(key, turn);
-    let over = false;
-    const end = (/** @type {Result} */ result = keyBusy) => {
-      if (over) return;
-      over = true;
-      this.#busy.delete(key);
-      turn.wake?.();
-      report(result);
-    };
+    const handle = this.#handle;
     try {
-      Promise.resolve(handle(record)).then(() => end(done), (error) => end(resultOf(error)));
+      Promise.resolve(handle(record)).then(
+        () => this.release(turn) && report(index, done),
+        (error) => this.release(turn) && report(index, resultOf(error)),
+      );
     } catch (error) {
-      end(resultOf(error));
+      this.release(turn);
+      report(index, resultOf(error));
     }
-    return end;
+    return turn;
   }
 
-  /** @param {string | symbol} key @param {RelayRecord[]} records @param {Caller} caller @param {Map<RelayRecord, Result>} results */
-  async #takeTurn(key, records, caller, results) {
-    /** @type {Turn} */
-    const turn = { record: records[0] };
+  /** Frees the key, and says whether the turn still had it. @param {Turn} turn */
+  release(turn) {
+    const keys = this.#busy.get(turn.topic);
+    if (turn.over || !keys) return false;
+    keys.delete(turn.key);
+    if (keys.size === 0) this.#busy.delete(turn.topic);
+    turn.end();
+    return true;
+  }
+
+  /** Gives nothing if the key is busy. @param {string | symbol} key @param {RelayRecord} record */
+  #claim(key, record) {
+    let keys = this.#busy.get(record.topic);
+    if (!keys) this.#busy.set(record.topic, (keys = new Map()));
+    if (keys.has(key)) return undefined;
+    const turn = new Turn(key, record);
+    keys.set(key, turn);
+    return turn;
+  }
+
+  /** @param {RelayRecord[]} records @param {Caller} caller @param {Map<RelayRecord, Result>} results */
+  async #takeTurn(records, caller, results) {
+    const [first, key] = [records[0], keyOf(records[0])];
     // Work goes on when the relay hangs up or is killed, and nothing may overtake it. A record that is
     // sent again waits for itself, so that one which always hangs is seen to. Any other is not to blame.
     let earlier;
-    while ((earlier = this.#busy.get(key)) && samePlace(earlier.record, turn.record) && !caller.hasLeft) await endOf(earlier);
-    if (this.#busy.has(key)) {
-      results.set(records[0], keyBusy);
+    while ((earlier = this.#busy.get(first.topic)?.get(key))?.isAt(first) && !caller.hasLeft) await earlier?.ended();
+    const turn = this.#claim(key, first);
+    if (!turn) {
+      results.set(first, keyBusy);
       return;
     }
-    this.#busy.set(key, turn);
-    turn.ended = Promise.race([this.#runInOrder(turn, records, caller, results), caller.longGone]).finally(() => this.#busy.delete(key));
-    await turn.ended;
+    await Promise.race([this.#runInOrder(turn, records, caller, results), caller.longGone]).finally(() => this.release(turn));
   }
 
   /** @param {Turn} turn @param {RelayRecord[]} records @param {Caller} caller @param {Map<RelayRecord, Result>} results */
@@ -99,7 +144,7 @@ class Turns {
     for (const record of records) {
       if (record !== records[0]) await caller.look();
       if (caller.hasLeft) return; // Nobody would hear of the result, so the record will come again.
-      turn.record = record;
+      [turn.partition, turn.offset] = [record.partition, record.offset];
       try {
         await handle(record);
         results.set(record, done);
@@ -112,18 +157,8 @@ class Turns {
 }
 
 /** @param {RelayRecord} record */
-function keyOf({ topic, orderingKey }) {
-  return orderingKey ? `${topic.length}/${topic}${orderingKey.toString("latin1")}` : Symbol("unordered");
+function keyOf({ orderingKey }) {
+  return orderingKey ? orderingKey.toString("latin1") : Symbol("unordered");
 }
 
-/** @param {RelayRecord} a @param {RelayRecord} b */
-function samePlace(a, b) {
-  return a.partition === b.partition && a.offset === b.offset;
-}
-
-/** @param {Turn} turn */
-function endOf(turn) {
-  return (turn.ended ??= new Promise((resolve) => (turn.wake = () => resolve(undefined))));
-}
-
-module.exports = { idle, Turns };
+module.exports = { idle, keyBusy, Turns };
