@@ -62,7 +62,7 @@ func (s *relaySettings) addRuntimeFlags(flags *flagset.Set) {
 	flags.Var(flagset.Duration(&s.Service.AbandonAfter), "abandon-after",
 		"give a call up, and free its key\n(default 10 timeouts, at least 5m)")
 	flags.Var(flagset.Count(&c.MinConcurrency), "min-concurrency", "fewest calls at once (default 1)")
-	flags.Var(flagset.Count(&c.MaxConcurrency), "max-concurrency", "most calls at once (default 256, or\n2048 if calls are joined)")
+	flags.Var(flagset.Count(&c.MaxConcurrency), "max-concurrency", "most calls at once (default 256, or\n4096 if calls are joined)")
 	flags.Var(flagset.Rate(&c.RateLimit), "rate-limit", "most records, as in 500/s")
 	flags.Var(flagset.Size(&c.MaxBufferBytes), "max-buffer", "records in memory (default 64MiB)")
 	flags.Var(flagset.Choice(&s.ordering, "key", "partition", "none"), "ordering", "keep order `by` key, partition or\nnone")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/headway/headway"
 )
@@ -14,9 +15,16 @@ import (
 type accepted struct{ record, value atomic.Bool }
 
 func (a *accepted) add(record *headway.Record) {
-	a.record.Store(true)
+	set(&a.record, true)
 	if len(record.Value) > 0 {
-		a.value.Store(true)
+		set(&a.value, true)
+	}
+}
+
+// set writes only a change. Every call comes here, and a write takes the memory away from the other cores.
+func set(flag *atomic.Bool, to bool) {
+	if flag.Load() != to {
+		flag.Store(to)
 	}
 }
 
@@ -38,22 +46,32 @@ type health struct {
 
 // watch notes the timeout of a call, until stop is called.
 func (h *health) watch(ctx context.Context, who tenant) (stop func() bool) {
-	return context.AfterFunc(ctx, func() { h.outlasted(ctx, who) })
+	return afterDeadline(ctx, func() {
+		<-ctx.Done()
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			h.overdue.add(who)
+		}
+	})
 }
 
-func (h *health) outlasted(ctx context.Context, who tenant) {
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		h.overdue.add(who)
+// afterDeadline costs less than [context.AfterFunc], for which the runtime would have to set a timer too.
+func afterDeadline(ctx context.Context, f func()) (stop func() bool) {
+	deadline, found := ctx.Deadline()
+	if !found {
+		return func() bool { return true }
 	}
+	return time.AfterFunc(time.Until(deadline), f).Stop
 }
 
 func (h *health) answered() { h.overdue.clear() }
 
 func (h *health) accepted(record *headway.Record) {
-	h.rejections.Store(0)
+	if h.rejections.Load() != 0 {
+		h.rejections.Store(0)
+	}
 	h.rejectedOf.clear()
 	if len(record.Value) > 0 {
-		h.valueAccepted.Store(true)
+		set(&h.valueAccepted, true)
 	}
 }
 

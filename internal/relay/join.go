@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/headway/headway"
@@ -20,19 +21,13 @@ const (
 const (
 	// With fewer than joinFrom calls running, a request for each is the quicker way.
 	joinFrom = 16
-	// joinEvery is the least time between a target's joined requests. A call that finds none so recent does not wait.
-	joinEvery = time.Millisecond
 	// Records that travel together wait for each other on the way, which is no sign that the service is full.
 	// Beyond mostExcused it is one: they queue for a core.
 	mostExcused = 10 * time.Millisecond
-	// joinedBytes is under the default body limit of common servers, of which Express has the lowest: 100 kB.
-	joinedBytes = 64 << 10
-	// A larger record costs more in base64 than a request does.
+	// A larger record gains little, since few would share a request.
 	largestJoined = 8 << 10
-	// An offer is soon stale, since the service may have been replaced.
-	offerLasts = time.Second
-	// refusalLasts keeps a service that offers what its middleware refuses from being sent everything twice.
-	refusalLasts = 10 * time.Second
+	// mostJoinedHeaders keeps the lengths of empty headers from filling a request.
+	mostJoinedHeaders = 1024
 )
 
 // errAlone says that a call has no answer, and needs a request of its own.
@@ -40,72 +35,26 @@ var errAlone = errors.New("the record was not taken with others")
 
 // A joinedCall waits for its part of a reply.
 type joinedCall struct {
-	encoded []byte
-	began   time.Time
-	done    chan struct{}
-	answer  reply
-	err     error
+	ctx   context.Context //nolint:containedctx // Its request watches the deadline for it.
+	who   tenant
+	began time.Time
+	ended atomic.Bool
+	done  chan<- outcome
 }
 
+type outcome struct {
+	answer reply
+	err    error
+}
+
+// outcomes are channels with room for one. A call has no use for its own once that has come.
+var outcomes = sync.Pool{New: func() any { return make(chan outcome, 1) }}
+
+// end does nothing for a call that has ended.
 func (c *joinedCall) end(answer reply, err error) {
-	c.answer, c.err = answer, err
-	close(c.done)
-}
-
-// A joiner gathers the calls that are ready for one target.
-type joiner struct {
-	mu                 sync.Mutex
-	offered, refusedAt time.Time
-	waiting            []*joinedCall
-	sentAt             time.Time
-}
-
-// heard notes what a reply said. Only a quick one counts as an offer: a slow service gains nothing, and needs [reuse].
-func (j *joiner) heard(offers bool, took time.Duration) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if !offers {
-		j.offered = time.Time{}
-	} else if took < slowCall {
-		j.offered = time.Now()
+	if !c.ended.Swap(true) {
+		c.done <- outcome{answer, err}
 	}
-}
-
-func (j *joiner) refused() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.refusedAt = time.Now()
-}
-
-func (j *joiner) open(now time.Time) bool {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return now.Sub(j.offered) < offerLasts && now.Sub(j.refusedAt) > refusalLasts
-}
-
-// add has send called with the calls that wait by then.
-func (j *joiner) add(call *joinedCall, send func([]*joinedCall)) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.waiting = append(j.waiting, call)
-	if len(j.waiting) == 1 {
-		time.AfterFunc(joinEvery-call.began.Sub(j.sentAt), func() { j.flush(send) })
-	}
-}
-
-func (j *joiner) flush(send func([]*joinedCall)) {
-	j.mu.Lock()
-	calls := j.waiting
-	j.waiting, j.sentAt = make([]*joinedCall, 0, len(calls)), time.Now()
-	j.mu.Unlock()
-	from, size := 0, 0
-	for i, call := range calls {
-		if size += len(call.encoded); size > joinedBytes {
-			go send(calls[from:i])
-			from, size = i, len(call.encoded)
-		}
-	}
-	send(calls[from:])
 }
 
 // joinable leaves out retries, so that a culprit fails alone, and records that have HTTP headers of their own.
@@ -114,55 +63,62 @@ func (r *Relay) joinable(record *headway.Record) bool {
 	for _, h := range record.Headers {
 		size += len(h.Key) + len(h.Value)
 	}
+	if size > largestJoined || len(record.Headers) > mostJoinedHeaders {
+		return false
+	}
 	for _, name := range r.forward {
 		if lastHeader(record, name) != nil {
 			return false
 		}
 	}
 	parent := lastHeader(record, "traceparent")
-	return record.Attempt == 1 && size <= largestJoined && (parent == nil || !validTraceparent(string(parent)))
+	return record.Attempt == 1 && (parent == nil || !validTraceparent(string(parent)))
 }
 
 // join sends a record with the others that are ready, and returns with its own answer, or errAlone.
 func (r *Relay) join(ctx context.Context, t *target, record *headway.Record, who tenant) (reply, error) {
-	now := time.Now()
-	if t.running.Load() < joinFrom || !t.joiner.open(now) || !r.joinable(record) {
+	began := time.Now()
+	if t.running.Load() < joinFrom || !t.joiner.open(began) || !r.joinable(record) {
 		return reply{}, errAlone
 	}
-	call := &joinedCall{encoded: r.appendPacked(make([]byte, 0, 128+2*len(record.Key)+len(record.Value)), record), began: now, done: make(chan struct{})}
-	if len(call.encoded) >= joinedBytes { // It has thousands of empty headers.
-		return reply{}, errAlone
-	}
-	t.joiner.add(call, func(calls []*joinedCall) { r.postJoined(t, calls) })
-	select {
-	case <-call.done:
-	case <-ctx.Done():
-		r.health.outlasted(ctx, who)
-		<-call.done // Only an answer frees the key.
-	}
-	return call.answer, call.err
+	done := outcomes.Get().(chan outcome)
+	defer outcomes.Put(done)
+	t.joiner.add(&joinedCall{ctx: ctx, who: who, began: began, done: done}, record, r.orderingKey(record))
+	o := <-done // Only an answer frees the key, whatever becomes of ctx.
+	return o.answer, o.err
+}
+
+// watchJoined notes the timeouts of calls with one timer, until stop is called. They began within moments of each other.
+func (r *Relay) watchJoined(calls []*joinedCall) (stop func() bool) {
+	return afterDeadline(calls[0].ctx, func() {
+		for _, call := range calls {
+			if !call.ended.Load() {
+				r.health.watch(call.ctx, call.who)
+			}
+		}
+	})
 }
 
 // postJoined ends every call. What befalls the request as a whole counts against no record.
-func (r *Relay) postJoined(t *target, calls []*joinedCall) {
-	err := errAlone
+func (r *Relay) postJoined(t *target, request joinedRequest) {
+	calls, err := request.calls, errAlone
 	if len(calls) > 1 {
+		defer r.watchJoined(calls)()
 		header := http.Header{"Content-Type": {joinedType}, "Headway-Joined": {strconv.Itoa(len(calls))}}
 		secrets := r.addCommon(header)
-		err = r.roundTrip(t, header, joinedBody(calls), func(response *http.Response) error {
+		err = r.roundTrip(t, header, request.body, func(response *http.Response) error {
 			if response.StatusCode == http.StatusOK && response.Header.Get("Content-Type") == resultsType {
 				return r.readResults(t, response.Body, calls, secrets)
 			}
-			// Even a 2xx says nothing of the records: the service may have taken the document for one value.
+			// Even a 2xx says nothing of the records: the service may have taken the body for one value.
 			t.joiner.refused()
 			whole, err := readReply(response, 0)
 			if err != nil {
 				return err
 			}
 			answer, err := eachOf(whole, t)
-			for i, call := range calls {
+			for _, call := range calls {
 				call.end(answer, err)
-				calls[i] = nil
 			}
 			return nil
 		})
@@ -175,9 +131,7 @@ func (r *Relay) postJoined(t *target, calls []*joinedCall) {
 		}
 	}
 	for _, call := range calls {
-		if call != nil {
-			call.end(reply{}, err)
-		}
+		call.end(reply{}, err)
 	}
 }
 
@@ -193,16 +147,4 @@ func eachOf(whole reply, t *target) (reply, error) {
 	default:
 		return reply{}, errAlone
 	}
-}
-
-func joinedBody(calls []*joinedCall) []byte {
-	size := 0
-	for _, call := range calls {
-		size += len(call.encoded)
-	}
-	body := make([]byte, 0, size)
-	for _, call := range calls {
-		body = append(body, call.encoded...)
-	}
-	return body
 }

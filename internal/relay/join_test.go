@@ -26,12 +26,13 @@ type joinStage struct {
 	alone  atomic.Int64
 	// endCalls ends the context of every call.
 	endCalls context.CancelFunc
+	timeout  time.Duration
 }
 
 // stageJoin gives joined the values of each joined request. Any other request succeeds.
 func stageJoin(t *testing.T, joined func(w http.ResponseWriter, values []string)) *joinStage {
 	t.Helper()
-	s := new(joinStage)
+	s := &joinStage{timeout: time.Hour}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Headway-Joined") == "" {
 			s.alone.Add(1)
@@ -67,24 +68,34 @@ func stageJoin(t *testing.T, joined func(w http.ResponseWriter, values []string)
 // together hands over records that are all ready at once, and returns where each one's outcome arrives.
 func (s *joinStage) together(t *testing.T, values ...string) (outcomes []chan error) {
 	t.Helper()
-	ctx, cancel := context.WithCancel(t.Context())
+	ctx, cancel := context.WithTimeout(t.Context(), s.timeout)
 	s.endCalls = cancel
 	j := &s.target.joiner
-	j.waiting = []*joinedCall{nil} // It keeps the others from setting off a request.
+	// A call that is never sent keeps the others from setting off a request.
+	held := &joinedCall{}
+	var sent atomic.Int64
+	j.waiting.calls = []*joinedCall{held}
+	j.send = func(request joinedRequest) {
+		request.calls = slices.DeleteFunc(request.calls, func(call *joinedCall) bool { return call == held })
+		sent.Add(int64(len(request.calls)))
+		s.postJoined(s.target, request)
+	}
 	for i, value := range values {
 		outcome := make(chan error, 1)
 		outcomes = append(outcomes, outcome)
 		go func() {
 			outcome <- s.Handle(ctx, &headway.Record{Topic: "t", Offset: int64(i), Attempt: 1, Value: []byte(value)})
 		}()
-		for queued := 0; queued < i+2; time.Sleep(100 * time.Microsecond) {
+		for queued := 0; queued <= i; time.Sleep(100 * time.Microsecond) {
 			j.mu.Lock()
-			queued = len(j.waiting)
+			queued = len(j.waiting.calls) + int(sent.Load())
+			if slices.Contains(j.waiting.calls, held) {
+				queued--
+			}
 			j.mu.Unlock()
 		}
 	}
-	j.waiting = j.waiting[1:]
-	go j.flush(func(calls []*joinedCall) { s.postJoined(s.target, calls) })
+	go j.flush()
 	return outcomes
 }
 
@@ -157,6 +168,29 @@ func TestACallThatEndedInAJoinedRequestIsNotSentAgain(t *testing.T) {
 	}
 }
 
+func TestAJoinedCallThatOutlastsItsTimeoutIsNotedAndKeepsItsKey(t *testing.T) {
+	t.Parallel()
+	release := make(chan struct{})
+	s := stageJoin(t, func(w http.ResponseWriter, _ []string) {
+		<-release
+		sendResult(w, `{"index":0,"status":204}`+"\n"+`{"index":1,"status":204}`)
+	})
+	s.timeout = time.Second
+	outcomes := s.together(t, "a", "b")
+	for giveUp := time.Now().Add(time.Minute); !s.health.overdue.several.Load() && time.Now().Before(giveUp); {
+		time.Sleep(time.Millisecond)
+	}
+	if overdue, ended := s.health.overdue.several.Load(), len(outcomes[0])+len(outcomes[1]); !overdue || ended > 0 {
+		t.Errorf("past the timeout, overdue is %v and %d calls have ended", overdue, ended)
+	}
+	close(release)
+	for _, outcome := range outcomes {
+		if err := <-outcome; err != nil {
+			t.Errorf("a late answer gives %v", err)
+		}
+	}
+}
+
 func TestAJoinedRequestThatMeetsOverloadBacksOff(t *testing.T) {
 	t.Parallel()
 	for status, retryAfter := range map[int]string{429: "", 503: "7", 502: "", 504: ""} {
@@ -218,10 +252,11 @@ func TestRecordsThatNeedARequestOfTheirOwnAreNotJoined(t *testing.T) {
 	s := stageJoin(t, nil)
 	const trace = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
 	for name, record := range map[string]*headway.Record{
-		"a retry":   {Attempt: 2},
-		"large":     {Attempt: 1, Value: make([]byte, largestJoined+1)},
-		"traced":    {Attempt: 1, Headers: []headway.Header{{Key: "traceparent", Value: []byte(trace)}}},
-		"forwarded": {Attempt: 1, Headers: []headway.Header{{Key: "x-tenant", Value: []byte("acme")}}},
+		"a retry":      {Attempt: 2},
+		"large":        {Attempt: 1, Value: make([]byte, largestJoined+1)},
+		"many headers": {Attempt: 1, Headers: make([]headway.Header, mostJoinedHeaders+1)},
+		"traced":       {Attempt: 1, Headers: []headway.Header{{Key: "traceparent", Value: []byte(trace)}}},
+		"forwarded":    {Attempt: 1, Headers: []headway.Header{{Key: "x-tenant", Value: []byte("acme")}}},
 	} {
 		if s.joinable(record) {
 			t.Errorf("%s is joined", name)
@@ -274,7 +309,7 @@ func TestOnlyTheTargetsThatOfferGetJoinedRequests(t *testing.T) {
 func TestTheMostCallsRiseOnlyWhileEveryTargetOffersAndIsQuick(t *testing.T) {
 	t.Parallel()
 	var set []int
-	w := width{set: func(most int) { set = append(set, most) }}
+	w := width{most: mostJoined, set: func(most int) { set = append(set, most) }}
 	w.heard(true, slowCall)
 	if len(set) > 0 {
 		t.Errorf("a slow service gets %v", set)

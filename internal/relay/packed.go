@@ -13,7 +13,16 @@ const (
 	noTimestamp = math.MinInt64
 )
 
-func (r *Relay) appendPacked(b []byte, record *headway.Record) []byte {
+func packedSize(record *headway.Record, orderingKey []byte) int {
+	const numbers, length = 28, 4
+	size := numbers + 4*length + len(record.Topic) + len(record.Key) + len(orderingKey) + len(record.Value)
+	for _, h := range record.Headers {
+		size += 2*length + len(h.Key) + len(h.Value)
+	}
+	return size
+}
+
+func appendPacked(b []byte, record *headway.Record, orderingKey []byte) []byte {
 	timestamp := int64(noTimestamp)
 	if !record.Timestamp.IsZero() {
 		timestamp = record.Timestamp.UnixMilli()
@@ -25,7 +34,7 @@ func (r *Relay) appendPacked(b []byte, record *headway.Record) []byte {
 	b = appendInt32(b, len(record.Headers))
 	b = packName(b, record.Topic)
 	b = packBytes(b, record.Key)
-	b = packBytes(b, r.orderingKey(record))
+	b = packBytes(b, orderingKey)
 	b = packBytes(b, record.Value)
 	for _, h := range record.Headers {
 		b = packBytes(packName(b, h.Key), h.Value)

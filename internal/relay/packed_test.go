@@ -57,9 +57,12 @@ func FuzzPackedRecordsKeepTheirBytes(f *testing.F) {
 			{Topic: name, Partition: small, Offset: offset, Attempt: 1, Timestamp: time.UnixMilli(int64(small)), Key: key, Value: value},
 			{Topic: name, Attempt: 3, Headers: []headway.Header{{Key: name, Value: value}, {Key: "null"}, {Value: []byte{}}}},
 		}
-		r := new(Relay)
-		got, orderingKeys := unpack(t, r.appendPacked(r.appendPacked(nil, &want[0]), &want[1]))
-		if !reflect.DeepEqual(got, want) || !reflect.DeepEqual(orderingKeys, [][]byte{r.orderingKey(&want[0]), nil}) {
+		body := appendPacked(appendPacked(nil, &want[0], key), &want[1], nil)
+		if size := packedSize(&want[0], key) + packedSize(&want[1], nil); size != len(body) {
+			t.Errorf("a body of %d bytes was expected to have %d", len(body), size)
+		}
+		got, orderingKeys := unpack(t, body)
+		if !reflect.DeepEqual(got, want) || !reflect.DeepEqual(orderingKeys, [][]byte{key, nil}) {
 			t.Errorf("%+v come out as %+v, with the ordering keys %q", want, got, orderingKeys)
 		}
 	})

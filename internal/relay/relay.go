@@ -36,8 +36,8 @@ type Config struct {
 	UserAgent   string
 	// Connections is the most that are kept idle for each target.
 	Connections int
-	// Widen lets a service that takes joined requests have more calls at once than the default.
-	Widen bool
+	// WidenTo, unless it is 0, is the most calls at once for a service that takes joined requests.
+	WidenTo int
 	// AbandonAfter is how long a call may go unanswered before its connection is closed.
 	AbandonAfter time.Duration
 	// Ordering, Key and Tenant are those of the consumer's configuration.
@@ -95,7 +95,13 @@ func New(config Config) (*Relay, error) {
 		destinations: destinations, extra: extra, forward: forward, log: config.Logger, suspects: newSuspects(),
 		contentType: []string{config.ContentType}, userAgent: []string{config.UserAgent},
 	}
-	if config.Widen {
+	for _, d := range destinations {
+		for _, t := range d.all {
+			t.joiner.send = func(request joinedRequest) { r.postJoined(t, request) }
+		}
+	}
+	if config.WidenTo > 0 {
+		r.width.most = config.WidenTo
 		r.width.set = func(most int) { r.engine.Load().SetMaxConcurrency(most) }
 	}
 	return r, errors.Join(err, checkContentType(config.ContentType))

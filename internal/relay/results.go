@@ -41,18 +41,17 @@ func parseResult(line []byte) joinedResult {
 	return result
 }
 
-// readResults ends each call as its line arrives, and takes it out of calls. The others
+// readResults ends each call as its line arrives. The others
 // keep their keys until the reply ends, even past a line that means nothing.
 func (r *Relay) readResults(t *target, body io.Reader, calls []*joinedCall, secrets *secrets) error {
 	lines, left := bufio.NewScanner(io.LimitReader(body, longestReply)), len(calls)
 	lines.Buffer(nil, longestReply)
 	for lines.Scan() {
 		result := parseResult(lines.Bytes())
-		if result.Index < 0 || result.Index >= len(calls) || calls[result.Index] == nil {
+		if result.Index < 0 || result.Index >= len(calls) || calls[result.Index].ended.Load() {
 			continue
 		}
 		call := calls[result.Index]
-		calls[result.Index] = nil
 		left--
 		answer := reply{status: result.Status, retryAfter: inSeconds(result.RetryAfter), secrets: secrets}
 		took := time.Since(call.began)

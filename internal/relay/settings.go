@@ -72,8 +72,10 @@ func (s *Settings) FitOpenFiles(limit int, log *slog.Logger) {
 	wanted := consume.MaxConcurrency(c.MinConcurrency, c.MaxConcurrency)
 	running, idle := fitConnections(wanted, len(s.Service.AllTargets()), limit)
 	s.Service.Connections = idle
-	wide, _ := fitConnections(mostJoined, len(s.Service.AllTargets()), limit) // Any call may need a request of its own.
-	s.Service.Widen = c.MaxConcurrency == 0 && c.MinConcurrency < wanted && wide == mostJoined && !s.Batched()
+	wide, idleBeside := fitConnections(mostJoined, len(s.Service.AllTargets()), limit) // Any call may need a request of its own.
+	if c.MaxConcurrency == 0 && c.MinConcurrency < wanted && wide > wanted && idleBeside >= idle && !s.Batched() {
+		s.Service.WidenTo = wide
+	}
 	if running < wanted {
 		c.MinConcurrency, c.MaxConcurrency = min(c.MinConcurrency, running), running
 		log.Warn("there are too few file descriptors for --max-concurrency, so fewer calls will run: "+openfiles.Advice,

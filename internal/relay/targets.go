@@ -160,6 +160,10 @@ func (ts *targets) secrets() (secrets []string) {
 func (ts *targets) take(who tenant, tried []*target) *target {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
+	if len(ts.all) == 1 && len(tried) == 0 {
+		ts.all[0].running.Add(1)
+		return ts.all[0]
+	}
 	now := time.Now()
 	best := -1
 	bestRests := false

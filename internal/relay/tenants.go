@@ -68,8 +68,10 @@ func (w *witnesses) add(who tenant) {
 }
 
 func (w *witnesses) clear() {
-	w.first.Store(uint64(noTenant))
-	w.several.Store(false)
+	if w.first.Load() != uint64(noTenant) {
+		w.first.Store(uint64(noTenant))
+	}
+	set(&w.several, false)
 }
 
 // tenantList is the body of GET /api/v1/tenants. Its JSON form is a public contract.

@@ -9,7 +9,7 @@ import (
 
 const (
 	// mostJoined takes the place of the default --max-concurrency while the service takes joined requests.
-	mostJoined = 2048
+	mostJoined = 4096
 	// narrowFor outlasts the gaps between the answers of old and new processes in a rollout.
 	narrowFor = time.Minute
 )
@@ -18,7 +18,8 @@ const (
 // The adaptive limit still finds how many of them the service can take.
 type width struct {
 	// set is nil if the most is not ours to choose.
-	set func(most int)
+	set  func(most int)
+	most int
 
 	mu         sync.Mutex
 	wide       bool
@@ -41,6 +42,6 @@ func (w *width) heard(offers bool, took time.Duration) {
 		}
 	case !w.wide && took < slowCall && time.Since(w.declinedAt) > narrowFor:
 		w.wide = true
-		w.set(mostJoined)
+		w.set(w.most)
 	}
 }
