@@ -4,7 +4,7 @@ package clients
 
 import (
 	"bufio"
-	"encoding/binary"
+	endian "encoding/binary"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -85,7 +85,7 @@ func wantResultsAsTheyEnd(t *testing.T, s *service) {
 // appendPacked adds a first attempt in partition 0, with no headers, as docs/relay.md describes it.
 func appendPacked(body []byte, topic, key string, offset uint64, value []byte) []byte {
 	const partition, timestamp, attempt, headers = 0, 1_800_000_000_000, 1, 0
-	be := binary.BigEndian
+	be := endian.BigEndian
 	body = be.AppendUint64(be.AppendUint64(be.AppendUint32(body, partition), offset), timestamp)
 	body = be.AppendUint32(be.AppendUint32(body, attempt), headers)
 	for _, field := range []string{topic, key, "0/" + key, string(value)} {

@@ -17,7 +17,8 @@ const exactBelow = 2 ** 21;
  * @returns {RelayRecord[]}
  */
 function decodePacked(body, count) {
-  const [reader, records] = [new Reader(body), []];
+  const reader = new Reader(body);
+  const records = [];
   while (!reader.ended) records.push(reader.record());
   if (records.length !== count) throw malformed();
   return records;

@@ -9,9 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from unittest import mock
 
-from test_packed import pack
-
 from headway_relay import Permanent, Record, RelayApp, RetryAfter, Unavailable
+from test_packed import pack
 
 logging.getLogger("headway_relay").addHandler(logging.NullHandler())
 
