@@ -18,6 +18,8 @@ const (
 	routineSpacing = 80
 	// promptSpacing is the least time between dips while the baseline is in doubt, in usual calls.
 	promptSpacing = 32
+	// A dip that leaves less than ownDip of the latency shows that most of the load has dipped.
+	ownDip = 0.7
 )
 
 // baseline is how the dependency behaves at low load.
@@ -95,7 +97,7 @@ func (c *Controller) dipIsDue(now time.Duration) bool {
 		return false
 	}
 	period := c.routinePeriod()
-	if !c.baseline.confirmed && !c.climb.active() {
+	if !c.baseline.confirmed && (!c.climb.active() || c.climb.wantsDip) {
 		// Where latency never settles, dips must not take over.
 		prompt := bits.Len64(uint64(max(promptSpacing*c.usual, 4*shortestDip)))
 		period = min(period, prompt+c.baseline.promptDips/2)
@@ -132,6 +134,9 @@ func (c *Controller) judgeDip(now time.Duration, r reading) {
 		returnTo = max(returnTo, b.top.limit, b.peak)
 	case b.calls == 0 || r.body < b.body || b.agrees(r):
 		b.learn(r)
+	case c.climb.active() && r.body < ownDip*b.before.body:
+		// The dependency has become slower. With no knee, load always makes a difference, so the first case cannot show that.
+		b.learn(r)
 	default:
 		// Others are keeping a queue up. Taking that for normal would lengthen it with every dip.
 		b.confirmed = true
@@ -144,6 +149,7 @@ func (c *Controller) judgeDip(now time.Duration, r reading) {
 	b.peak = returnTo
 	b.top.limit = 0
 	b.cutsFailed = false
+	c.climb.wantsDip = false
 	c.signs.remember(r, c.window.rate(now))
 	if c.climb.active() && r.overloads <= allowedRefusals {
 		c.window.reset(now, now)

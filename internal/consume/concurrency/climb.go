@@ -7,15 +7,19 @@ import (
 )
 
 const (
-	// swing is how far to either side of its centre the limit goes. Near a rounded top that costs a few percent.
-	swing = math.Sqrt2
+	// The limit goes to either side of its centre by a factor that follows the stride. A wide swing shows the way
+	// plainly, but costs 5% at a rounded top, where the narrow one costs 1%.
+	widestSwing    = math.Sqrt2
+	narrowestSwing = 1.15
+	// The narrow one needs so many more calls on each side, for as plain an answer.
+	narrowCalls = 200
 	// leastReturn is the share of added throughput, for a share of added calls, that is worth their wait: 3.5% for a doubling.
 	leastReturn = 0.05
-	// A turn begins with a time to settle, which is not counted. It lasts at least turnSettles of those, and shortestTurn.
-	turnSettles  = 4
-	shortestTurn = 50 * time.Millisecond
-	// Until quickRises, that time is one usual call. This finds the way down sooner, but flatters the higher limit.
-	quickRises = 3
+	// A turn lasts at least turnCalls usual calls, and shortestTurn. That gives all consumers with quick calls the same turns.
+	turnCalls    = 6
+	shortestTurn = 100 * time.Millisecond
+	// It begins with a time to settle, which is not counted, and takes at most one part in settlingOneIn.
+	settlingOneIn = 3
 	// The centre moves by the gain in throughput times the stride, which shrinks when it turns back and grows when it goes on.
 	shortestStride = 1
 	longestStride  = 5
@@ -23,14 +27,13 @@ const (
 	reachedOneIn = 20
 	// mostGain bounds what one comparison counts for, since a pause of the machine can make any difference.
 	mostGain = 0.3
-	// Where calls take n times as long as at low load, about one part in n of the dependency is left to win. A gain of
-	// more than ownGain of that part has come from other clients, whose loss does not show here.
-	ownGain = 0.7
 	// A climb ends after narrowWindows in a row that show a queue, or levelMoves in a row that show a level stretch.
 	narrowWindows = 4
 	levelMoves    = 2
 	// A stretch is level if calls keep their pace at loads that are levelLoad times apart.
 	levelLoad = 1.35
+	// The two sides are timed briefly, and so must be levelSides times apart.
+	levelSides = 1.6
 )
 
 // climb finds the top of a dependency that has no knee. Its calls slow down long before it gives all that it can, or
@@ -38,13 +41,13 @@ const (
 // above a centre, which moves towards the side that completes more records. Short turns cancel the machine's drift.
 //
 // The turns follow the time of day, as dips do. Consumers that share a dependency then rise together,
-// and do not take each other's throughput for a gain.
+// and do not take each other's throughput for a gain. For clients that are out of step, see ownReturn.
 type climb struct {
 	// centre is 0 while the search holds the limit.
 	centre, stride float64
 	rising         bool
-	// rises counts the moves upwards.
-	rises int
+	// wantsDip says that the baseline may be out of date.
+	wantsDip bool
 	// narrow and level count the signs of a knee that have come in a row.
 	narrow, level int
 
@@ -76,6 +79,13 @@ func (s *side) levelWith(running, mean float64) bool {
 
 func (k *climb) active() bool { return k.centre > 0 }
 
+// settled goes from 0, while the centre is on its way, to 1 once it keeps turning back.
+func (k *climb) settled() float64 {
+	return (longestStride - k.stride) / (longestStride - shortestStride)
+}
+
+func (k *climb) swing() float64 { return widestSwing - (widestSwing-narrowestSwing)*k.settled() }
+
 func (c *Controller) climbing() bool { return c.climb.active() && !c.baseline.dipping() }
 
 // highest is the most that a climb may try: no call times out there, even if they all queue.
@@ -94,7 +104,7 @@ func (c *Controller) mayClimb(r reading) bool {
 
 // startClimb takes the limit from the search.
 func (c *Controller) startClimb(now time.Duration, r reading) {
-	c.climb = climb{centre: c.signs.best.running / swing, stride: longestStride}
+	c.climb = climb{centre: c.signs.best.running / widestSwing, stride: longestStride}
 	c.usual, c.bound, c.refusals.regain = r.usual(), Saturation, 0
 	c.window.reset(now, now)
 	c.startTurn(now)
@@ -145,14 +155,11 @@ func (c *Controller) startTurn(now time.Duration) {
 	const beyond = 1.25
 	highest := c.highest()
 	k.centre = max(min(k.centre, float64(highest)*beyond), float64(c.least)/beyond)
+	swing := k.swing()
 	limit := max(min(int(k.centre/swing+0.5), highest-1), c.least)
 
-	settle, shortest := c.usual, shortestTurn
-	if k.rises >= quickRises {
-		// With quick calls, all consumers then have turns of the same length.
-		settle, shortest = settleCalls*settle, 2*shortest
-	}
-	period := bits.Len64(uint64(max(turnSettles*settle, shortest)))
+	period := bits.Len64(uint64(max(turnCalls*c.usual, shortestTurn)))
+	settle := min(settleCalls*c.usual, time.Duration(1)<<period/settlingOneIn)
 	turn := (c.origin + now) >> period
 	if k.side = int(turn & 1); k.side == above {
 		limit = min(max(int(k.centre*swing+0.5), limit+1), highest)
@@ -174,19 +181,22 @@ func (c *Controller) endTurn(now time.Duration) {
 	k := &c.climb
 	k.sides[k.side].time += max(k.ends-k.opens, 0)
 	low, high := &k.sides[below], &k.sides[above]
-	if min(low.calls, high.calls) >= fewCalls/2 {
+	if min(low.calls, high.calls) >= fewCalls/2+int(narrowCalls*k.settled()) {
 		if low.waiting*usedOneIn <= low.calls {
 			c.endClimb(now, high.limit)
 			return
 		}
-		k.level = streak(k.level, low.levelWith(float64(high.limit), high.mean()) || low.levelWith(c.baseline.running, c.baseline.mean))
+		level := float64(high.limit) > levelSides*float64(low.limit) && low.levelWith(float64(high.limit), high.mean())
+		k.level = streak(k.level, level || low.levelWith(c.baseline.running, c.baseline.mean))
 		if k.level >= levelMoves {
 			// There is a knee after all, which the search holds at less cost.
 			c.endClimb(now, int(k.centre))
 			return
 		}
-		gain := min(math.Log(high.rate()/low.rate()), ownGain*c.baseline.mean/low.mean())
-		k.moveCentre(gain - leastReturn*math.Log(float64(high.limit)/float64(low.limit)))
+		if span := math.Log(float64(high.limit) / float64(low.limit)); span > 0 {
+			own := c.ownReturn(math.Log(high.rate()/low.rate())/span, low.mean()/c.baseline.mean)
+			k.moveCentre((own - leastReturn) * span)
+		}
 		// A few calls that hung would make the mean meaningless.
 		c.usual = min((low.lengths+high.lengths)/time.Duration(low.calls+high.calls), 2*c.usual) + 1
 		c.bound = Saturation
@@ -199,9 +209,6 @@ func (c *Controller) endTurn(now time.Duration) {
 }
 
 func (k *climb) moveCentre(gain float64) {
-	if gain > 0 {
-		k.rises++
-	}
 	if math.IsNaN(gain) {
 		return
 	}
@@ -211,5 +218,6 @@ func (k *climb) moveCentre(gain float64) {
 		k.stride, k.rising = max(k.stride/2, shortestStride), rising
 	}
 	step := k.stride * min(max(gain, -mostGain), mostGain)
-	k.centre *= min(max(math.Exp(step), 1.0/3), 2)
+	// It rises no further than has been tried. Others that share the dependency would take a leap for a change in it.
+	k.centre *= min(max(math.Exp(step), 1.0/3), k.swing())
 }

@@ -18,6 +18,8 @@ func TestSimulationOfDatabases(t *testing.T) {
 	noisy.neighbour = 30 * ms
 	shared.consumers, shared.length = 4, 20*time.Second
 	timed.timeout = 10 * time.Second
+	slowing := single
+	slowing.later, slowing.length = func(d *database) { d.work, d.flush = 4*d.work, 4*d.flush }, 20*time.Second
 	for _, c := range []struct {
 		name string
 		database
@@ -25,8 +27,9 @@ func TestSimulationOfDatabases(t *testing.T) {
 	}{
 		{"16 rows, group commit, 2 cores", single, 0.9},
 		{"the same, other work on the cores", noisy, 0.9},
-		{"the same, four consumers", shared, 0.85},
+		{"the same, four consumers", shared, 0.9},
 		{"the same, with a timeout", timed, 0.9},
+		{"the same, turning four times as slow", slowing, 0.9},
 		{
 			"batches that convoy",
 			database{cores: 2, rows: 16, rowsPerCall: 8, work: 60 * us, crowding: 0.05, flush: 100 * us, length: 6 * time.Second}, 0.9,
@@ -86,6 +89,19 @@ func TestRefusalsEndAClimb(t *testing.T) {
 	c.Ended(Call{Start: now, End: now + 20*ms, Records: 1, Running: 8, Waiting: true})
 	if c.climb.active() || c.Limit() != 8 || c.Bound() != Overload {
 		t.Errorf("climbing %v, limit %d, bound %d", c.climb.active(), c.Limit(), c.Bound())
+	}
+}
+
+func TestClimbComesBackGraduallyAfterAnOutage(t *testing.T) {
+	c, now := climbed(t)
+	for running := c.Limit(); running > 1; running-- {
+		c.Ended(Call{Start: now, End: now + ms, Outcome: Overloaded, Running: running, Waiting: true})
+	}
+	now += time.Second
+	c.Interrupt(now)
+	c.Ended(Call{Start: now, End: now + 20*ms, Records: 1, Running: 1, Waiting: true})
+	if c.Limit() != 2 {
+		t.Errorf("the limit is %d after one success, want 2", c.Limit())
 	}
 }
 

@@ -203,6 +203,7 @@ func (c *Controller) Interrupt(now time.Duration) {
 	}
 	if c.bound == Overload {
 		c.refusals.regain, c.bound = c.baseline.peak, Probing
+		c.climb, c.signs = climb{}, signs{} // Its next turn would be a jump.
 	}
 	c.refusals.cut, c.refusals.interruptedAt = false, now
 	c.progressAt, c.tickedAt = now, now

@@ -23,6 +23,9 @@ type database struct {
 	// neighbour, if set, is the mean time for which other work takes a core, and then leaves it.
 	neighbour time.Duration
 
+	// later, if set, changes the database after a quarter of the run.
+	later func(*database)
+
 	consumers       int
 	timeout, length time.Duration
 }
@@ -95,6 +98,9 @@ func (d database) run(seed uint64, fixed int) *databaseRun {
 	for i := range max(d.consumers, 1) {
 		m := &simConsumer{Controller: New(least, most, d.timeout, origin)}
 		s.after(time.Duration(i)*d.length/50, func() { s.tick(m) })
+	}
+	if d.later != nil {
+		s.after(d.length/4, func() { d.later(&s.database) })
 	}
 	if d.neighbour > 0 {
 		s.disturb()
