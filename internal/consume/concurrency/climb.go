@@ -27,6 +27,8 @@ const (
 	reachedOneIn = 20
 	// mostGain bounds what one comparison counts for, since a pause of the machine can make any difference.
 	mostGain = 0.3
+	// If the first doubling loses throughput, the top is likely far below, and a climb begins so many times lower.
+	overshotBy = 2
 	// A climb ends after narrowWindows in a row that show a queue, or levelMoves in a row that show a level stretch.
 	narrowWindows = 4
 	levelMoves    = 2
@@ -105,6 +107,9 @@ func (c *Controller) mayClimb(r reading) bool {
 // startClimb takes the limit from the search.
 func (c *Controller) startClimb(now time.Duration, r reading) {
 	c.climb = climb{centre: c.signs.best.running / widestSwing, stride: longestStride}
+	if c.signs.overshot(r, c.window.rate(now)) {
+		c.climb.centre /= overshotBy
+	}
 	c.usual, c.bound, c.refusals.regain = r.usual(), Saturation, 0
 	c.window.reset(now, now)
 	c.startTurn(now)
@@ -194,8 +199,7 @@ func (c *Controller) endTurn(now time.Duration) {
 			return
 		}
 		if span := math.Log(float64(high.limit) / float64(low.limit)); span > 0 {
-			own := c.ownReturn(math.Log(high.rate()/low.rate())/span, low.mean()/c.baseline.mean)
-			k.moveCentre((own - leastReturn) * span)
+			k.moveCentre((c.ownReturn(low, high, span)-leastReturn)*span, turnCalls*c.usual > shortestTurn)
 		}
 		// A few calls that hung would make the mean meaningless.
 		c.usual = min((low.lengths+high.lengths)/time.Duration(low.calls+high.calls), 2*c.usual) + 1
@@ -208,7 +212,7 @@ func (c *Controller) endTurn(now time.Duration) {
 	c.startTurn(now)
 }
 
-func (k *climb) moveCentre(gain float64) {
+func (k *climb) moveCentre(gain float64, slow bool) {
 	if math.IsNaN(gain) {
 		return
 	}
@@ -218,6 +222,11 @@ func (k *climb) moveCentre(gain float64) {
 		k.stride, k.rising = max(k.stride/2, shortestStride), rising
 	}
 	step := k.stride * min(max(gain, -mostGain), mostGain)
-	// It rises no further than has been tried. Others that share the dependency would take a leap for a change in it.
-	k.centre *= min(max(math.Exp(step), 1.0/3), k.swing())
+	// It rises no further than has been tried, since others that share the dependency would take a leap for a change in it.
+	// Slow calls give too few comparisons for that.
+	most := k.swing()
+	if slow {
+		most = 2
+	}
+	k.centre *= min(max(math.Exp(step), 1.0/3), most)
 }

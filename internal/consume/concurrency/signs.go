@@ -69,6 +69,11 @@ func (s *signs) startedTooHigh(r reading, first int, rate float64) bool {
 		r.running > vainLoad*s.best.running && rate < vainGain*s.best.rate
 }
 
+// overshot reports whether the second window had more calls than the first, and plainly less throughput.
+func (s *signs) overshot(r reading, rate float64) bool {
+	return s.windows == 1 && r.running > s.best.running && rate < dearCut*s.best.rate
+}
+
 // showNoKnee takes note of a window at the working limit. Full is whether the search sees a queue in it.
 func (s *signs) showNoKnee(r, low reading, rate float64, full bool) bool {
 	s.remember(r, rate)
