@@ -100,7 +100,9 @@ func (m *Machine) callReady(now time.Duration) bool {
 	}
 	switch {
 	case m.tenants != nil:
-		m.fillAmongTenants()
+		if m.fillFairly(); !m.sharesFairly() {
+			m.fill()
+		}
 	case m.gate.Probing:
 		m.addProbeToPending(now)
 	default:
@@ -206,7 +208,7 @@ func (m *Machine) moreTurns() int {
 // calls that never return cannot shut them out.
 func (m *Machine) reserved() int {
 	if m.tenants != nil {
-		return min(m.idleTenants(), (m.gate.Concurrency+4)/8)
+		return min(m.tenants.idle(), (m.gate.Concurrency+4)/8)
 	}
 	return min(m.idleLanes, m.gate.Concurrency/8)
 }

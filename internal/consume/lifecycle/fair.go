@@ -205,7 +205,6 @@ func (m *Machine) take(t *Tenant) *Item {
 		}
 	}
 	item := f.queued.takeAt(at)
-	m.tenants.drawnAt = m.served
 	t.queued--
 	m.tenants.queued--
 	return item
@@ -223,28 +222,6 @@ func (m *Machine) endTurn(lane *Lane, f *flow) {
 		t.ready = slices.Delete(t.ready, t.turn, t.turn+1)
 	}
 	m.tenants.update(t)
-}
-
-func (m *Machine) fillAmongTenants() {
-	if m.sharesFairly() || m.leftoverIsDue() {
-		m.fillFairly()
-	}
-	if !m.sharesFairly() {
-		m.fill()
-		m.fillFairly()
-	}
-}
-
-// leftoverIsDue paces the items that are still in their flows when sorting ends, at a quarter of a tenant's part of the calls. Most
-// are of the few tenants that fair shares held back. Served at once, they would take the workers, and so start the sorting again.
-func (m *Machine) leftoverIsDue() bool {
-	// Later records overtake those that are paced, so a note must be able to list them all.
-	const slowdown, mostPaced = 4, 2 * mostPinned
-	ts := m.tenants
-	if len(ts.turns) == 0 {
-		return false
-	}
-	return m.quick || ts.queued > mostPaced || (m.served-ts.drawnAt)*uint64(len(ts.turns)) >= slowdown*uint64(ts.present)
 }
 
 func (m *Machine) fillFairly() {

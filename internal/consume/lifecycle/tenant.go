@@ -94,9 +94,7 @@ type tenants struct {
 	// These are sums over the tenants. Those that are present have items, busy active ones, and gated a gate that is not Open.
 	queued, active, behind, present, busy, gated int
 	// uneven says that one has had far more than its share of the workers, or none, since the last review.
-	uneven bool
-	// drawnAt is the Machine's served when an item was last taken from a flow.
-	drawnAt   uint64
+	uneven    bool
 	idleFlows int
 	sweptAt   time.Duration
 	// leaveFrom is the time before which nobody is left behind.
@@ -107,11 +105,10 @@ type tenants struct {
 
 func (ts *tenants) inTrouble() bool { return ts.gated > 0 || ts.behind > 0 }
 
-// idleTenants is how many calls should be kept from the next tenant: one for each that has none. One that seems to be alone may hide
-// others behind its records. If it has more than the mean, it is as many as may be, since the others cannot take back calls that are slow.
-func (m *Machine) idleTenants() int {
-	ts := m.tenants
-	if len(ts.turns) > 0 && m.sharesFairly() && ts.turns[0].active*len(ts.byID) > ts.active+len(ts.byID) {
+// idle is how many calls should be kept from the next tenant: one for each that has none. One that seems to be alone may hide others
+// behind its records. If it has more than the mean, it is as many as may be, since the others cannot take back calls that are slow.
+func (ts *tenants) idle() int {
+	if len(ts.turns) > 0 && ts.turns[0].active*len(ts.byID) > ts.active+len(ts.byID) {
 		return math.MaxInt
 	}
 	return max(len(ts.byID), 2) - ts.busy
