@@ -101,6 +101,7 @@ func TestBrokerLagRisesAfterTheLastMemberLeaves(t *testing.T) {
 	c := kafkatest.Shared(t)
 	group, topic := lagging(t, c, 100, recent(100)...)
 	member := join(t, c, group, topic)
+	watch(t, c, group).until(group, settled(1)) // A busy broker can take longer over the join than the window below.
 	w := watchWith(t, kafka.Config{Brokers: c.Addrs(), Groups: []string{group}},
 		assess.Settings{Objective: time.Second, Window: time.Second})
 	known(t, "lag before", w.until(group, settled(1)).Lag, 0)

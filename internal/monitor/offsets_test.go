@@ -167,6 +167,7 @@ func TestBrokerOpenTransactionIsTheProducersFault(t *testing.T) {
 	group, topic := lagging(t, c, 500, recent(500)...)
 	begin(t, c, topic, 400)
 	join(t, c, group, topic, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	watch(t, c, group).until(group, settled(1)) // A busy broker can take longer over the join than the window below.
 
 	w := watchWith(t, kafka.Config{Brokers: c.Addrs(), Groups: []string{group}},
 		assess.Settings{Objective: time.Second, Window: time.Second})
