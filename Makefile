@@ -2,6 +2,8 @@
 #   make test-real PKGS=./test/e2e RUN=TestRealLagMatchesKafkasOwnTools
 PKGS ?= ./...
 RUN ?=
+# WITHOUT is a package that test-real leaves out.
+WITHOUT ?=
 PORT ?= 9092
 # ARGS are the flags of the benchmark or the field trial, as in make bench ARGS='-rows empty'
 ARGS ?=
@@ -32,7 +34,7 @@ NODE_MODULES := node_modules/.package-lock.json
 
 # Linking a package's tests only to run none of them takes seconds. examples/orders is a module of its own.
 WITH_REAL_TESTS = $(sort $(dir $(shell grep -rlE '^func Test(Broker|Real)' --include='*_test.go' --exclude-dir=node_modules --exclude-dir=orders .)))
-REAL_PKGS = $(if $(filter ./...,$(PKGS)),$(WITH_REAL_TESTS),$(PKGS))
+REAL_PKGS = $(if $(filter ./...,$(PKGS)),$(filter-out $(WITHOUT)/,$(WITH_REAL_TESTS)),$(PKGS))
 
 .DEFAULT_GOAL := help
 .PHONY: help build dist docs test race race-real test-real test-paced lint lint-js lint-py test-py python-env tidy-check kafka bench check-bench field check-field check-orders test-orders check-api check-dist rabbitmq-4 telegraf
